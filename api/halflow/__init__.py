@@ -1,0 +1,1 @@
+"""Check and run hand-written IREE dispatches."""

@@ -1,0 +1,1 @@
+"""IR to meaning, diagnostics and LLVM. Private: only `halflow` is public."""

@@ -1,0 +1,1 @@
+"""The boundary to C: lowered signatures, object files and prototypes."""

@@ -1,0 +1,1 @@
+"""The checks: one folder for each family of codes, one small module for each mistake."""

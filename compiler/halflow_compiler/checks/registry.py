@@ -1,0 +1,63 @@
+"""How a check is registered and what it may read.
+
+Results are cached for each *unit*: an op directly in a module, such as an executable, a host function or a global.
+A check may read its own unit, the units that it names by symbol, the attributes and globals of the modules around it,
+and the files that it passes to `Context.depend_on`. So a mistake between a dispatch and its export is reported from
+the dispatch. Every location in a diagnostic must lie in what the check may read, or in an alias.
+"""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import pkgutil
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from halflow_compiler import checks
+from halflow_compiler.diagnostics import Diagnostic
+from halflow_compiler.settings import Settings
+from halflow_parser.ir import Op
+
+
+class Context:
+    def __init__(self, path: Path | None, settings: Settings) -> None:
+        self.path = path  # of the MLIR file; None for an untitled buffer
+        self.settings = settings
+        self.files: set[Path] = set()
+
+    def depend_on(self, *paths: Path) -> None:
+        """Checks the unit again when one of these files appears, changes or vanishes."""
+        self.files.update(paths)
+
+
+Check = Callable[[Op, Context], Iterable[Diagnostic]]
+
+ANY_OP = "*"
+"""Every op, understood or not. All other patterns match understood ops only."""
+
+_CHECKS: dict[str, list[Check]] = {}
+
+
+def check(*patterns: str) -> Callable[[Check], Check]:
+    """Runs the function on each op of the given names. `linalg.*` is a whole dialect."""
+
+    def register(function: Check) -> Check:
+        for pattern in patterns:
+            _CHECKS.setdefault(pattern, []).append(function)
+        return function
+
+    return register
+
+
+@functools.cache
+def load_checks() -> None:
+    for module in pkgutil.walk_packages(checks.__path__, f"{checks.__name__}."):
+        importlib.import_module(module.name)
+
+
+@functools.lru_cache(maxsize=4096)
+def checks_for(name: str, understood: bool) -> tuple[Check, ...]:
+    load_checks()
+    patterns = (ANY_OP, name, f"{name.partition('.')[0]}.*") if understood else (ANY_OP,)
+    return tuple(dict.fromkeys(function for pattern in patterns for function in _CHECKS.get(pattern, ())))

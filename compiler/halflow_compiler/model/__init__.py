@@ -1,0 +1,1 @@
+"""What the IR means: executables, exports, layouts and dispatches, resolved once for all readers."""

@@ -1,0 +1,1 @@
+"""The language server. Private: only `halflow` is public."""

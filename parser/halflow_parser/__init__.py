@@ -1,0 +1,1 @@
+"""MLIR text to IR with spans. Private: only `halflow` is public."""

@@ -1,0 +1,1 @@
+"""LLVM to results, in a child process. Private: only `halflow` is public."""
