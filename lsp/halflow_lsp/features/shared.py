@@ -1,0 +1,35 @@
+"""The requests whose answers are put together from hooks."""
+
+from __future__ import annotations
+
+from lsprotocol import types
+
+from halflow_lsp import markdown
+from halflow_lsp.open_file import OpenFile
+from halflow_lsp.server import Server
+
+
+def register(server: Server) -> None:
+    def hover(file: OpenFile, params: types.HoverParams) -> types.Hover | None:
+        parts = [part for part in server.call_each(server.hooks.hovers, file, file.offset(params.position)) if part]
+        if not parts:
+            return None
+        return types.Hover(markdown.content("\n\n---\n\n".join(text for _, text in parts)), file.range(parts[0][0]))
+
+    def inlay_hints(file: OpenFile, params: types.InlayHintParams) -> list[types.InlayHint]:
+        return server.collect(server.hooks.inlay_hints, file, file.span(params.range))
+
+    def code_actions(file: OpenFile, params: types.CodeActionParams) -> list[types.CodeAction]:
+        actions = server.collect(server.hooks.code_actions, file, file.span(params.range))
+        if not (only := params.context.only):
+            return actions
+        kinds = tuple(f"{_name(kind)}." for kind in only)
+        return [action for action in actions if f"{_name(action.kind)}.".startswith(kinds)]
+
+    server.answer(types.TEXT_DOCUMENT_HOVER, hover)
+    server.answer(types.TEXT_DOCUMENT_INLAY_HINT, inlay_hints)
+    server.answer(types.TEXT_DOCUMENT_CODE_ACTION, code_actions)
+
+
+def _name(kind: types.CodeActionKind | str | None) -> str:
+    return kind.value if isinstance(kind, types.CodeActionKind) else kind or ""

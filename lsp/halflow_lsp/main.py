@@ -1,0 +1,43 @@
+"""Puts the server together and runs it."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import os
+import signal
+import sys
+from typing import NoReturn
+
+from halflow_lsp import sync
+from halflow_lsp.features import shared
+from halflow_lsp.server import Server
+from halflow_lsp.transport import serve_stdio
+
+_PARTS = (sync, shared)
+
+
+def create_server() -> Server:
+    server = Server()
+    for part in _PARTS:
+        part.register(server)
+    return server
+
+
+def serve() -> NoReturn:
+    """Serves one editor over standard input and output, and ends the process."""
+    logging.basicConfig(level=logging.WARNING, format="%(levelname)s %(name)s: %(message)s")
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
+    # A request needs the interpreter several times, and waits this long each time while a thread parses.
+    sys.setswitchinterval(0.001)
+    server = create_server()
+    status = 1
+    try:
+        asyncio.new_event_loop().run_until_complete(serve_stdio(server.protocol))
+    except SystemExit as request:
+        status = 1 if request.code else 0
+    except KeyboardInterrupt:
+        pass
+    server.call_each(server.hooks.exiting)
+    # An orderly exit would wait for the thread that parses, and then free each op of each file.
+    os._exit(status)

@@ -1,0 +1,54 @@
+"""Builds Markdown in which the user's text stays text."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+
+from lsprotocol import types
+
+_MARKUP = re.compile(r"[\\`*_\[\]<>&~#!$|]")
+_BACKTICKS = re.compile(r"`+")
+_LONGEST_CODE = 200
+
+
+def escape(text: object) -> str:
+    return _MARKUP.sub(r"\\\g<0>", _one_line(text))
+
+
+def code(text: object) -> str:
+    """Inline code, cut if it is long."""
+    line = _one_line(text)
+    if len(line) > _LONGEST_CODE:
+        line = line[:_LONGEST_CODE] + "…"
+    fence = _fence(line, 1)
+    return f"{fence} {line} {fence}" if "`" in line or not line else f"{fence}{line}{fence}"
+
+
+def code_block(text: str, language: str = "mlir") -> str:
+    fence = _fence(text, 3)
+    return f"{fence}{language}\n{text}\n{fence}"
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """The cells are Markdown, from `escape` and `code`."""
+    lines = [header, ["---"] * len(header), *rows]
+    # A bar ends the cell even inside code, unless an odd number of backslashes stands before it.
+    cells = ([re.sub(r"(?<!\\)((?:\\\\)*)\|", r"\1\\|", cell) for cell in line] for line in lines)
+    return "\n".join(f"| {' | '.join(line)} |" for line in cells)
+
+
+def paragraphs(*parts: str | None) -> str:
+    return "\n\n".join(part for part in parts if part)
+
+
+def content(text: str) -> types.MarkupContent:
+    return types.MarkupContent(types.MarkupKind.Markdown, text)
+
+
+def _one_line(text: object) -> str:
+    return " ".join(str(text).split())
+
+
+def _fence(text: str, shortest: int) -> str:
+    return "`" * max([shortest, *(len(run) + 1 for run in _BACKTICKS.findall(text))])

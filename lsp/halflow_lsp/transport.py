@@ -1,0 +1,129 @@
+"""Moves messages over standard input and output.
+
+pygls's own loop hops between threads four times for a message, leaves a malformed request unanswered, and lets
+whatever a library or a child process prints into the stream.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import json
+import logging
+import os
+import re
+import threading
+from collections.abc import Iterator
+from typing import Any, BinaryIO
+
+import msgspec
+from lsprotocol import types
+from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams, JsonRpcInvalidRequest, JsonRpcParseError
+from pygls.protocol import LanguageServerProtocol, lsp_method
+
+logger = logging.getLogger(__name__)
+
+_CONTENT_LENGTH = re.compile(rb"content-length:\s*(\d{1,10})\s*$", re.IGNORECASE)
+_NOT_JSON = object()
+# pygls would keep a second copy of each text, and corrupt it at a form feed.
+_OWN_SYNC = (types.TEXT_DOCUMENT_DID_OPEN, types.TEXT_DOCUMENT_DID_CHANGE, types.TEXT_DOCUMENT_DID_CLOSE)
+
+
+class Protocol(LanguageServerProtocol):
+    def _register_builtin_features(self) -> None:
+        super()._register_builtin_features()  # type: ignore[no-untyped-call]
+        for method in _OWN_SYNC:
+            del self.fm.builtin_features[method]
+
+    @lsp_method(types.WORKSPACE_EXECUTE_COMMAND)
+    async def lsp_workspace__execute_command(self, params: types.ExecuteCommandParams) -> object:  # type: ignore[override]
+        """Unlike pygls's, this runs the command in the request's own task, so that cancelling reaches it."""
+        command = self.fm.commands.get(params.command)
+        if command is None:
+            raise JsonRpcInvalidParams(f"There is no command {params.command}.")
+        return await command(params.arguments[0] if params.arguments else None)
+
+    def receive(self, data: Any) -> None:
+        """Handles one decoded message. A malformed request gets an error for an answer."""
+        if not isinstance(data, dict) or data.get("jsonrpc") != self.VERSION:
+            self._refuse(data, JsonRpcParseError() if data is _NOT_JSON else JsonRpcInvalidRequest())
+            return
+        if "method" in data:
+            data.setdefault("params", None)
+        try:
+            message = self.structure_message(data)
+        except JsonRpcException:
+            if "method" in data and "id" in data:
+                self._refuse(data, JsonRpcInvalidParams(f"The parameters of {data['method']} are malformed."))
+            return
+        self.handle_message(message)
+
+    def _refuse(self, data: Any, error: JsonRpcException) -> None:
+        request_id = data.get("id") if isinstance(data, dict) else None
+        reason = {"code": error.code, "message": error.message}
+        self._send_data({"jsonrpc": self.VERSION, "id": request_id, "error": reason})
+
+
+class _Writer:
+    def __init__(self, stream: BinaryIO) -> None:
+        self._stream = stream
+
+    def write(self, data: bytes) -> None:
+        # If the editor is gone, the end of the input stops the server.
+        with contextlib.suppress(OSError):
+            self._stream.write(data)
+            self._stream.flush()
+
+    def close(self) -> None:
+        """The stream stays open until the process ends."""
+
+
+async def serve_stdio(protocol: Protocol) -> None:
+    """Returns when the editor closes our input."""
+    incoming, outgoing = _take_standard_streams()
+    protocol.set_writer(_Writer(outgoing))
+    loop = asyncio.get_running_loop()
+    ended = asyncio.Event()
+
+    def forward() -> None:
+        try:
+            for message in _messages(incoming):
+                loop.call_soon_threadsafe(protocol.receive, message)
+                del message  # may hold a text of hundreds of megabytes
+        finally:
+            loop.call_soon_threadsafe(ended.set)
+
+    threading.Thread(target=forward, name="input", daemon=True).start()
+    await ended.wait()
+
+
+def _take_standard_streams() -> tuple[BinaryIO, BinaryIO]:
+    """Keeps the protocol's streams to itself: everyone else reads nothing, and prints to the log."""
+    incoming, outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    nothing = os.open(os.devnull, os.O_RDONLY)
+    os.dup2(nothing, 0)
+    os.close(nothing)
+    os.dup2(2, 1)
+    return incoming, outgoing
+
+
+def _messages(stream: BinaryIO) -> Iterator[Any]:
+    length = None
+    while header := stream.readline():
+        # Searching finds the next message again after one whose length was wrong.
+        if found := _CONTENT_LENGTH.search(header):
+            length = int(found[1])
+        elif length is not None and not header.strip():
+            yield _decode(stream.read(length))
+            length = None
+
+
+def _decode(body: bytes) -> Any:
+    with contextlib.suppress(ValueError, RecursionError):
+        return msgspec.json.decode(body)
+    try:
+        # Editors do send lone surrogates and invalid UTF-8, which the fast decoder refuses.
+        return json.loads(body.decode(errors="replace"))
+    except (ValueError, RecursionError):
+        logger.warning("A message is not JSON: %r", body[:80])
+        return _NOT_JSON
