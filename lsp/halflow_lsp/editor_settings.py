@@ -23,26 +23,26 @@ class EditorSettings(Struct, frozen=True, rename="camel"):
     threads: Annotated[int, Meta(ge=1)] | None = None
     trusted: bool = True
     slot_hints: bool = True
-    run_on: Literal["never", "save", "type"] = "never"
+    rerun: Literal["off", "save", "type"] = "off"
+    inline_values: Literal["all", "results", "off"] = "all"
 
     def updated(self, sent: object) -> tuple[EditorSettings, list[str]]:
         """The settings after the editor sent some, bare or under `halflow`, and what is wrong with them.
 
-        A setting that is absent or wrong keeps its value, and null gives it its default again.
+        A setting that is absent, null or wrong has its default, except that trust is never regained by omission.
         """
         section = sent.get("halflow", sent) if isinstance(sent, dict) else None
-        if not isinstance(section, dict):
+        if not isinstance(section, dict) or not section:
             return self, []
-        changes: dict[str, Any] = {}
+        values: dict[str, Any] = {"trusted": self.trusted}
         problems = []
         for field in msgspec.structs.fields(self):
-            if field.encode_name in section:
-                value = section[field.encode_name]
+            if (value := section.get(field.encode_name)) is not None:
                 try:
-                    changes[field.name] = field.default if value is None else msgspec.convert(value, field.type)
+                    values[field.name] = msgspec.convert(value, field.type)
                 except msgspec.ValidationError as error:
                     problems.append(f"The setting halflow.{field.encode_name} is ignored: {error}")
-        return msgspec.structs.replace(self, **changes), problems
+        return EditorSettings(**values), problems
 
     def over(self, settings: Settings, folder: Path) -> Settings:
         """Relative search paths start at `folder`."""
