@@ -1,0 +1,167 @@
+"""Integers that are known before the program runs."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Mapping, Sequence
+
+from halflow_parser.affine import AffineExpr, AffineMap, Binary, Dim, Symbol
+from halflow_parser.attributes import IntegerAttr
+from halflow_parser.ir import Op, Value
+from halflow_parser.types import IndexType, IntegerType, ShapedType, Type, bit_width
+
+
+def _ceil_divide(left: int, right: int) -> int:
+    return -(-left // right)
+
+
+def _divide(left: int, right: int) -> int:
+    return left // right if (left < 0) == (right < 0) else _ceil_divide(left, right)
+
+
+_SIGNED: dict[str, Callable[..., int]] = {
+    "arith.addi": operator.add,
+    "arith.subi": operator.sub,
+    "arith.muli": operator.mul,
+    "arith.divsi": _divide,
+    "arith.ceildivsi": _ceil_divide,
+    "arith.floordivsi": operator.floordiv,
+    "arith.remsi": lambda left, right: left - _divide(left, right) * right,
+    "arith.minsi": min,
+    "arith.maxsi": max,
+    "arith.andi": operator.and_,
+    "arith.ori": operator.or_,
+    "arith.xori": operator.xor,
+    "arith.select": lambda condition, chosen, other: chosen if condition else other,
+    "arith.index_cast": int,
+    "arith.extsi": int,
+    "arith.trunci": int,
+    "iree_tensor_ext.dispatch.workload.ordinal": int,
+}
+_UNSIGNED: dict[str, Callable[..., int]] = {
+    "arith.divui": operator.floordiv,
+    "arith.ceildivui": _ceil_divide,
+    "arith.remui": operator.mod,
+    "arith.minui": min,
+    "arith.maxui": max,
+    "arith.shli": lambda number, bits: number << min(bits, 64),
+    "arith.shrui": lambda number, bits: number >> min(bits, 64),
+    "arith.index_castui": int,
+    "arith.extui": int,
+    "util.align": lambda number, alignment: _ceil_divide(number, alignment) * alignment,
+}
+_AFFINE: dict[str, Callable[[list[int]], int]] = {"affine.apply": max, "affine.min": min, "affine.max": max}
+_AFFINE_OPERATORS: dict[str, Callable[[int, int], int]] = {
+    "+": operator.add,
+    "*": operator.mul,
+    "floordiv": operator.floordiv,
+    "ceildiv": _ceil_divide,
+    "mod": operator.mod,
+}
+_IDENTITIES = ("util.assume.int", "util.optimization_barrier")
+_DIMS = ("tensor.dim", "memref.dim")
+
+
+def fold(value: Value, known: Mapping[Value, int] | None = None) -> int | None:
+    """The signed value of an integer or index. `known` gives values from outside, such as push constants."""
+    known = known or {}
+    folded: dict[Value, int | None] = {}
+    for step in _steps_towards(value, known):
+        if step in known:
+            folded[step] = _wrap(known[step], step.type)
+        else:
+            numbers = [number for source in _sources(step) or () if (number := folded.get(source)) is not None]
+            folded[step] = _evaluate(step, numbers) if len(numbers) == len(_sources(step) or ()) else None
+    return folded[value]
+
+
+def unknowns_of(value: Value) -> list[Value]:
+    """The values that `fold` must be told in order to fold this one."""
+    return [step for step in _steps_towards(value, {}) if _sources(step) is None]
+
+
+def fold_shape(
+    type_: ShapedType, dynamic_dims: Sequence[Value], known: Mapping[Value, int] | None = None
+) -> tuple[int | None, ...]:
+    """The shape of a type, with each `?` filled in where its size folds."""
+    if len(dynamic_dims) != type_.dynamic_dims:
+        return type_.shape
+    sizes = (fold(dim, known) for dim in dynamic_dims)
+    return tuple(next(sizes) if size is None else size for size in type_.shape)
+
+
+def _steps_towards(value: Value, known: Mapping[Value, int]) -> list[Value]:
+    """The value and all that it is computed from, sources first."""
+    steps: list[Value] = []
+    seen: set[Value] = set()
+    stack = [(value, False)]
+    while stack:
+        step, is_ready = stack.pop()
+        if is_ready:
+            steps.append(step)
+        elif step not in seen:
+            seen.add(step)
+            stack.append((step, True))
+            if step not in known:
+                stack.extend((source, False) for source in reversed(_sources(step) or ()))
+    return steps
+
+
+def _sources(value: Value) -> list[Value] | None:
+    """The integers that a value is computed from; None if we cannot compute it."""
+    op = value.producer
+    if op is None or not op.understood or not isinstance(value.type, IntegerType | IndexType):
+        return None
+    if op.name in _IDENTITIES:
+        return op.operands()[value.index : value.index + 1] or None
+    if op.name in _DIMS:
+        return op.operands()[1:]
+    if op.name == "arith.constant" or op.name in _SIGNED or op.name in _UNSIGNED or op.name in _AFFINE:
+        return op.operands()
+    return None
+
+
+def _evaluate(value: Value, numbers: list[int]) -> int | None:
+    if _sources(value) is None:
+        return None
+    try:
+        number = _apply(value.op, numbers)
+    except (ArithmeticError, LookupError, TypeError, ValueError):  # division by zero, or an op with wrong operands
+        return None
+    return None if number is None else _wrap(number, value.type)
+
+
+def _apply(op: Op, numbers: list[int]) -> int | None:
+    if op.name == "arith.constant":
+        constant = op.attributes.get("value")
+        return constant.value if isinstance(constant, IntegerAttr) else None
+    if op.name in _IDENTITIES:
+        return numbers[0]
+    if op.name in _DIMS:
+        source = op.operands()[0].type
+        return source.shape[numbers[0]] if isinstance(source, ShapedType) and numbers[0] >= 0 else None
+    if op.name in _SIGNED:
+        return _SIGNED[op.name](*numbers)
+    if op.name in _UNSIGNED:
+        widths = (bit_width(operand.type) or 64 for operand in op.operands())
+        return _UNSIGNED[op.name](*(number % 2**width for number, width in zip(numbers, widths, strict=True)))
+    map_ = op.attributes.get("map")
+    if not isinstance(map_, AffineMap):
+        return None
+    return _AFFINE[op.name]([_affine(result, numbers[: map_.dims], numbers[map_.dims :]) for result in map_.results])
+
+
+def _affine(expression: AffineExpr, dims: list[int], symbols: list[int]) -> int:
+    match expression:
+        case Dim(position):
+            return dims[position]
+        case Symbol(position):
+            return symbols[position]
+        case Binary(name, left, right):
+            return _AFFINE_OPERATORS[name](_affine(left, dims, symbols), _affine(right, dims, symbols))
+    return expression
+
+
+def _wrap(number: int, type_: Type) -> int:
+    half = 1 << (min(bit_width(type_) or 64, 128) - 1)
+    return (number + half) % (2 * half) - half

@@ -1,0 +1,78 @@
+"""Functions, the calls between them, and their `translation_info`."""
+
+from __future__ import annotations
+
+from msgspec import Struct
+
+from halflow_parser.attributes import Attribute, DialectAttr, SymbolRef, TypeAttr, as_integer, as_integers
+from halflow_parser.ir import Op, Region, cached_on_op
+from halflow_parser.symbols import resolve
+from halflow_parser.types import FunctionType
+
+FUNCTIONS = ("func.func", "util.func", "llvm.func")
+CALLS = ("func.call", "util.call", "llvm.call")
+RETURNS = ("func.return", "util.return", "llvm.return")
+
+
+class TranslationInfo(Struct, frozen=True):
+    pipeline: Attribute | None
+    workgroup_size: tuple[int, ...]  # as written; empty when absent
+    subgroup_size: int | None
+
+
+def body_of(function: Op) -> Region | None:
+    """None for a declaration, which the generic form writes with an empty region."""
+    return function.regions[0] if function.regions and function.regions[0].ops else None
+
+
+def signature_of(function: Op) -> FunctionType | None:
+    written = function.attributes.get("function_type")
+    return written.type if isinstance(written, TypeAttr) and isinstance(written.type, FunctionType) else None
+
+
+def is_private(op: Op) -> bool:
+    return op.string("sym_visibility") in ("private", "nested")
+
+
+def callee_of(call: Op) -> Op | None:
+    """The function, defined or declared, that a call names."""
+    reference = call.attributes.get("callee")
+    callee = resolve(call, reference.path) if isinstance(reference, SymbolRef) else None
+    return callee if callee is not None and callee.name in FUNCTIONS else None
+
+
+@cached_on_op
+def calls_in(op: Op) -> list[Op]:
+    return [inner for inner in op.walk() if inner.name in CALLS]
+
+
+def reachable_functions(root: Op) -> dict[Op, Op | None]:
+    """`root` and each function with a body that it may reach, nearest first, with the first call that leads there."""
+    reached: dict[Op, Op | None] = {root: None}
+    queue = [root]
+    for function in queue:
+        for call in calls_in(function):
+            callee = callee_of(call)
+            if callee is not None and callee not in reached and body_of(callee) is not None:
+                reached[callee] = call
+                queue.append(callee)
+    return reached
+
+
+def forbids_inlining(call: Op) -> bool:
+    """Whether the call or its callee tells IREE's inliner to leave it."""
+    callee = callee_of(call)
+    marks = {**call.attributes, **(callee.attributes if callee else {})}
+    policy = marks.get("inlining_policy")
+    return "no_inline" in marks or (isinstance(policy, DialectAttr) and policy.name == "util.inline.never")
+
+
+def translation_info_of(function: Op) -> TranslationInfo | None:
+    attribute = function.attributes.get("translation_info")
+    if not isinstance(attribute, DialectAttr) or attribute.name != "iree_codegen.translation_info":
+        return None
+    return TranslationInfo(
+        attribute.get("pipeline") or next(iter(attribute.positional), None),
+        tuple(as_integers(attribute.get("workgroup_size")) or ()),
+        as_integer(attribute.get("subgroup_size")),
+    )

@@ -1,0 +1,175 @@
+"""The kernel's side of a dispatch: how it reads each constant and sees each binding, through the functions it calls."""
+
+from __future__ import annotations
+
+from msgspec import Struct
+
+from halflow_compiler.model.buffers import Effect, Trace, is_buffer, trace
+from halflow_compiler.model.executables import EXECUTABLES, Export, Kind, exports_running
+from halflow_compiler.model.functions import CALLS, callee_of, reachable_functions
+from halflow_compiler.model.layouts import PipelineLayout, layout_of, read_flags
+from halflow_parser.ir import Op, Use, Value, cached_on_op
+from halflow_parser.types import DispatchTensorType
+
+CONSTANT_LOAD = "hal.interface.constant.load"
+SUBSPAN = "hal.interface.binding.subspan"
+STREAM_SUBSPAN = "stream.binding.subspan"
+
+# They give a push constant another type, and keep what it stands for.
+_REINTERPRETATIONS = frozenset(
+    {
+        "arith.bitcast",
+        "arith.index_cast",
+        "arith.index_castui",
+        "arith.trunci",
+        "iree_tensor_ext.dispatch.workload.ordinal",
+        "util.assume.int",
+    }
+)
+
+
+class ConstantRead(Struct, frozen=True, eq=False):
+    slot: int  # may lie past the layout
+    value: Value  # the result of a `hal.interface.constant.load`, or a scalar argument of the body
+
+    @property
+    def meaning(self) -> Value:
+        """The value after its casts, such as `%alpha: f32` for an i32 that is only bitcast."""
+        value, seen = self.value, set()
+        while value not in seen and len(value.uses) == 1 and value.producer:
+            seen.add(value)
+            use = value.uses[0]
+            if not use.op.understood or use.op.name not in _REINTERPRETATIONS:
+                break
+            value = next(iter(use.op.results[use.op.uses.index(use) :]), value)
+        return value
+
+
+class Subspan(Struct, frozen=True, eq=False):
+    """One typed view of a binding. A kernel may have several of one binding, or none."""
+
+    slot: int  # may lie past the layout
+    value: Value  # the result of a hal or stream subspan op, or a dispatch tensor argument of the body
+    byte_offset: Value | None
+    dynamic_dims: list[Value]
+    trace: Trace
+
+    @property
+    def op(self) -> Op | None:
+        """None for an argument."""
+        return self.value.producer
+
+    @property
+    def writes(self) -> list[Use]:
+        return self.trace.having(Effect.WRITE)
+
+    @property
+    def is_marked_read_only(self) -> bool:
+        """Whether its own flags or type say so. The layout may say so too."""
+        type_ = self.value.type
+        flags = read_flags(self.op.attributes.get("descriptor_flags")) if self.op else ()
+        return "ReadOnly" in flags or (isinstance(type_, DispatchTensorType) and type_.access == "readonly")
+
+
+class Interface(Struct, frozen=True, eq=False):
+    functions: dict[Op, Op | None]  # as `reachable_functions` gives them; empty if the export has no body
+    ops: list[Op]  # every understood `hal.interface.*` op in them
+    constants: list[ConstantRead]
+    subspans: list[Subspan]
+    # Where the kind has no layout, the arguments of the body, by slot.
+    scalar_arguments: list[Value]
+    buffer_arguments: list[Value]
+    is_complete: bool  # False when there is no body, or a broken op or call may hide a use of a slot
+
+    def reads_of(self, slot: int) -> list[ConstantRead]:
+        return [read for read in self.constants if read.slot == slot]
+
+    def subspans_of(self, slot: int) -> list[Subspan]:
+        return [subspan for subspan in self.subspans if subspan.slot == slot]
+
+
+def interface_of(export: Export) -> Interface:
+    """Empty for an export without a body, and for a `flow.dispatch.region`, which captures what it needs."""
+    executable = export.op.enclosing(*EXECUTABLES) if export.path else None
+    if executable is None:
+        return _read_interface(export)  # it may call functions outside its own op, so it is not remembered
+    interfaces = _interfaces_in(executable)
+    if export.op not in interfaces:
+        interfaces[export.op] = _read_interface(export)
+    return interfaces[export.op]
+
+
+def subspans_behind(value: Value) -> list[tuple[Export, Subspan]]:
+    """Where a buffer comes from: each subspan that it may point into, for each export that runs its code."""
+    place = value.block.ops[0] if value.block and value.block.ops else value.op
+    subspans = ((export, subspan) for export in exports_running(place) for subspan in interface_of(export).subspans)
+    return [(export, subspan) for export, subspan in subspans if value in subspan.trace.views]
+
+
+def slot_of(op: Op, layout: PipelineLayout | None) -> int | None:
+    """The slot that a hal subspan or constant load names. An older subspan needs its export's layout for this."""
+    if op.name == CONSTANT_LOAD:
+        return op.integer("ordinal")
+    number = op.integer("binding")
+    if number is None or (layout := layout_of(op) or layout) is None:
+        return number
+    slot = layout.slot_of(number, op.integer("set") or 0)
+    return max(number, len(layout.bindings)) if slot is None else slot
+
+
+class _Scan(Struct, frozen=True):
+    interface_ops: list[Op]
+    calls: list[Op]
+    is_sound: bool
+
+
+@cached_on_op
+def _scan(function: Op) -> _Scan:
+    ops = list(function.walk())
+    return _Scan(
+        [op for op in ops if op.name.startswith("hal.interface.") and op.understood],
+        [op for op in ops if op.name in CALLS],
+        all(op.understood or (op.definition is None and not op.name.startswith(("hal.", "#"))) for op in ops),
+    )
+
+
+@cached_on_op
+def _interfaces_in(_executable: Op) -> dict[Op, Interface]:
+    return {}
+
+
+def _read_interface(export: Export) -> Interface:
+    body = export.body
+    if body is None or export.kind is Kind.REGION:
+        return Interface({}, [], [], [], [], [], is_complete=False)
+    functions = reachable_functions(body.op)
+    scans = [_scan(function) for function in functions]
+    ops = [op for scan in scans for op in scan.interface_ops]
+    calls = [call for scan in scans for call in scan.calls]
+    is_complete = all(scan.is_sound for scan in scans) and all(map(callee_of, calls))
+    if export.kind.has_layout:
+        slots = [(op, slot) for op in ops if op.results and (slot := slot_of(op, export.layout)) is not None]
+        constants = [ConstantRead(slot, op.result) for op, slot in slots if op.name == CONSTANT_LOAD]
+        subspans = [_subspan(slot, op, calls) for op, slot in slots if op.name == SUBSPAN]
+        return Interface(functions, ops, constants, subspans, [], [], is_complete)
+    scalars = [value for value in body.entry.arguments if not is_buffer(value.type)]
+    buffers = [value for value in body.entry.arguments if is_buffer(value.type)]
+    constants = [ConstantRead(slot, value) for slot, value in enumerate(scalars)]
+    subspans = [subspan for slot, value in enumerate(buffers) for subspan in _argument_subspans(slot, value)]
+    return Interface(functions, ops, constants, subspans, scalars, buffers, is_complete)
+
+
+def _subspan(slot: int, op: Op, calls: list[Op]) -> Subspan:
+    return Subspan(
+        slot, op.result, op.optional_operand("byte_offset"), op.operands("dynamic_dims"), trace(op.result, calls)
+    )
+
+
+def _argument_subspans(slot: int, argument: Value) -> list[Subspan]:
+    found = trace(argument)
+    producers = [op for view in found.views if (op := view.producer)]
+    if isinstance(argument.type, DispatchTensorType):
+        dims = next((op.operands("dynamic_dims") for op in producers if op.name == "flow.dispatch.tie_shape"), [])
+        return [Subspan(slot, argument, None, dims, found)]
+    calls = [use.op for use in found.views.values() if use and use.op.name in CALLS]
+    return [_subspan(slot, op, calls) for op in producers if op.name == STREAM_SUBSPAN]
