@@ -1,1 +1,1 @@
-"""LLVM to results, in a child process. Private: only `halflow` is public."""
+"""Runs compiled programs in a child process. `client`, `requests`, `outcomes` and `listing` need no numpy or llvmlite."""

@@ -1,0 +1,183 @@
+"""Runs requests in children of a warm worker, so that native code never runs in the caller's process."""
+
+from __future__ import annotations
+
+import contextlib
+import platform
+import select
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable
+from types import TracebackType
+
+import msgspec
+
+from halflow_runner import channel
+from halflow_runner.outcomes import Outcome, Progress
+from halflow_runner.processes import Child, Template, WorkerError
+from halflow_runner.requests import RunRequest
+
+COMPILE_SECONDS = 900.0
+"""The longest that a child may stay silent outside native code."""
+
+MAX_OUTPUT_BYTES = 1 << 20
+
+# The child stops a slow kernel itself, to say where it was. This covers one that blocks or handles the signal.
+_GRACE_SECONDS = 2.0
+_POLL_MILLISECONDS = 20
+
+ProgressListener = Callable[[Progress], None]
+
+
+def why_unsupported() -> str | None:
+    """What keeps this machine from running code, if anything."""
+    if sys.platform == "linux" and platform.machine() == "x86_64" and sys.maxsize > 2**32:
+        return None
+    here = f"{platform.system()} on {platform.machine()}"
+    return f"running needs Linux on x86-64, and this is {here}; checks and hovers work everywhere"
+
+
+class Runner:
+    """Safe to share between threads; each run in progress has a child of its own."""
+
+    def __init__(self) -> None:
+        self._template = Template()
+        self._idle: Child | None = None
+        self._lock = threading.Lock()
+
+    def __enter__(self) -> Runner:
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
+        self.close()
+
+    def start(self) -> None:
+        """Lets the worker warm up in the background. It returns at once, and runs nothing of the user's."""
+        if why_unsupported() is None:
+            with contextlib.suppress(WorkerError):
+                self._template.start()
+
+    def run(
+        self,
+        request: RunRequest,
+        on_progress: ProgressListener | None = None,
+        cancel: threading.Event | None = None,
+    ) -> Outcome:
+        """Blocks until the run ends. Setting `cancel` kills the child. Every failure comes back as an outcome."""
+        if not request.settings.is_trusted:
+            return Outcome(status="refused", message="nothing is run in a workspace that is not trusted")
+        if reason := why_unsupported():
+            return Outcome(status="refused", message=reason)
+        try:
+            child = self._take_child()
+        except WorkerError as error:
+            return Outcome(status="refused", message=str(error))
+        conversation = _Conversation(child, request, on_progress, cancel)
+        try:
+            return conversation.finish()
+        finally:
+            self._give_back(child, conversation.is_reusable)
+
+    def close(self) -> None:
+        """Ends the worker and its children. A later run starts another."""
+        with self._lock:
+            idle, self._idle = self._idle, None
+        if idle is not None:
+            idle.end()
+        self._template.stop()
+
+    def _take_child(self) -> Child:
+        with self._lock:
+            idle, self._idle = self._idle, None
+        if idle is not None:
+            if idle.is_waiting():
+                return idle
+            idle.end()
+        return self._template.fork()
+
+    def _give_back(self, child: Child, is_reusable: bool) -> None:
+        with self._lock:
+            if is_reusable and self._idle is None:
+                self._idle = child
+                return
+        child.end()
+
+
+class _Conversation:
+    """One request and the replies to it."""
+
+    def __init__(
+        self, child: Child, request: RunRequest, on_progress: ProgressListener | None, cancel: threading.Event | None
+    ) -> None:
+        self._child = child
+        self._request = request
+        self._on_progress = on_progress
+        self._cancel = cancel or threading.Event()
+        self._output = bytearray()
+        self._is_running = False
+        self._deadline = time.monotonic() + COMPILE_SECONDS
+        self.is_reusable = False
+
+    def finish(self) -> Outcome:
+        try:
+            channel.send(self._child.connection, self._request)
+            outcome = self._await_outcome()
+        except UnicodeEncodeError:
+            outcome = Outcome(status="refused", message="the text or an input is not valid Unicode")
+        except (EOFError, OSError, MemoryError, msgspec.DecodeError):
+            self._read_output()
+            outcome = Outcome(status="failed", message=_describe_death(self._child.end()))
+        output = self._output[:MAX_OUTPUT_BYTES].decode(errors="replace")
+        if len(self._output) > MAX_OUTPUT_BYTES:
+            output += f"\n[output cut after {MAX_OUTPUT_BYTES:,} bytes]\n"
+        return msgspec.structs.replace(outcome, output=output)
+
+    def _await_outcome(self) -> Outcome:
+        poller = select.poll()
+        poller.register(self._child.connection, select.POLLIN)
+        poller.register(self._child.output, select.POLLIN)
+        while not self._cancel.is_set():
+            ready = dict(poller.poll(_POLL_MILLISECONDS))
+            if self._child.output.fileno() in ready and not self._read_output():
+                poller.unregister(self._child.output)
+            if self._child.connection.fileno() in ready:
+                reply = channel.receive(self._child.connection, channel.REPLIES)
+                if isinstance(reply, channel.Finished):
+                    self._read_output()
+                    self.is_reusable = reply.is_reusable
+                    return reply.outcome
+                self._note_progress(reply)
+            elif time.monotonic() > self._deadline:
+                return self._timed_out()
+        return Outcome(status="cancelled", message="the run was cancelled")
+
+    def _note_progress(self, progress: Progress) -> None:
+        self._is_running = progress.stage == "running"
+        allowed = 2 * self._request.settings.timeout + _GRACE_SECONDS if self._is_running else COMPILE_SECONDS
+        self._deadline = time.monotonic() + allowed
+        if self._on_progress is not None:
+            self._on_progress(progress)
+
+    def _read_output(self) -> bool:
+        """False once the child has closed its end."""
+        data = self._child.output.read(1 << 16)
+        if data and len(self._output) <= MAX_OUTPUT_BYTES:
+            self._output += data
+        return data != b""
+
+    def _timed_out(self) -> Outcome:
+        if self._is_running:
+            return Outcome(status="failed", message=f"the run did not end within {self._request.settings.timeout:g} s")
+        return Outcome(status="failed", message=f"compiling made no progress for {COMPILE_SECONDS:g} s")
+
+
+def _describe_death(code: int | None) -> str:
+    if code is None:
+        return "the worker was killed during the run"
+    if code >= 0:
+        return f"the program ended its process, with exit status {code}"
+    if code == -signal.SIGKILL:
+        return "the run was killed; the machine may be out of memory"
+    return f"the run crashed: {signal.strsignal(-code)}"

@@ -1,0 +1,201 @@
+"""Lists what a file can run, each with the inputs and expectations that its comments give."""
+
+from __future__ import annotations
+
+import bisect
+import re
+from pathlib import Path
+
+from msgspec import Struct, field, structs
+
+from halflow_compiler.settings import Settings
+from halflow_parser.ir import Document, Op, Span
+from halflow_parser.source import SourceFile
+from halflow_runner import runnables
+from halflow_runner.comments import CheckLine, Command, read_check_lines, read_commands
+from halflow_runner.requests import Call, Expected, ExportCall, FunctionCall, RunRequest
+from halflow_runner.runnables import Kind, Parameter
+
+_BLANK_OR_COMMENTS = re.compile(r"(?:\s|//[^\r\n]*+)*+")
+_UNEXPANDED = re.compile(r"[$%]")
+
+
+class Case(Struct, frozen=True):
+    """One way to run something."""
+
+    call: Call
+    name: str  # as `halflow test` prints it: `f`, then `f#2`
+    span: Span | None = None  # of its flags in a comment; None when its inputs are generated
+    expected: tuple[Expected, ...] = ()
+    plugins: tuple[str, ...] = ()
+    is_test: bool = False  # it has expectations, or the function has `check.*` ops
+    problem: str | None = None  # why the comment cannot be run
+
+
+class Runnable(Struct):
+    kind: Kind
+    op: Op
+    name: str  # `f`, or `executable::variant::export`
+    parameters: tuple[Parameter, ...] = ()  # of a host function
+    cases: list[Case] = field(default_factory=list)  # never empty; the first is what Run uses
+
+    def request(self, case: Case, path: Path | None, settings: Settings) -> RunRequest:
+        return RunRequest(
+            text=self.op.document.text,
+            call=case.call,
+            path=path,
+            offset=self.op.start,
+            settings=settings,
+            expected=case.expected,
+            plugins=case.plugins,
+        )
+
+
+class Listing(Struct):
+    runnables: list[Runnable]
+    orphans: list[Case]  # run comments that name nothing in the file
+
+
+def list_runnables(file: SourceFile) -> Listing:
+    found = [_runnable(kind, op) for document in file.documents for kind, op in runnables.find_runnables(document)]
+    index = _Index(found)
+    orphans = [case for command in read_commands(file.lines) if (case := _attach_command(command, index))]
+    for runnable in found:
+        if not runnable.cases and (case := _generated_case(runnable)):
+            runnable.cases.append(case)
+    _attach_check_lines(list(read_check_lines(file.lines)), index)
+    return Listing([runnable for runnable in found if runnable.cases], orphans)
+
+
+def _runnable(kind: Kind, op: Op) -> Runnable:
+    return Runnable(kind, op, runnables.qualified_name(op), runnables.parameters_of(op) if kind == "function" else ())
+
+
+class _Index:
+    def __init__(self, found: list[Runnable]) -> None:
+        self._found = found
+        self._starts = [runnable.op.start for runnable in found]
+        self._by_symbol: dict[str | None, list[Runnable]] = {}
+        for runnable in found:
+            self._by_symbol.setdefault(runnable.op.symbol, []).append(runnable)
+
+    def named(self, name: str, offset: int, is_function: bool) -> Runnable | None:
+        """Of several with the name, the one in the document of the offset."""
+        matches = [
+            runnable
+            for runnable in self._by_symbol.get(name.rpartition("::")[2].removeprefix("@"), ())
+            if (runnable.kind == "function") == is_function and runnables.answers_to(runnable.op, name)
+        ]
+        return min(matches, key=lambda runnable: not _contains(runnable.op.document, offset), default=None)
+
+    def beside(self, offset: int) -> Runnable | None:
+        """The one that a comment stands in, or directly above."""
+        following = bisect.bisect(self._starts, offset)
+        if following and _contains(self._found[following - 1].op, offset):
+            return self._found[following - 1]
+        if following < len(self._found):
+            runnable = self._found[following]
+            if _BLANK_OR_COMMENTS.fullmatch(runnable.op.document.text, offset, self._starts[following]):
+                return runnable
+        return None
+
+    def only_function(self) -> Runnable | None:
+        public = [each for each in self._found if each.kind == "function" and runnables.is_public(each.op)]
+        return public[0] if len(public) == 1 else None
+
+
+def _contains(op: Op | Document, offset: int) -> bool:
+    return 0 <= offset - op.start <= op.length
+
+
+def _attach_command(command: Command, index: _Index) -> Case | None:
+    """Gives back a case that names something missing."""
+    subject = command.subject
+    if subject is None:
+        owner = index.beside(command.end) or index.only_function()
+    elif _UNEXPANDED.match(subject.value):
+        return None
+    else:
+        owner = index.named(subject.value, subject.span.start, subject.name == "function")
+    if owner is not None:
+        _add_case(owner, _read_case(command, owner))
+    elif subject is not None:
+        problem = f"the file has no {subject.name} @{subject.value}"
+        is_test = bool(command.values("expected_output"))
+        return Case(FunctionCall(subject.value), subject.value, command.span, is_test=is_test, problem=problem)
+    return None
+
+
+def _read_case(command: Command, owner: Runnable) -> Case:
+    expected = tuple(Expected(flag.value, flag.span) for flag in command.flags if flag.name == "expected_output")
+    plugins = tuple(plugin for plugin in command.values("executable_plugin") if not _UNEXPANDED.search(plugin))
+    is_test = bool(expected) or (owner.kind == "function" and runnables.has_check_ops(owner.op))
+    case = Case(FunctionCall(owner.name, command.values("input")), owner.name, command.span, expected, plugins, is_test)
+    if owner.kind == "function":
+        return case
+    try:
+        call = ExportCall.from_flags(
+            owner.name,
+            command.values("workload"),
+            next(iter(command.values("workgroup_count")), None),
+            command.values("constant"),
+            command.values("binding"),
+        )
+    except ValueError as error:
+        return structs.replace(case, call=ExportCall(owner.name), problem=str(error))
+    return structs.replace(case, call=call)
+
+
+def _add_case(owner: Runnable, case: Case) -> None:
+    """A comment that repeats a call adds only its expectations."""
+    for position, earlier in enumerate(owner.cases):
+        if earlier.call == case.call and not (earlier.expected and case.expected) and not case.problem:
+            owner.cases[position] = structs.replace(
+                earlier,
+                expected=earlier.expected or case.expected,
+                plugins=earlier.plugins or case.plugins,
+                is_test=earlier.is_test or case.is_test,
+            )
+            return
+    owner.cases.append(structs.replace(case, name=f"{case.name}#{len(owner.cases) + 1}") if owner.cases else case)
+
+
+def _generated_case(runnable: Runnable) -> Case | None:
+    if runnable.kind == "export":
+        return Case(ExportCall(runnable.name), runnable.name)
+    if not runnables.is_public(runnable.op):
+        return None
+    if runnable.kind == "bare":
+        return Case(ExportCall(runnable.name), runnable.name)
+    inputs = runnables.generate_inputs(runnable.parameters)
+    if inputs is None:
+        return None
+    return Case(FunctionCall(runnable.name, inputs), runnable.name, is_test=runnables.has_check_ops(runnable.op))
+
+
+def _attach_check_lines(lines: list[CheckLine], index: _Index) -> None:
+    """A value belongs to the last `EXEC @f`, else to what it stands in or above, else to the last run comment."""
+    labelled: Runnable | None = None
+    labels_seen: dict[int, int] = {}
+    for line in lines:
+        if line.label is not None:
+            labelled = index.named(line.label, line.span.start, is_function=True)
+            labels_seen[id(labelled)] = labels_seen.get(id(labelled), 0) + 1
+        elif line.value is not None and "{{" not in line.value:
+            owner = labelled or index.beside(line.span.end) or index.only_function()
+            if owner is not None and owner.cases:
+                _expect(owner, _case_of_check(owner, line, labels_seen.get(id(owner))), line.value, line.span)
+
+
+def _case_of_check(owner: Runnable, line: CheckLine, label_count: int | None) -> int:
+    if label_count is not None:
+        return min(label_count, len(owner.cases)) - 1
+    above = [n for n, case in enumerate(owner.cases) if case.span is not None and case.span.start < line.span.start]
+    return above[-1] if above else 0
+
+
+def _expect(owner: Runnable, position: int, value: str, span: Span) -> None:
+    case = owner.cases[position]
+    if case.span is not None or not owner.parameters:  # the value says nothing about generated inputs
+        expected = (*case.expected, Expected(value, span, is_check_line=True))
+        owner.cases[position] = structs.replace(case, expected=expected, is_test=True)

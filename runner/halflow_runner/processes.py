@@ -1,0 +1,116 @@
+"""The client's handles on the template process and the children that it forks."""
+
+from __future__ import annotations
+
+import os
+import select
+import socket
+import subprocess
+import sys
+import threading
+from typing import BinaryIO
+
+from halflow_runner.channel import COMMAND, FORK, receive_exactly
+
+_ANSWER_SECONDS = 120.0
+# The template must stay single-threaded to fork safely, and numpy's BLAS starts threads when it is imported.
+_SINGLE_THREADED = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
+
+
+class WorkerError(Exception):
+    """The template process cannot be started."""
+
+
+class Template:
+    """A process that has imported the compiler. It ends, with its children, when its socket closes."""
+
+    def __init__(self) -> None:
+        self._process: subprocess.Popen[bytes] | None = None
+        self._control: socket.socket | None = None
+        self._lock = threading.RLock()
+
+    def start(self) -> None:
+        with self._lock:
+            if self._process is not None and self._process.poll() is None:
+                return
+            self.stop()
+            self._control, theirs = socket.socketpair()
+            self._control.settimeout(_ANSWER_SECONDS)
+            # -P: a `numpy.py` in the user's folder must not be imported.
+            command = [sys.executable, "-P", "-m", "halflow_runner.template", str(theirs.fileno())]
+            try:
+                self._process = subprocess.Popen(
+                    command,
+                    stdin=subprocess.DEVNULL,
+                    stdout=subprocess.DEVNULL,
+                    pass_fds=[theirs.fileno()],
+                    env=os.environ | _SINGLE_THREADED,
+                    start_new_session=True,
+                )
+            except OSError as error:
+                raise WorkerError(f"the worker cannot be started: {error}") from error
+            finally:
+                theirs.close()
+
+    def stop(self) -> None:
+        with self._lock:
+            if self._control is not None:
+                self._control.close()
+            if self._process is not None:
+                self._process.kill()
+                self._process.wait()
+            self._process = self._control = None
+
+    def fork(self) -> Child:
+        """A fresh child. A template that has died is replaced."""
+        connection, their_connection = socket.socketpair()
+        reader, writer = os.pipe()
+        os.set_blocking(reader, False)
+        output = os.fdopen(reader, "rb", buffering=0)
+        with self._lock, their_connection, os.fdopen(writer, "wb"):
+            for _attempt in range(2):
+                self.start()
+                if pid := self._ask(FORK, their_connection.fileno(), writer):
+                    return Child(self, self._process, pid, connection, output)
+        connection.close()
+        output.close()
+        raise WorkerError("the worker ended as it started; its error output says why")
+
+    def end_child(self, parent: object, pid: int) -> int | None:
+        with self._lock:
+            return self._ask(pid) if parent is self._process else None
+
+    def _ask(self, command: int, *descriptors: int) -> int | None:
+        assert self._control is not None
+        try:
+            socket.send_fds(self._control, [COMMAND.pack(command)], descriptors)
+            answer: int = COMMAND.unpack(receive_exactly(self._control, COMMAND.size))[0]
+        except (EOFError, OSError):
+            self.stop()
+            return None
+        return answer
+
+
+class Child:
+    def __init__(
+        self, template: Template, parent: object, pid: int, connection: socket.socket, output: BinaryIO
+    ) -> None:
+        self._template = template
+        self._parent = parent
+        self._pid: int | None = pid
+        self.connection = connection
+        self.output = output  # its stdout and stderr
+        connection.settimeout(_ANSWER_SECONDS)
+
+    def is_waiting(self) -> bool:
+        poller = select.poll()
+        poller.register(self.connection, select.POLLIN)
+        return not poller.poll(0)
+
+    def end(self) -> int | None:
+        """Kills it if it still lives. Gives its exit code, negative for a signal, if the template can tell."""
+        pid, self._pid = self._pid, None
+        code = None if pid is None else self._template.end_child(self._parent, pid)
+        self.connection.close()
+        self.output.close()
+        return code
