@@ -1,0 +1,132 @@
+"""Which object files an executable links, as its text says. `locating` finds them on disk."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from halflow_parser.attributes import Attribute, DenseAttr, DialectAttr, DictAttr, ResourceAttr, as_items, as_string
+from halflow_parser.ir import Location, Op, cached_on_op
+
+VARIANT = "hal.executable.variant"
+EXTERN = "hal.dispatch.extern"
+LINK_UNITS = (
+    VARIANT,
+    EXTERN,
+    "hal.executable.source",
+    "stream.executable",
+    "flow.executable",
+)
+"""The ops whose code and objects are linked together."""
+
+OBJECTS_ATTRIBUTE = "hal.executable.objects"
+
+
+class ObjectReference(Struct, frozen=True):
+    """One `#hal.executable.object`."""
+
+    op: Op
+    attribute: str  # the attribute of `op` that lists it
+    path: str  # as written; may be "" when there is data
+    data: DenseAttr | ResourceAttr | None
+    key: DialectAttr | None  # the `#hal.executable.target` that it is listed under; None when it always applies
+
+    @property
+    def location(self) -> Location:
+        """The path inside its quotes where it is written on the op; else the attribute."""
+        written = self.op.attribute_location(self.attribute)
+        # Only the head is searched, as embedded data may be huge.
+        head = Location(self.op, written.start, min(written.end, written.start + _LONGEST_SEARCH))
+        found = head.text.find(f'"{self.path}"') if self.path else -1
+        start = written.start + found + 1
+        return Location(self.op, start, start + len(self.path)) if found >= 0 else written
+
+    def embedded_bytes(self) -> bytes | None:
+        """None when there is no `data`, or it is elided or malformed."""
+        try:
+            if isinstance(self.data, ResourceAttr):
+                return bytes.fromhex(self.op.document.resources[self.data.name][2:])[_ALIGNMENT_BYTES:]
+            return _dense_bytes(self.data.literal.strip()) if self.data else None
+        except (KeyError, ValueError):
+            return None
+
+
+_LONGEST_SEARCH = 65536
+_ALIGNMENT_BYTES = 4
+
+
+def _dense_bytes(literal: str) -> bytes:
+    if literal.startswith('"0x'):
+        return bytes.fromhex(literal[3:-1])
+    return bytes(int(word, 0) & 0xFF for word in re.findall(r"-?\w+", literal))
+
+
+def link_unit_of(op: Op) -> Op | None:
+    """The variant, executable or extern dispatch that holds the op, or the op itself if it is one."""
+    return op if op.name in LINK_UNITS else op.enclosing(*LINK_UNITS)
+
+
+@cached_on_op
+def declared_objects(unit: Op) -> tuple[ObjectReference, ...]:
+    """Every object named on a link unit or inside it, for whatever target."""
+    return tuple(reference for op in unit.walk() for reference in objects_on(op))
+
+
+def objects_on(op: Op) -> Iterator[ObjectReference]:
+    """The objects in one op's own attributes."""
+    if op.name == EXTERN:
+        lists = as_items(op.attributes.get("target_objects"))
+        for key, listed in zip(as_items(op.attributes.get("targets")), lists, strict=False):
+            yield from _references(op, "target_objects", listed, key)
+    for name in ("objects", OBJECTS_ATTRIBUTE) if op.name in LINK_UNITS else (OBJECTS_ATTRIBUTE,):
+        attribute = op.attributes.get(name)
+        table = attribute.positional[0] if isinstance(attribute, DialectAttr) and attribute.positional else None
+        if isinstance(table, DictAttr):
+            for target, listed in table.entries:
+                yield from _references(op, name, listed, target)
+        elif attribute is not None:
+            yield from _references(op, name, attribute, None)
+
+
+def _references(op: Op, name: str, listed: Attribute, key: Attribute | str | None) -> Iterator[ObjectReference]:
+    if key is not None and not isinstance(key, DialectAttr):
+        return
+    for item in as_items(listed):
+        fields = item.positional[0] if isinstance(item, DialectAttr) and item.positional else None
+        if isinstance(fields, DictAttr):
+            data = fields.get("data")
+            embedded = data if isinstance(data, DenseAttr | ResourceAttr) else None
+            yield ObjectReference(op, name, as_string(fields.get("path")) or "", embedded, key)
+
+
+def key_applies(key: DialectAttr, target: DialectAttr) -> bool:
+    """IREE's rule: equal backend and format, and a configuration that is part of the target's, or absent in either."""
+    if key.positional[:2] != target.positional[:2]:
+        return False
+    wanted, given = configuration_of(key), configuration_of(target)
+    return wanted is None or given is None or all(entry in given.entries for entry in wanted.entries)
+
+
+def configuration_of(target: DialectAttr) -> DictAttr | None:
+    return next((item for item in target.positional if isinstance(item, DictAttr)), None)
+
+
+def objects_for(unit: Op, target: DialectAttr) -> list[ObjectReference]:
+    """The objects that IREE links when it compiles the unit for one `#hal.executable.target`."""
+    return [found for found in declared_objects(unit) if found.key is None or key_applies(found.key, target)]
+
+
+def host_objects(unit: Op) -> list[ObjectReference]:
+    """The objects to link when the unit runs here: those of a variant's target, else of the first x86-64 key."""
+    declared = declared_objects(unit)
+    own = unit.attributes.get("target")
+    keys = (reference.key for reference in declared if reference.key and _is_host(reference.key))
+    target = own if isinstance(own, DialectAttr) else next(keys, None)
+    return objects_for(unit, target) if target else [reference for reference in declared if reference.key is None]
+
+
+def _is_host(target: DialectAttr) -> bool:
+    names = [as_string(item) or "" for item in target.positional[:2]]
+    return len(names) == 2 and names[0] == "llvm-cpu" and "x86_64" in names[1]

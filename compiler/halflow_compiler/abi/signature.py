@@ -1,0 +1,296 @@
+"""The C signature that an external declaration or a `ukernel.generic` op lowers to.
+
+The check against the real prototype, the hover, the generated header and the generated call all read this one fact.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+from enum import StrEnum
+
+from msgspec import Struct
+
+from halflow_compiler.abi import ctype
+from halflow_compiler.abi.ctype import CType, Kind
+from halflow_parser.attributes import Attribute, DictAttr, TypeAttr, as_integer, as_integers, as_items, as_string
+from halflow_parser.ir import Op
+from halflow_parser.types import DialectType, FunctionType, MemRefType, ShapedType, TensorType, Type, UnrankedType
+
+UKERNEL = "iree_codegen.ukernel.generic"
+C_INTERFACE_PREFIX = "_mlir_ciface_"
+
+
+class Linkage(StrEnum):
+    STATIC = "hal.import.static"  # a direct call, which the linker resolves
+    BITCODE = "hal.import.bitcode"  # the same, with the fields appended
+    RUNTIME = "runtime import"  # `int f(void *params, void *context, void *reserved)`, from an executable plugin
+
+
+class Convention(StrEnum):
+    """How buffers are passed."""
+
+    EXPANDED = "expanded descriptor"
+    BARE_POINTER = "llvm.bareptr"
+    C_INTERFACE = "llvm.emit_c_interface"
+    UKERNEL = "ukernel.generic"
+
+
+class Part(StrEnum):
+    """What feeds one C parameter. Offsets, sizes and strides count elements."""
+
+    VALUE = "value"  # the operand itself: a scalar, a vector or an `!llvm.ptr`
+    ALLOCATED = "allocated pointer"
+    ALIGNED = "pointer"  # the data, with the offset not yet added
+    OFFSET = "offset"
+    SIZE = "size"  # of `dim`
+    STRIDE = "stride"  # of `dim`
+    RANK = "rank"
+    DESCRIPTOR = "descriptor"  # pointer to {allocated, aligned, offset, sizes[rank], strides[rank]}
+    UNRANKED_DESCRIPTOR = "unranked descriptor"  # pointer to {rank, pointer to the descriptor}
+    RESULT = "result"  # pointer to where C stores `Signature.result`
+    PROCESSOR_ID = "processor_id"  # uint32_t
+    PROCESSOR_DATA = "processor_data"  # pointer to eight uint64_t
+
+
+FIELDS = (Part.PROCESSOR_ID, Part.PROCESSOR_DATA)
+
+
+class Parameter(Struct, frozen=True):
+    name: str  # a C identifier, unique in its signature
+    type: CType
+    part: Part
+    operand: int | None = (
+        None  # among the call's operands, or `op.operands()` of a ukernel; None for the last three parts
+    )
+    dim: int = 0
+
+
+class Signature(Struct, frozen=True):
+    op: Op  # the declaration or the ukernel op
+    name: str  # as MLIR calls it
+    symbol: str  # what an object or a plugin must define
+    linkage: Linkage
+    convention: Convention
+    operand_types: tuple[Type, ...]
+    result_types: tuple[Type, ...]  # of a ukernel, those that are not tensors
+    parameters: tuple[Parameter, ...]
+    # Several results make a struct. A memref is its descriptor, or a pointer under `llvm.bareptr`.
+    result: CType
+    # The one argument points to a struct of the result, if any, and then `parameters`: see `packed_struct`.
+    is_packed: bool
+    # Positions in `operand_types` and in `result_types` of what this convention cannot pass.
+    # Unless both are empty, the signature is incomplete and cannot be called.
+    bad_operands: tuple[int, ...] = ()
+    bad_results: tuple[int, ...] = ()
+
+    @property
+    def is_complete(self) -> bool:
+        return not self.bad_operands and not self.bad_results
+
+    @property
+    def returned(self) -> CType:
+        """What the C function itself returns."""
+        if self.linkage is Linkage.RUNTIME:
+            return CType(Kind.INTEGER, "int", 4)
+        is_indirect = self.is_packed or any(parameter.part is Part.RESULT for parameter in self.parameters)
+        return ctype.VOID if is_indirect else self.result
+
+    @property
+    def packed_struct(self) -> CType:
+        result = [] if self.result.kind is Kind.VOID else [("result", self.result)]
+        members = [(parameter.name, parameter.type) for parameter in self.parameters]
+        return ctype.struct_of(f"{c_identifier(self.name)}_params_t", result + members)
+
+
+def is_external(op: Op) -> bool:
+    """Whether the op is a `func.func` without a body."""
+    return op.name == "func.func" and op.understood and not any(region.ops for region in op.regions)
+
+
+def import_attribute(op: Op, name: str) -> Attribute | None:
+    """An attribute of a declaration, or of the declaration that a ukernel op makes."""
+    if op.name != UKERNEL:
+        return op.attributes.get(name)
+    attributes = op.attributes.get("fn_def_attrs")
+    return attributes.get(name) if isinstance(attributes, DictAttr) else None
+
+
+def field_names(op: Op) -> list[str]:
+    return [as_string(item) or str(item) for item in as_items(import_attribute(op, "hal.import.fields"))]
+
+
+def signature_of(op: Op, pointer_size: int = 8) -> Signature | None:
+    """None unless the op is an external declaration or a `ukernel.generic`."""
+    if op.name == UKERNEL and op.understood:
+        results = tuple(result.type for result in op.results if not isinstance(result.type, TensorType))
+        function = FunctionType(tuple(operand.type for operand in op.operands()), results)
+        return _Lowering(op, op.string("u_kernel_fn_name") or "", function, pointer_size).signature()
+    declared = op.attributes.get("function_type")
+    if is_external(op) and isinstance(declared, TypeAttr) and isinstance(declared.type, FunctionType):
+        return _Lowering(op, op.symbol or "", declared.type, pointer_size).signature()
+    return None
+
+
+def c_identifier(name: str) -> str:
+    identifier = re.sub(r"\W", "_", name, flags=re.ASCII)
+    return f"_{identifier}" if not identifier or identifier[0].isdigit() else identifier
+
+
+def fits_bare_pointer(type_: MemRefType) -> bool:
+    """A bare pointer carries no sizes, strides or offset, so the type must fix them all."""
+    strides, offset = getattr(type_.layout, "strides", ()), getattr(type_.layout, "offset", 0)
+    return None not in (*type_.shape, *strides, offset)
+
+
+class _Lowering:
+    def __init__(self, op: Op, name: str, function: FunctionType, pointer_size: int) -> None:
+        self.op, self.name, self.function, self.pointer_size = op, name, function, pointer_size
+        self.index = CType(Kind.INTEGER, "intptr_t", pointer_size)
+        self.linkage = self._linkage()
+        self.convention = self._convention()
+
+    def _has(self, attribute: str) -> bool:
+        # IREE looks at presence alone, so `= false` switches these on too.
+        return import_attribute(self.op, attribute) is not None
+
+    def _linkage(self) -> Linkage:
+        return next((linkage for linkage in (Linkage.BITCODE, Linkage.STATIC) if self._has(linkage)), Linkage.RUNTIME)
+
+    def _convention(self) -> Convention:
+        if self.op.name == UKERNEL:
+            return Convention.UKERNEL
+        explicit = (Convention.BARE_POINTER, Convention.C_INTERFACE)
+        return next((convention for convention in explicit if self._has(convention)), Convention.EXPANDED)
+
+    def signature(self) -> Signature:
+        inputs, outputs = self.function.inputs, self.function.results
+        operands = [self._operand(position, name) for position, name in enumerate(_operand_names(self.op, len(inputs)))]
+        results = [self._result(type_) for type_ in outputs]
+        result = self._packed_results([result for result in results if result is not None])
+        parameters = [parameter for lowered in operands for parameter in lowered or ()]
+        if self.convention is Convention.C_INTERFACE and result.kind is Kind.STRUCT:
+            parameters.insert(0, Parameter("result", self._pointer(result), Part.RESULT))
+        takes_struct = (
+            self.linkage is Linkage.BITCODE and as_integer(import_attribute(self.op, "hal.import.cconv")) == 1
+        )
+        return Signature(
+            op=self.op,
+            name=self.name,
+            symbol=self._symbol(),
+            linkage=self.linkage,
+            convention=self.convention,
+            operand_types=inputs,
+            result_types=outputs,
+            parameters=(*parameters, *self._fields()),
+            result=result,
+            is_packed=self.linkage is Linkage.RUNTIME or takes_struct,
+            bad_operands=tuple(position for position, lowered in enumerate(operands) if lowered is None),
+            bad_results=tuple(position for position, lowered in enumerate(results) if lowered is None),
+        )
+
+    def _symbol(self) -> str:
+        if self.linkage is Linkage.RUNTIME and (renamed := as_string(import_attribute(self.op, "hal.import.name"))):
+            return renamed
+        return C_INTERFACE_PREFIX + self.name if self.convention is Convention.C_INTERFACE else self.name
+
+    def _fields(self) -> list[Parameter]:
+        types = {
+            Part.PROCESSOR_ID: ctype.integer(4, is_signed=False),
+            Part.PROCESSOR_DATA: self._pointer(ctype.constant(ctype.integer(8, is_signed=False))),
+        }
+        names = [] if self.linkage is Linkage.STATIC else field_names(self.op)
+        return [Parameter(name, types[Part(name)], Part(name)) for name in names if name in FIELDS]
+
+    def _operand(self, position: int, name: str) -> list[Parameter] | None:
+        def parameter(suffix: str, type_: CType, part: Part, dim: int = 0) -> Parameter:
+            return Parameter(name + suffix, type_, part, position, dim)
+
+        type_ = self.function.inputs[position]
+        if isinstance(type_, MemRefType) or (isinstance(type_, TensorType) and self.convention is Convention.UKERNEL):
+            return list(self._ranked(type_, position, parameter)) or None
+        if isinstance(type_, UnrankedType) and type_.container == "memref":
+            return self._unranked(type_, parameter)
+        value = self._value(type_)
+        return [parameter("", value, Part.VALUE)] if value else None
+
+    def _ranked(self, type_: ShapedType, position: int, parameter: Callable[..., Parameter]) -> Iterator[Parameter]:
+        data = self._data(type_.element)
+        if self.convention is Convention.C_INTERFACE:
+            yield parameter("", self._pointer(self._descriptor(type_)), Part.DESCRIPTOR)
+        elif self.convention is Convention.BARE_POINTER:
+            if isinstance(type_, MemRefType) and fits_bare_pointer(type_):
+                yield parameter("", data, Part.ALIGNED)
+        elif self.convention is Convention.UKERNEL:
+            yield parameter("", data, Part.ALIGNED)
+            yield parameter("_offset", self.index, Part.OFFSET)
+            yield from (parameter(f"_stride{d}", self.index, Part.STRIDE, d) for d in self._strided_dims(position))
+        else:
+            yield parameter("_allocated", data, Part.ALLOCATED)
+            yield parameter("", data, Part.ALIGNED)
+            yield parameter("_offset", self.index, Part.OFFSET)
+            yield from (parameter(f"_size{dim}", self.index, Part.SIZE, dim) for dim in range(type_.rank))
+            yield from (parameter(f"_stride{dim}", self.index, Part.STRIDE, dim) for dim in range(type_.rank))
+
+    def _unranked(self, type_: UnrankedType, parameter: Callable[..., Parameter]) -> list[Parameter] | None:
+        if self.convention is Convention.C_INTERFACE:
+            return [parameter("", self._pointer(self._unranked_descriptor(type_)), Part.UNRANKED_DESCRIPTOR)]
+        if self.convention is Convention.EXPANDED:
+            descriptor = self._pointer(self._descriptor(type_))
+            return [parameter("_rank", self.index, Part.RANK), parameter("", descriptor, Part.DESCRIPTOR)]
+        return None
+
+    def _strided_dims(self, position: int) -> list[int]:
+        """`strided_dims` has one list for each shaped operand; the older `strided_outer_dims` has one count for all."""
+        inputs = self.function.inputs
+        shaped = [type_ for type_ in inputs[: position + 1] if isinstance(type_, MemRefType | TensorType)]
+        rank, lists = shaped[-1].rank, as_items(self.op.attributes.get("strided_dims"))
+        if len(shaped) <= len(lists):
+            return [dim for dim in as_integers(lists[len(shaped) - 1]) or () if 0 <= dim < rank]
+        outer = self.op.integer("strided_outer_dims")
+        return list(range(rank if outer is None else min(outer, rank)))
+
+    def _result(self, type_: Type) -> CType | None:
+        is_bare = self.convention in (Convention.BARE_POINTER, Convention.UKERNEL)
+        if isinstance(type_, MemRefType):
+            if is_bare:
+                return self._data(type_.element) if fits_bare_pointer(type_) else None
+            return self._descriptor(type_)
+        if isinstance(type_, UnrankedType) and type_.container == "memref":
+            return None if is_bare else self._unranked_descriptor(type_)
+        return self._value(type_)
+
+    def _packed_results(self, results: list[CType]) -> CType:
+        if len(results) <= 1:
+            return results[0] if results else ctype.VOID
+        fields = [(f"result{position}", result) for position, result in enumerate(results)]
+        return ctype.struct_of(f"{c_identifier(self.name)}_results_t", fields)
+
+    def _value(self, type_: Type) -> CType | None:
+        if isinstance(type_, DialectType) and type_.name in ("!llvm.ptr", "!iree_codegen.null_pointer"):
+            return self._pointer(ctype.VOID)
+        return ctype.scalar_type(type_, self.pointer_size)
+
+    def _pointer(self, target: CType) -> CType:
+        return ctype.pointer_to(target, self.pointer_size)
+
+    def _data(self, element: Type) -> CType:
+        return self._pointer(ctype.scalar_type(element, self.pointer_size) or ctype.VOID)
+
+    def _descriptor(self, type_: ShapedType | UnrankedType) -> CType:
+        data, element = self._data(type_.element), c_identifier(str(type_.element))
+        fields = [("allocated", data), ("aligned", data), ("offset", self.index)]
+        if isinstance(type_, UnrankedType):
+            fields.append(("sizes_and_strides", ctype.array_of(self.index, 0)))
+            return ctype.struct_of(f"memref_nd_{element}_t", fields)
+        if type_.rank:
+            fields += [(name, ctype.array_of(self.index, type_.rank)) for name in ("sizes", "strides")]
+        return ctype.struct_of(f"memref_{type_.rank}d_{element}_t", fields)
+
+    def _unranked_descriptor(self, type_: UnrankedType) -> CType:
+        fields = [("rank", self.index), ("descriptor", self._pointer(self._descriptor(type_)))]
+        return ctype.struct_of(f"memref_unranked_{c_identifier(str(type_.element))}_t", fields)
+
+
+def _operand_names(op: Op, count: int) -> list[str]:
+    return [f"arg{position}" for position in range(count)]
