@@ -1,0 +1,229 @@
+"""llvmlite's builder, with folded index arithmetic, vectors, intrinsics and structured control flow."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+from llvmlite import ir
+
+from halflow_compiler.lower.values import (
+    BIT,
+    INT32,
+    WORD,
+    Index,
+    constant,
+    lane_type,
+    vector_constant,
+    widened,
+    width_of,
+    word,
+)
+
+
+class Loop:
+    """Inside the `with`, read `index` and `carried` and assign the next pass's `carried`. After it, read `results`."""
+
+    def __init__(self, index: ir.Value, carried: Sequence[ir.Value]) -> None:
+        self.index = index
+        self.carried = list(carried)
+        self.results = list(carried)
+
+
+def mangle(type_: ir.Type) -> str:
+    """A type as the name of an intrinsic spells it."""
+    if isinstance(type_, ir.VectorType):
+        return f"v{type_.count}{mangle(type_.element)}"
+    return "p0" if isinstance(type_, ir.PointerType) else str(type_.intrinsic_name)
+
+
+class Builder(ir.IRBuilder):  # type: ignore[misc]
+    """Builds one function. Its first block is kept for stack slots and other values that the whole body may use."""
+
+    def __init__(self, function: ir.Function) -> None:
+        self.prologue = ir.IRBuilder(function.append_basic_block())
+        body = function.append_basic_block()
+        self.prologue.position_before(self.prologue.branch(body))
+        super().__init__(body)
+        self.float_flags: tuple[str, ...] = ()  # added to each float op of `arith`
+        self.loop_depth = 0
+        self.has_loops = False
+
+    def plus(self, left: Index, right: Index) -> Index:
+        if isinstance(left, int) and isinstance(right, int):
+            return left + right
+        if _is(left, 0) or _is(right, 0):
+            return right if _is(left, 0) else left
+        return self.add(*self.words(left, right))
+
+    def minus(self, left: Index, right: Index) -> Index:
+        return self.plus(left, -right) if isinstance(right, int) else self.sub(*self.words(left, right))
+
+    def times(self, left: Index, right: Index) -> Index:
+        if isinstance(left, int) and isinstance(right, int):
+            return left * right
+        if _is(left, 0) or _is(right, 0):
+            return 0
+        if _is(left, 1) or _is(right, 1):
+            return right if _is(left, 1) else left
+        return self.mul(*self.words(left, right))
+
+    def quotient(self, left: Index, right: Index) -> Index:
+        """Of numbers that are not negative, as are `remainder` and `ceil_quotient`."""
+        if isinstance(left, int) and isinstance(right, int) and right:
+            return left // right
+        return left if _is(right, 1) else self.udiv(*self.words(left, right))
+
+    def remainder(self, left: Index, right: Index) -> Index:
+        if isinstance(left, int) and isinstance(right, int) and right:
+            return left % right
+        return 0 if _is(right, 1) else self.urem(*self.words(left, right))
+
+    def ceil_quotient(self, left: Index, right: Index) -> Index:
+        return self.quotient(self.plus(left, self.minus(right, 1)), right)
+
+    def least(self, left: Index, right: Index) -> Index:
+        if isinstance(left, int) and isinstance(right, int):
+            return min(left, right)
+        return self._pick("<", *self.words(left, right))
+
+    def greatest(self, left: Index, right: Index) -> Index:
+        if isinstance(left, int) and isinstance(right, int):
+            return max(left, right)
+        return self._pick(">", *self.words(left, right))
+
+    def _pick(self, comparison: str, left: ir.Value, right: ir.Value) -> ir.Value:
+        return self.select(self.icmp_signed(comparison, left, right), left, right)
+
+    def product(self, factors: Iterable[Index]) -> Index:
+        return functools.reduce(self.times, factors, 1)
+
+    def compare(self, comparison: str, left: Index, right: Index) -> ir.Value:
+        """Signed; `comparison` is `<`, `==` and so on."""
+        return self.icmp_signed(comparison, *self.words(left, right))
+
+    def words(self, *indices: Index) -> list[ir.Value]:
+        """Indices as LLVM values. One of them may be a vector, which makes vectors of the rest."""
+        return self.broadcast([word(index) for index in indices])
+
+    def splat(self, value: ir.Value, width: int | None) -> ir.Value:
+        """A scalar in each of `width` lanes. A vector stays as it is, as does a scalar when `width` is None."""
+        if width is None or width_of(value) is not None:
+            return value
+        type_ = ir.VectorType(value.type, width)
+        if isinstance(value, ir.Constant):
+            return ir.FormattedConstant(type_, f"splat ({value})")
+        first = self.insert_element(ir.Constant(type_, ir.Undefined), value, ir.Constant(INT32, 0))
+        return self.shuffle(first, [0] * width)
+
+    def broadcast(self, values: Sequence[ir.Value]) -> list[ir.Value]:
+        width = next((value.type.count for value in values if isinstance(value.type, ir.VectorType)), None)
+        return list(values) if width is None else [self.splat(value, width) for value in values]
+
+    def shuffle(self, vector: ir.Value, lanes: Sequence[int], second: ir.Value | None = None) -> ir.Value:
+        other = ir.Constant(vector.type, ir.Undefined) if second is None else second
+        return self.shuffle_vector(vector, other, vector_constant(INT32, lanes))
+
+    def any_lane(self, condition: ir.Value) -> ir.Value:
+        return condition if width_of(condition) is None else self.intrinsic("vector.reduce.or", condition, result=BIT)
+
+    def resize(self, value: ir.Value, bits: int, signed: bool = False) -> ir.Value:
+        """Extends or truncates an integer, or each lane of a vector."""
+        target = widened(ir.IntType(bits), width_of(value))
+        if bits < lane_type(value.type).width:
+            return self.trunc(value, target)
+        return self.sext(value, target) if signed else self.zext(value, target)
+
+    def call_symbol(self, name: str, result: ir.Type, arguments: Sequence[ir.Value]) -> ir.Value:
+        """Calls a function, and declares it at its first use."""
+        callee = self.module.globals.get(name)
+        if callee is None:
+            callee = ir.Function(self.module, ir.FunctionType(result, [value.type for value in arguments]), name)
+        return self.call(callee, arguments)
+
+    def intrinsic(
+        self, name: str, *arguments: ir.Value, result: ir.Type | None = None, overloads: Sequence[ir.Type] = ()
+    ) -> ir.Value:
+        """Calls `llvm.NAME`. The result and the overloaded type are the first argument's, unless given."""
+        suffix = ".".join(map(mangle, overloads or [arguments[0].type]))
+        return self.call_symbol(f"llvm.{name}.{suffix}", arguments[0].type if result is None else result, arguments)
+
+    def stack(self, type_: ir.Type, count: int = 1, align: int = 16) -> ir.Value:
+        """A slot that lasts as long as the function, however often this point is passed."""
+        slot = self.prologue.alloca(type_, ir.Constant(INT32, count))
+        slot.type, slot.align = ir.PointerType(), align
+        slot.allocated_type = type_
+        return slot
+
+    def advance(self, pointer: ir.Value, type_: ir.Type, count: Index) -> ir.Value:
+        """The address `count` values of a type further on. A vector of counts gives a vector of addresses."""
+        if _is(count, 0):
+            return pointer
+        address = self.gep(pointer, [word(count)], source_etype=type_)
+        address.type = widened(ir.PointerType(), width_of(word(count)))
+        return address
+
+    @contextmanager
+    def fast_math(self, *flags: str) -> Iterator[None]:
+        outer, self.float_flags = self.float_flags, flags
+        yield
+        self.float_flags = outer
+
+    @contextmanager
+    def loop(self, start: Index, end: Index, step: Index = 1, carried: Sequence[ir.Value] = ()) -> Iterator[Loop]:
+        """`for index in range(start, end, step)`, with a positive step."""
+        type_ = next((bound.type for bound in (start, end, step) if not isinstance(bound, int)), WORD)
+        start, end, step = (constant(type_, n) if isinstance(n, int) else n for n in (start, end, step))
+        before, header, body, after = self.block, *(self.append_basic_block() for _ in range(3))
+        self.branch(header)
+        self.position_at_end(header)
+        phis = [self.phi(value.type) for value in (start, *carried)]
+        feed(phis, [start, *carried], before)
+        self.cbranch(self.icmp_signed("<", phis[0], end), body, after)
+        self.position_at_end(body)
+        loop = Loop(phis[0], phis[1:])
+        with self.repeating():
+            yield loop
+        feed(phis, [self.add(loop.index, step, flags=["nsw"]), *loop.carried], self.block)
+        self.branch(header)
+        self.position_at_end(after)
+
+    @contextmanager
+    def repeating(self) -> Iterator[None]:
+        """Marks code that may run many times."""
+        self.has_loops = True
+        self.loop_depth += 1
+        yield
+        self.loop_depth -= 1
+
+    def choose(
+        self, condition: ir.Value, then: Callable[[], Sequence[ir.Value]], otherwise: Callable[[], Sequence[ir.Value]]
+    ) -> list[ir.Value]:
+        """An if-else with results. Without results, use llvmlite's `if_then` and `if_else`."""
+        blocks = [self.append_basic_block(), self.append_basic_block()]
+        self.cbranch(condition, *blocks)
+        return self.merge(zip(blocks, (then, otherwise), strict=True))
+
+    def merge(self, arms: Iterable[tuple[ir.Block, Callable[[], Sequence[ir.Value]]]]) -> list[ir.Value]:
+        """Emits each arm into its block, and joins their results."""
+        after = self.append_basic_block()
+        ends = []
+        for block, emit in arms:
+            self.position_at_end(block)
+            ends.append((emit(), self.block))
+            self.branch(after)
+        self.position_at_end(after)
+        phis = [self.phi(value.type) for value in ends[0][0]]
+        for values, block in ends:
+            feed(phis, values, block)
+        return phis
+
+
+def feed(phis: Sequence[ir.PhiInstr], values: Sequence[ir.Value], block: ir.Block) -> None:
+    for phi, value in zip(phis, values, strict=True):
+        phi.add_incoming(value, block)
+
+
+def _is(index: Index, number: int) -> bool:
+    return isinstance(index, int) and index == number

@@ -1,0 +1,48 @@
+"""One lowering for each op, by name."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, TypeVar
+
+from llvmlite import ir
+
+from halflow_compiler.native import LoweringError
+from halflow_parser.ir import Op
+
+if TYPE_CHECKING:
+    from halflow_compiler.lower.context import Lowering
+    from halflow_compiler.lower.values import Lowered
+
+OpLowering = Callable[["Lowering", Op], "Lowered | list[Lowered] | None"]
+ElementwiseLowering = Callable[..., "ir.Value | list[ir.Value]"]
+L = TypeVar("L", bound=OpLowering)
+E = TypeVar("E", bound=ElementwiseLowering)
+
+LOWERINGS: dict[str, OpLowering] = {}
+ELEMENTWISE: dict[str, ElementwiseLowering] = {}
+
+
+def lowers(*names: str) -> Callable[[L], L]:
+    """Registers `lower(cx, op)`. It returns the op's result or results, or None once it has bound them itself."""
+
+    def register(lowering: L) -> L:
+        LOWERINGS.update(dict.fromkeys(names, lowering))
+        return lowering
+
+    return register
+
+
+def elementwise(*names: str) -> Callable[[E], E]:
+    """Registers `lower(cx, op, *operands)`, whose operands are all scalars or all LLVM vectors of one width."""
+
+    def register(lowering: E) -> E:
+        ELEMENTWISE.update(dict.fromkeys(names, lowering))
+        return lowering
+
+    return register
+
+
+def unsupported(op: Op, reason: str = "") -> LoweringError:
+    """`reason` continues the sentence: "with a scalable vector"."""
+    return LoweringError(op.location, f"halflow cannot run `{op.name}` {reason}".rstrip())
