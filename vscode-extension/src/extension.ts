@@ -1,0 +1,56 @@
+// A thin client: the server does the checking and running, and this adds what LSP has no words for.
+
+import * as vscode from "vscode";
+import { command } from "./errors";
+import { runWithInputs } from "./inputs";
+import { withEditorLenses } from "./lenses";
+import { ResultsPanel } from "./panel";
+import { type RunRequest, symbolOf } from "./protocol";
+import { chooseRunnable, pickWorkgroup, runAtCursor } from "./runs";
+import { Server } from "./server";
+import { setUpServer } from "./setup";
+import { showStatus } from "./status";
+import { Tests } from "./tests";
+
+let running: Server | undefined;
+
+export function activate(context: vscode.ExtensionContext): void {
+  const server = new Server(context, {
+    provideCodeLenses: async (document, token, next) => withEditorLenses((await next(document, token)) ?? []),
+  });
+  const panel = new ResultsPanel(server, context.extensionUri);
+  context.subscriptions.push(
+    server.log,
+    panel,
+    new Tests(server),
+    showStatus(server),
+    command("halflow.run", () => runAtCursor(server)),
+    command("halflow.showLlvm", () => runAtCursor(server, { emit: "llvm" })),
+    command("halflow.showAssembly", () => runAtCursor(server, { emit: "asm" })),
+    command("halflow.pickWorkgroup", () => pickWorkgroup(server, panel.last)),
+    command("halflow.runWithInputs", async (request?: RunRequest) => {
+      const runnable = await chooseRunnable(server, request);
+      if (runnable) await runWithInputs(server, context.workspaceState, runnable);
+    }),
+    command("halflow.showResults", async (request?: RunRequest) => {
+      panel.show();
+      const shown = panel.last?.request;
+      const isShown = shown && request && shown.uri === request.uri && symbolOf(shown) === symbolOf(request);
+      if (request && !isShown) await server.ask("halflow.runDispatch", request);
+    }),
+    command("halflow.restartServer", () => server.restart()),
+    command("halflow.showLog", () => server.log.show(true)),
+    command("halflow.setUpServer", () => setUpServer(context)),
+    vscode.workspace.onDidGrantWorkspaceTrust(() => server.restart()),
+    vscode.workspace.onDidChangeConfiguration(async (change) => {
+      if (change.affectsConfiguration("halflow.serverPath")) await server.restart();
+      else if (change.affectsConfiguration("halflow")) await server.sendSettings();
+    }),
+  );
+  running = server;
+  void server.restart();
+}
+
+export async function deactivate(): Promise<void> {
+  await running?.stop();
+}

@@ -1,0 +1,48 @@
+// Which function a command is about, and the commands that simply run it.
+
+import * as vscode from "vscode";
+import { type RunAnswer, type Runnable, type RunRequest, symbolOf } from "./protocol";
+import type { Server } from "./server";
+
+const WORKGROUP_ID = /^\s*\d+(\s*[, ]\s*\d+){0,2}\s*$/;
+
+function activeEditor(): vscode.TextEditor {
+  const editor = vscode.window.activeTextEditor;
+  if (editor?.document.languageId !== "mlir") throw new Error("open an MLIR file first.");
+  return editor;
+}
+
+/** The one that a lens names, else the one around the cursor, else the one that the user picks. */
+export async function chooseRunnable(server: Server, wanted?: RunRequest): Promise<Runnable | undefined> {
+  const uri = wanted?.uri ?? activeEditor().document.uri.toString();
+  const all = await server.ask("halflow.listRuns", { uri });
+  if (all.length === 0) throw new Error("this file has no function or export to run.");
+  const line = wanted?.line ?? activeEditor().selection.active.line;
+  const around = all.find(({ lines }) => lines.some(([first, last]) => first <= line && line <= last));
+  if (around || all.length === 1) return around ?? all[0];
+  const items = all.map((runnable) => ({
+    label: runnable.name,
+    description: `${runnable.request.export ? "export" : "function"}, line ${runnable.request.line + 1}`,
+    runnable,
+  }));
+  return (await vscode.window.showQuickPick(items, { title: "Run" }))?.runnable;
+}
+
+export async function runAtCursor(server: Server, extra: Partial<RunRequest> = {}): Promise<void> {
+  const runnable = await chooseRunnable(server);
+  if (runnable) await server.ask("halflow.runDispatch", { ...runnable.request, ...extra });
+}
+
+export async function pickWorkgroup(server: Server, last: RunAnswer | undefined): Promise<void> {
+  const isThisFile = last?.request.uri === activeEditor().document.uri.toString();
+  const request = isThisFile ? last.request : (await chooseRunnable(server))?.request;
+  if (!request) return;
+  const text = await vscode.window.showInputBox({
+    title: `Run ${symbolOf(request)} and show the values inside one workgroup`,
+    prompt: "The workgroup's id: x, y, z",
+    value: (request.workgroup ?? [0, 0, 0]).join(", "),
+    validateInput: (id) => (WORKGROUP_ID.test(id) ? undefined : "Give one to three whole numbers, such as 2, 0, 0."),
+  });
+  const workgroup = text?.match(/\d+/g)?.map(Number);
+  if (workgroup) await server.ask("halflow.runDispatch", { ...request, workgroup });
+}
