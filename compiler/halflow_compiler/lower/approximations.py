@@ -47,7 +47,9 @@ class _Lanes:
     def multiply_add(self, a: ir.Value | float, b: ir.Value | float, c: ir.Value | float) -> ir.Value:
         name = f"llvm.fmuladd.v{self.count}f32" if self.count else "llvm.fmuladd.f32"
         module = self.builder.module
-        function = module.globals.get(name) or ir.Function(module, ir.FunctionType(self.floats, [self.floats] * 3), name)
+        function = module.globals.get(name) or ir.Function(
+            module, ir.FunctionType(self.floats, [self.floats] * 3), name
+        )
         return self.builder.call(function, [self.number(a), self.number(b), self.number(c)])
 
     def polynomial(self, coefficients: Sequence[float], x: ir.Value) -> ir.Value:
