@@ -1,0 +1,1 @@
+"""The known ops, one table for each dialect or group of small dialects."""
