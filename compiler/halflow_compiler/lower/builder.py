@@ -11,8 +11,10 @@ from llvmlite import ir
 from halflow_compiler.lower.values import (
     BIT,
     INT32,
+    POINTER,
     WORD,
     Index,
+    Splat,
     constant,
     lane_type,
     vector_constant,
@@ -49,6 +51,7 @@ class Builder(ir.IRBuilder):  # type: ignore[misc]
         self.float_flags: tuple[str, ...] = ()  # added to each float op of `arith`
         self.loop_depth = 0
         self.has_loops = False
+        self._outgoing: list[ir.Value | None] = []
 
     def plus(self, left: Index, right: Index) -> Index:
         if isinstance(left, int) and isinstance(right, int):
@@ -111,10 +114,10 @@ class Builder(ir.IRBuilder):  # type: ignore[misc]
         """A scalar in each of `width` lanes. A vector stays as it is, as does a scalar when `width` is None."""
         if width is None or width_of(value) is not None:
             return value
-        type_ = ir.VectorType(value.type, width)
         if isinstance(value, ir.Constant):
-            return ir.FormattedConstant(type_, f"splat ({value})")
-        first = self.insert_element(ir.Constant(type_, ir.Undefined), value, ir.Constant(INT32, 0))
+            return Splat(value, width)
+        empty = ir.Constant(ir.VectorType(value.type, width), ir.Undefined)
+        first = self.insert_element(empty, value, ir.Constant(INT32, 0))
         return self.shuffle(first, [0] * width)
 
     def broadcast(self, values: Sequence[ir.Value]) -> list[ir.Value]:
@@ -153,8 +156,21 @@ class Builder(ir.IRBuilder):  # type: ignore[misc]
         """A slot that lasts as long as the function, however often this point is passed."""
         slot = self.prologue.alloca(type_, ir.Constant(INT32, count))
         slot.type, slot.align = ir.PointerType(), align
-        slot.allocated_type = type_
         return slot
+
+    def write_words(self, words: Sequence[ir.Value]) -> ir.Value:
+        """Puts words or pointers into an array that the function reuses for each call to the runner."""
+        if len(words) > len(self._outgoing):
+            array = self.stack(WORD, max(len(words), 2 * len(self._outgoing)))
+            self._outgoing = [array] + [None] * (max(len(words), 2 * len(self._outgoing)) - 1)
+        for position, value in enumerate(words):
+            if self._outgoing[position] is None:
+                self._outgoing[position] = self.prologue.gep(self._outgoing[0], [word(position)], source_etype=WORD)
+            self.store(value, self._outgoing[position])
+        return self._outgoing[0] if words else ir.Constant(POINTER, None)
+
+    def read_word(self, array: ir.Value, position: int, type_: ir.Type = WORD) -> ir.Value:
+        return self.load(self.advance(array, WORD, position), typ=type_)
 
     def advance(self, pointer: ir.Value, type_: ir.Type, count: Index) -> ir.Value:
         """The address `count` values of a type further on. A vector of counts gives a vector of addresses."""

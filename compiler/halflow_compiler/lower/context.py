@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Protocol
 
@@ -70,7 +71,10 @@ class Lowering:
         self.is_host = unit.kernel is None  # false also in the body of a parallel loop
         self.workgroup: ir.Value | None = None  # in a kernel, the address of its `kernels.Workgroup` words
         self.values: dict[Value, Lowered] = {}
-        self.tensors = unit.plan_tensors(self)
+
+    @functools.cached_property
+    def tensors(self) -> TensorPlan:
+        return self.unit.plan_tensors(self)
 
     def __getitem__(self, value: Value) -> ir.Value:
         """A scalar or vector."""

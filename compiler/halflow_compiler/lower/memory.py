@@ -28,7 +28,9 @@ from halflow_compiler.lower.values import (
     word,
 )
 from halflow_compiler.native import storage_bits
-from halflow_parser.types import Type
+from halflow_parser.affine import AffineMap
+from halflow_parser.attributes import StridedLayout
+from halflow_parser.types import MemRefType, ShapedType, Type
 
 
 def dense_strides(b: Builder, sizes: Sequence[Index]) -> tuple[Index, ...]:
@@ -36,6 +38,14 @@ def dense_strides(b: Builder, sizes: Sequence[Index]) -> tuple[Index, ...]:
     for size in reversed(sizes[1:]):
         strides.append(b.times(strides[-1], size))
     return tuple(reversed(strides)) if sizes else ()
+
+
+def static_strides(b: Builder, type_: ShapedType, sizes: Sequence[Index]) -> tuple[Index | None, ...]:
+    """The strides that a memref's type implies; None where it leaves one open."""
+    layout = type_.layout if isinstance(type_, MemRefType) else None
+    if layout is None or layout == AffineMap.identity(type_.rank):
+        return dense_strides(b, sizes)
+    return layout.strides if isinstance(layout, StridedLayout) else (None,) * type_.rank
 
 
 def dense(b: Builder, element: Type, base: ir.Value, sizes: Sequence[Index], origin: Origin | None = None) -> Buffer:

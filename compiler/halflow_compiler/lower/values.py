@@ -110,12 +110,26 @@ def widened(scalar: ir.Type, width: int | None) -> ir.Type:
     return scalar if width is None else ir.VectorType(scalar, width)
 
 
+class Splat(ir.Constant):  # type: ignore[misc]
+    """A constant vector with one value in all lanes, whose text does not grow with its width."""
+
+    def __init__(self, lane: ir.Constant, width: int) -> None:
+        self.type, self.lane, self.constant = ir.VectorType(lane.type, width), lane, ()
+
+    def _get_reference(self) -> str:
+        return f"splat ({self.lane})"
+
+
 def constant(type_: ir.Type, number: int | float) -> ir.Constant:
     """A scalar, or a vector with the number in each lane."""
     scalar = ir.Constant(lane_type(type_), number)
-    if isinstance(type_, ir.VectorType):
-        return ir.FormattedConstant(type_, f"splat ({scalar})")
-    return scalar
+    return Splat(scalar, type_.count) if isinstance(type_, ir.VectorType) else scalar
+
+
+def number_in(value: ir.Value) -> int | float | None:
+    """The number that a constant scalar, or each lane of a splat, holds."""
+    lane = value.lane if isinstance(value, Splat) else value
+    return lane.constant if isinstance(lane, ir.Constant) and isinstance(lane.constant, int | float) else None
 
 
 def vector_constant(element: ir.Type, numbers: Sequence[int | float]) -> ir.Constant:

@@ -1,0 +1,52 @@
+"""Evaluates affine expressions."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from halflow_compiler.lower.builder import Builder
+from halflow_compiler.lower.scalars import floor_divide
+from halflow_compiler.lower.values import Index
+from halflow_parser.affine import AffineExpr, AffineMap, Binary, Dim, Symbol
+
+
+def evaluate(b: Builder, expression: AffineExpr, dims: Sequence[Index], symbols: Sequence[Index] = ()) -> Index:
+    """Dimensions and symbols may be vectors."""
+    # A sum of many terms nests deeply on its left.
+    pending: list[Binary] = []
+    while isinstance(expression, Binary):
+        pending.append(expression)
+        expression = expression.left
+    if isinstance(expression, Dim | Symbol):
+        result = (dims if isinstance(expression, Dim) else symbols)[expression.position]
+    else:
+        result = expression
+    for step in reversed(pending):
+        result = operate(b, step.operator, result, evaluate(b, step.right, dims, symbols))
+    return result
+
+
+def apply_map(b: Builder, map_: AffineMap, operands: Sequence[Index]) -> list[Index]:
+    return [evaluate(b, result, operands[: map_.dims], operands[map_.dims :]) for result in map_.results]
+
+
+def operate(b: Builder, operator: str, left: Index, right: Index) -> Index:
+    match operator:
+        case "+":
+            return b.plus(left, right)
+        case "*":
+            return b.times(left, right)
+        case "floordiv":
+            return _floor_quotient(b, left, right)
+        case "ceildiv":
+            return _floor_quotient(b, b.plus(left, b.minus(right, 1)), right)
+    return b.minus(left, b.times(_floor_quotient(b, left, right), right))
+
+
+def _floor_quotient(b: Builder, left: Index, right: Index) -> Index:
+    if isinstance(right, int) and right > 0:
+        if isinstance(left, int):
+            return left // right
+        if right.bit_count() == 1:
+            return b.ashr(*b.words(left, right.bit_length() - 1))
+    return floor_divide(b, *b.words(left, right))

@@ -1,0 +1,179 @@
+"""Reads numbers and dense, hex and resource constants."""
+
+from __future__ import annotations
+
+import binascii
+import math
+import re
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from llvmlite import ir
+from numpy.typing import NDArray
+
+from halflow_compiler.lower import memory
+from halflow_compiler.lower.registry import unsupported
+from halflow_compiler.lower.values import Buffer, Origin, Splat, UnsupportedTypeError, llvm_type
+from halflow_compiler.native import LoweringError, storage_bits
+from halflow_parser.attributes import Attribute, DenseAttr, FloatAttr, IntegerAttr, ResourceAttr
+from halflow_parser.ir import Op
+from halflow_parser.types import F32, F64, I1, ComplexType, FloatType, ShapedType, Type, VectorType, bit_width
+
+if TYPE_CHECKING:
+    from halflow_compiler.lower.context import Lowering
+
+_WORDS = re.compile(r"[^\s\[\](),]+")
+_RESOURCE_HEADER = 4
+_LARGEST_SPLAT = 1 << 32
+_NUMPY_FLOATS = {"f16": "float16", "f32": "float32", "f64": "float64"}
+
+
+def scalar_constant(type_: Type, number: int | float) -> ir.Constant:
+    """A number of any scalar type."""
+    if isinstance(type_, ComplexType):
+        return ir.Constant.literal_struct([scalar_constant(type_.part, number), scalar_constant(type_.part, 0)])
+    if isinstance(type_, FloatType):
+        return from_bits(type_, int(_float_bits(type_, [number])[0]))
+    return from_bits(type_, int(number))
+
+
+def from_bits(type_: Type, bits: int) -> ir.Constant:
+    if type_ in (F32, F64):
+        return ir.Constant(llvm_type(type_), float(np.array(bits, _unsigned(type_)).view(_NUMPY_FLOATS[str(type_)])))
+    half = 1 << (llvm_type(type_).width - 1)
+    return ir.Constant(llvm_type(type_), (bits + half) % (2 * half) - half)
+
+
+def register_constant(op: Op, attribute: Attribute | None, type_: Type) -> ir.Constant:
+    """A scalar or a vector."""
+    if isinstance(attribute, IntegerAttr) and not isinstance(type_, ShapedType):
+        return from_bits(type_, attribute.value % 2**64)
+    if isinstance(attribute, FloatAttr):
+        return scalar_constant(type_, attribute.value)
+    if not isinstance(type_, VectorType) or attribute is None:
+        raise unsupported(op, f"with the value {attribute}")
+    if (lane := splat_of(op, attribute)) is not None:
+        return Splat(lane, llvm_type(type_).count)
+    return ir.Constant(llvm_type(type_), [from_bits(type_.element, n) for n in _element_bits(op, attribute).tolist()])
+
+
+def splat_of(op: Op, attribute: Attribute) -> ir.Constant | None:
+    """The element of a constant that is written as one value."""
+    if not isinstance(attribute, DenseAttr) or attribute.literal.lstrip()[:1] in ("[", '"', ""):
+        return None
+    element = _type_of(op, attribute).element
+    parts = [from_bits(_part(element), bits) for bits in _read_numbers(op, attribute.literal, element).tolist()]
+    return ir.Constant.literal_struct(parts) if isinstance(element, ComplexType) else parts[0]
+
+
+def elements(op: Op, attribute: Attribute) -> NDArray[Any]:
+    """A constant as it lies in memory: a flat array of unsigned integers, with narrow elements packed."""
+    bits, width = _element_bits(op, attribute), storage_bits(_type_of(op, attribute).element)
+    if width >= 8:
+        return bits
+    groups = np.pad(bits, (0, -len(bits) % (8 // width))).reshape(-1, 8 // width)
+    packed: NDArray[Any] = np.bitwise_or.reduce(groups << np.arange(0, 8, width, dtype=np.uint8), axis=1)
+    return packed
+
+
+def constant_buffer(cx: Lowering, op: Op, attribute: Attribute) -> Buffer:
+    type_, data = _type_of(op, attribute), elements(op, attribute)
+    return memory.dense(cx.b, type_.element, cx.unit.constant(data), cx.sizes(type_, ()), Origin(data.nbytes))
+
+
+def _type_of(op: Op, attribute: Attribute) -> ShapedType:
+    type_ = attribute.type if isinstance(attribute, DenseAttr | ResourceAttr) else None
+    if not isinstance(type_, ShapedType) or type_.element_count is None:
+        raise unsupported(op, f"with the value {str(attribute)[:80]}")
+    llvm_type(type_.element)
+    return type_
+
+
+def _element_bits(op: Op, attribute: Attribute) -> NDArray[Any]:
+    """One unsigned integer for each element, or two for a complex one."""
+    type_ = _type_of(op, attribute)
+    count, parts = type_.element_count or 0, 2 if isinstance(type_.element, ComplexType) else 1
+    if isinstance(attribute, ResourceAttr):
+        bits = _from_bytes(op, _resource(op, attribute.name), type_)
+    elif isinstance(attribute, DenseAttr) and attribute.literal.lstrip().startswith('"'):
+        bits = _from_bytes(op, memoryview(_from_hex(op, attribute.literal.strip()[3:-1])), type_)
+    else:
+        bits = _read_numbers(op, attribute.literal if isinstance(attribute, DenseAttr) else "", type_.element)
+    if len(bits) == parts and count <= _LARGEST_SPLAT:
+        bits = np.tile(bits, count)
+    if len(bits) != count * parts:
+        raise LoweringError(op.location, f"this constant has {len(bits) // parts} elements, but {type_} has {count}")
+    return bits
+
+
+def _resource(op: Op, name: str) -> memoryview:
+    text = op.document.resources.get(name)
+    if text is None:
+        reason = "was elided when the file was printed" if name == "__elided__" else f"`{name}` is not in the file"
+        advice = "print the file again without the `--mlir-elide-...` flags"
+        raise LoweringError(op.location, f"the data of this constant {reason}", help=advice)
+    return memoryview(_from_hex(op, text[2:]))[_RESOURCE_HEADER:]
+
+
+def _from_hex(op: Op, digits: str) -> bytes:
+    try:
+        return binascii.unhexlify(digits)
+    except ValueError:
+        raise LoweringError(op.location, "the data of this constant is not hexadecimal") from None
+
+
+def _from_bytes(op: Op, data: memoryview, type_: ShapedType) -> NDArray[Any]:
+    dtype, count = _unsigned(type_.element), type_.element_count or 0
+    if len(data) % dtype.itemsize:
+        raise LoweringError(op.location, f"{len(data)} bytes are not a whole number of {type_.element} elements")
+    bits = np.frombuffer(data, dtype)
+    width = bit_width(type_.element) or 8
+    if width >= 8:
+        return bits
+    is_splat = len(bits) == 1 and (type_.element != I1 or bits[0] in (0, 0xFF))
+    if len(bits) != count and not is_splat and len(bits) == math.ceil(count * width / 8):
+        bits = (bits[:, None] >> np.arange(0, 8, width, dtype=np.uint8)).reshape(-1)[:count]
+    return bits & np.uint8(2**width - 1)
+
+
+def _read_numbers(op: Op, literal: str, element: Type) -> NDArray[Any]:
+    part, words = _part(element), _WORDS.findall(literal)
+    try:
+        if not isinstance(part, FloatType):
+            modulus = 2 ** (bit_width(part) or 64)
+            return np.array([_read_integer(word) % modulus for word in words], _unsigned(part))
+        bits = _float_bits(part, [0.0 if "x" in word else float(word) for word in words])
+        for position, word in enumerate(words) if "x" in literal else ():
+            if "x" in word:
+                bits[position] = int(word, 16)
+    except (ValueError, OverflowError):
+        raise LoweringError(op.location, f"this constant holds something that is not a number of type {part}") from None
+    return bits
+
+
+def _read_integer(word: str) -> int:
+    return int(word == "true") if word in ("true", "false") else int(word, 16 if "x" in word else 10)
+
+
+def _float_bits(type_: FloatType, numbers: list[float]) -> NDArray[Any]:
+    with np.errstate(over="ignore"):
+        return np.array(numbers, np.float64).astype(_numpy_float(type_)).view(_unsigned(type_))
+
+
+def _numpy_float(type_: FloatType) -> Any:
+    if type_.name in _NUMPY_FLOATS:
+        return _NUMPY_FLOATS[type_.name]
+    import ml_dtypes  # takes 20 ms, and few programs need it
+
+    name = "bfloat16" if type_.name == "bf16" else f"float{type_.width}_{type_.name[2:].lower()}"
+    if not hasattr(ml_dtypes, name):
+        raise UnsupportedTypeError(type_)
+    return getattr(ml_dtypes, name)
+
+
+def _part(element: Type) -> Type:
+    return element.part if isinstance(element, ComplexType) else element
+
+
+def _unsigned(element: Type) -> np.dtype[Any]:
+    return np.dtype(f"<u{max(storage_bits(_part(element)) // 8, 1)}")

@@ -1,0 +1,140 @@
+"""Turns LLVM IR into object code for this CPU, and remembers the result on disk."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import hashlib
+import os
+from pathlib import Path
+
+import llvmlite
+from llvmlite import binding
+
+_DIGEST_BYTES = 16
+_MOST_CACHED = 4096
+_WARM_UP = """
+declare void @g(ptr)
+define void @f(ptr %p, i64 %n) {
+  br label %loop
+loop:
+  %i = phi i64 [0, %0], [%next, %loop]
+  %at = getelementptr float, ptr %p, i64 %i
+  %x = load float, ptr %at
+  %y = fmul float %x, 3.0
+  store float %y, ptr %at
+  %next = add i64 %i, 1
+  %more = icmp slt i64 %next, %n
+  br i1 %more, label %loop, label %end
+end:
+  call void @g(ptr %p)
+  ret void
+}
+"""
+
+
+class InvalidCodeError(ValueError):
+    """LLVM refused a module."""
+
+
+@functools.cache
+def host_features() -> frozenset[str]:
+    return frozenset(name for name, is_present in binding.get_host_cpu_features().items() if is_present)
+
+
+@functools.cache
+def target_machine(optimized: bool) -> binding.TargetMachine:
+    binding.initialize_native_target()
+    binding.initialize_native_asmprinter()
+    return binding.Target.from_default_triple().create_target_machine(
+        cpu=binding.get_host_cpu_name(),
+        features=binding.get_host_cpu_features().flatten(),
+        opt=2 if optimized else 0,
+        reloc="pic",
+        codemodel="small",
+    )
+
+
+def warm_up() -> None:
+    """Makes LLVM build its tables, so that forked processes need not."""
+    for optimized in (False, True):
+        target_machine(optimized).emit_object(_prepare(_WARM_UP, optimized))
+
+
+def object_code(text: str, optimized: bool) -> bytes:
+    path = _cache_folder() / _digest(f"{_compiler_identity()} {optimized} {text}".encode()).hex()
+    if (code := _read_cached(path)) is None:
+        code = target_machine(optimized).emit_object(_prepare(text, optimized))
+        _write_cached(path, code)
+    return code
+
+
+def optimized_text(text: str, optimized: bool) -> str:
+    return str(_prepare(text, optimized))
+
+
+def assembly(text: str, optimized: bool) -> str:
+    return str(target_machine(optimized).emit_assembly(_prepare(text, optimized)))
+
+
+def compile_bitcode(data: bytes) -> bytes:
+    """A `.bc` object as ELF."""
+    try:
+        module = binding.parse_bitcode(data)
+        module.verify()
+    except RuntimeError as error:
+        raise InvalidCodeError(str(error).strip()) from None
+    return bytes(target_machine(True).emit_object(_retarget(module, optimized=True)))
+
+
+def _prepare(text: str, optimized: bool) -> binding.ModuleRef:
+    # Past this point LLVM answers invalid code by aborting the process.
+    try:
+        module = binding.parse_assembly(text, binding.create_context())
+        module.verify()
+    except RuntimeError as error:
+        raise InvalidCodeError(str(error).strip()) from None
+    return _retarget(module, optimized)
+
+
+def _retarget(module: binding.ModuleRef, optimized: bool) -> binding.ModuleRef:
+    machine = target_machine(optimized)
+    module.triple, module.data_layout = machine.triple, str(machine.target_data)
+    if optimized:
+        tuning = binding.create_pipeline_tuning_options(speed_level=2)
+        tuning.loop_vectorization = tuning.slp_vectorization = True
+        passes = binding.create_pass_builder(machine, tuning)
+        passes.getModulePassManager().run(module, passes)
+    return module
+
+
+@functools.cache
+def _compiler_identity() -> str:
+    return f"{llvmlite.__version__} {binding.get_host_cpu_name()} {sorted(host_features())}"
+
+
+def _cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "halflow" / "code"
+
+
+def _digest(data: bytes) -> bytes:
+    return hashlib.sha256(data).digest()[:_DIGEST_BYTES]
+
+
+def _read_cached(path: Path) -> bytes | None:
+    """An entry starts with the digest of the rest, so one that is damaged or half written is compiled again."""
+    try:
+        entry = path.read_bytes()
+    except OSError:
+        return None
+    code = entry[_DIGEST_BYTES:]
+    return code if entry[:_DIGEST_BYTES] == _digest(code) else None
+
+
+def _write_cached(path: Path, code: bytes) -> None:
+    with contextlib.suppress(OSError):  # without a cache, runs only take longer
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        path.write_bytes(_digest(code) + code)
+        if path.name.startswith("00"):  # one write in 256
+            for old in sorted(path.parent.iterdir(), key=lambda entry: entry.stat().st_mtime)[:-_MOST_CACHED]:
+                old.unlink()
