@@ -78,7 +78,7 @@ _ARCHITECTURES = {
     ("EM_RISCV", 64): "riscv_64",
     ("EM_RISCV", 32): "riscv_32",
 }
-_R_X86_64_64, _R_X86_64_32, _R_X86_64_32S = 1, 10, 11
+_R_X86_64_64, _R_X86_64_PC32, _R_X86_64_32, _R_X86_64_32S = 1, 2, 10, 11
 _SHF_WRITE, _SHF_ALLOC = 1, 2
 _MEMBER_HEADER_SIZE = 60
 
@@ -174,6 +174,11 @@ def _absolute_references(sections: list[Any], entries: list[Any]) -> Iterator[st
             continue
         refused = (_R_X86_64_32, _R_X86_64_32S) if flags & _SHF_WRITE else (_R_X86_64_32, _R_X86_64_32S, _R_X86_64_64)
         for relocation in table.iter_relocations():
-            if relocation["r_info_type"] in refused:
-                entry = entries[relocation["r_info_sym"]]
+            kind, entry = relocation["r_info_type"], entries[relocation["r_info_sym"]]
+            if kind in refused or (kind == _R_X86_64_PC32 and _is_preemptible(entry)):
                 yield entry.name or sections[entry["st_shndx"]].name
+
+
+def _is_preemptible(entry: Any) -> bool:
+    """-fPIE, many compilers' default, assumes that a global cannot be replaced at load time; -fPIC does not."""
+    return bool(entry["st_info"]["bind"] != "STB_LOCAL" and entry["st_other"]["visibility"] == "STV_DEFAULT")

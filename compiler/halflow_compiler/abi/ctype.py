@@ -69,6 +69,7 @@ VOID = CType(Kind.VOID, "void")
 
 _FLOAT_SPELLINGS = {"f16": "_Float16", "bf16": "__bf16", "f32": "float", "f64": "double"}
 _INTEGER_SIZES = (1, 2, 4, 8)
+_MOST_LEAVES = 64  # of one array; more than any descriptor has
 
 
 def integer(size: int, *, is_signed: bool = True) -> CType:
@@ -120,6 +121,17 @@ def scalar_type(type_: Type, pointer_size: int) -> CType | None:
         if element and element.kind is not Kind.COMPLEX and count.bit_count() == 1:
             return CType(Kind.VECTOR, f"vector_{count}x{type_.element}", count * element.size, element)
     return None
+
+
+def leaves(type_: CType, name: str = "", offset: int = 0) -> list[Member]:
+    """The scalars and pointers in a type, each named after the member that holds it."""
+    if type_.kind is Kind.STRUCT:
+        return [leaf for member in type_.members for leaf in leaves(member.type, member.name, offset + member.offset)]
+    element = type_.target
+    if type_.kind in (Kind.ARRAY, Kind.COMPLEX) and element is not None and element.size:
+        starts = range(offset, offset + max(type_.size, element.size), element.size)[:_MOST_LEAVES]
+        return [leaf for start in starts for leaf in leaves(element, name, start)]
+    return [Member(name, type_, offset)]
 
 
 def _alignment(type_: CType) -> int:

@@ -51,8 +51,8 @@ def source_position(file: ElfFile, symbol: str, offset: int) -> FilePosition | N
     except Exception:
         return None
     start = function.address[1]
-    # In a relocatable object every section starts at 0, so sequences overlap. The function's own has a row at its start,
-    # and of several such the one nearest to its declaration wins.
+    # In a relocatable object every section starts at 0, so sequences overlap. The function's own has a row at its
+    # start, and of several such the one nearest to its declaration wins.
     prototype = read_prototypes(file).get(symbol)
     declared = prototype.position.line if prototype and prototype.position else 0
     candidates = [
@@ -145,7 +145,9 @@ class _Unit:
     def _read_type(self, die: Any, depth: int) -> CType:
         name, size = _name(die), _value(die, "DW_AT_byte_size", 0)
         if die.tag == "DW_TAG_base_type":
-            return CType(_KINDS_BY_ENCODING.get(_value(die, "DW_AT_encoding"), Kind.OPAQUE), name, size)
+            kind = _KINDS_BY_ENCODING.get(_value(die, "DW_AT_encoding"), Kind.OPAQUE)
+            half = CType(Kind.FLOAT, name.removeprefix("complex "), size // 2) if kind is Kind.COMPLEX else None
+            return CType(kind, name, size, half)
         if die.tag == "DW_TAG_enumeration_type":
             return CType(Kind.INTEGER, f"enum {name}".rstrip(), size)
         if die.tag in _POINTERS:

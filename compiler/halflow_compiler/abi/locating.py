@@ -26,7 +26,9 @@ class Whereabouts(Struct, frozen=True):
 
 
 def search_folders(mlir_path: Path | None, settings: Settings) -> list[Path]:
-    """IREE tries the working directory and the search path. An editor knows neither, so the file's parents come first."""
+    """IREE tries the working directory and the search path. The file's own folders, which it never tries, stand in
+    for a working directory that an editor cannot know.
+    """
     folders = list(mlir_path.absolute().parents) if mlir_path else []
     with contextlib.suppress(OSError):
         folders.append(Path.cwd())

@@ -7,18 +7,12 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
+from halflow_compiler.model.executables import VARIANT, Kind, targets_around
+from halflow_compiler.model.targets import Target, read_target
 from halflow_parser.attributes import Attribute, DenseAttr, DialectAttr, DictAttr, ResourceAttr, as_items, as_string
 from halflow_parser.ir import Location, Op, cached_on_op
 
-VARIANT = "hal.executable.variant"
-EXTERN = "hal.dispatch.extern"
-LINK_UNITS = (
-    VARIANT,
-    EXTERN,
-    "hal.executable.source",
-    "stream.executable",
-    "flow.executable",
-)
+LINK_UNITS = (VARIANT, Kind.EXTERN.value, Kind.SOURCE.value, Kind.STREAM.value, Kind.FLOW.value)
 """The ops whose code and objects are linked together."""
 
 OBJECTS_ATTRIBUTE = "hal.executable.objects"
@@ -31,7 +25,7 @@ class ObjectReference(Struct, frozen=True):
     attribute: str  # the attribute of `op` that lists it
     path: str  # as written; may be "" when there is data
     data: DenseAttr | ResourceAttr | None
-    key: DialectAttr | None  # the `#hal.executable.target` that it is listed under; None when it always applies
+    key: Target | None  # the target that it is listed under; None when it always applies
 
     @property
     def location(self) -> Location:
@@ -76,7 +70,7 @@ def declared_objects(unit: Op) -> tuple[ObjectReference, ...]:
 
 def objects_on(op: Op) -> Iterator[ObjectReference]:
     """The objects in one op's own attributes."""
-    if op.name == EXTERN:
+    if op.name == Kind.EXTERN:
         lists = as_items(op.attributes.get("target_objects"))
         for key, listed in zip(as_items(op.attributes.get("targets")), lists, strict=False):
             yield from _references(op, "target_objects", listed, key)
@@ -91,42 +85,31 @@ def objects_on(op: Op) -> Iterator[ObjectReference]:
 
 
 def _references(op: Op, name: str, listed: Attribute, key: Attribute | str | None) -> Iterator[ObjectReference]:
-    if key is not None and not isinstance(key, DialectAttr):
+    target = read_target(key) if isinstance(key, Attribute) else None
+    if key is not None and target is None:
         return
     for item in as_items(listed):
         fields = item.positional[0] if isinstance(item, DialectAttr) and item.positional else None
         if isinstance(fields, DictAttr):
             data = fields.get("data")
             embedded = data if isinstance(data, DenseAttr | ResourceAttr) else None
-            yield ObjectReference(op, name, as_string(fields.get("path")) or "", embedded, key)
+            yield ObjectReference(op, name, as_string(fields.get("path")) or "", embedded, target)
 
 
-def key_applies(key: DialectAttr, target: DialectAttr) -> bool:
-    """IREE's rule: equal backend and format, and a configuration that is part of the target's, or absent in either."""
-    if key.positional[:2] != target.positional[:2]:
-        return False
-    wanted, given = configuration_of(key), configuration_of(target)
-    return wanted is None or given is None or all(entry in given.entries for entry in wanted.entries)
+def objects_for(unit: Op, target: Target | None) -> list[ObjectReference]:
+    """The objects that IREE links when it compiles the unit for one target."""
+    declared = declared_objects(unit)
+    return [found for found in declared if found.key is None or (target is not None and found.key.covers(target))]
 
 
-def configuration_of(target: DialectAttr) -> DictAttr | None:
-    return next((item for item in target.positional if isinstance(item, DictAttr)), None)
-
-
-def objects_for(unit: Op, target: DialectAttr) -> list[ObjectReference]:
-    """The objects that IREE links when it compiles the unit for one `#hal.executable.target`."""
-    return [found for found in declared_objects(unit) if found.key is None or key_applies(found.key, target)]
+def targets_of(unit: Op) -> list[Target]:
+    """What the unit is compiled for. Where the text leaves that to flags, whatever its objects are listed under."""
+    keys = dict.fromkeys(reference.key for reference in declared_objects(unit))
+    return targets_around(unit) or [key for key in keys if key is not None]
 
 
 def host_objects(unit: Op) -> list[ObjectReference]:
-    """The objects to link when the unit runs here: those of a variant's target, else of the first x86-64 key."""
-    declared = declared_objects(unit)
-    own = unit.attributes.get("target")
-    keys = (reference.key for reference in declared if reference.key and _is_host(reference.key))
-    target = own if isinstance(own, DialectAttr) else next(keys, None)
-    return objects_for(unit, target) if target else [reference for reference in declared if reference.key is None]
-
-
-def _is_host(target: DialectAttr) -> bool:
-    names = [as_string(item) or "" for item in target.positional[:2]]
-    return len(names) == 2 and names[0] == "llvm-cpu" and "x86_64" in names[1]
+    """The objects to link when the unit runs on this machine."""
+    keys = (reference.key for reference in declared_objects(unit))
+    candidates = (target for target in (*targets_of(unit), *keys) if target is not None)
+    return objects_for(unit, next((target for target in candidates if target.is_cpu and target.loads_on_x86_64), None))

@@ -5,19 +5,20 @@ The check against the real prototype, the hover, the generated header and the ge
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterator
 from enum import StrEnum
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from halflow_compiler.abi import ctype
+from halflow_compiler.abi.calls import UKERNEL
 from halflow_compiler.abi.ctype import CType, Kind
-from halflow_parser.attributes import Attribute, DictAttr, TypeAttr, as_integer, as_integers, as_items, as_string
+from halflow_compiler.abi.naming import c_identifier, operand_names
+from halflow_compiler.model import functions
+from halflow_parser.attributes import Attribute, DictAttr, as_integers, as_items, as_string
 from halflow_parser.ir import Op
 from halflow_parser.types import DialectType, FunctionType, MemRefType, ShapedType, TensorType, Type, UnrankedType
 
-UKERNEL = "iree_codegen.ukernel.generic"
 C_INTERFACE_PREFIX = "_mlir_ciface_"
 
 
@@ -77,8 +78,6 @@ class Signature(Struct, frozen=True):
     parameters: tuple[Parameter, ...]
     # Several results make a struct. A memref is its descriptor, or a pointer under `llvm.bareptr`.
     result: CType
-    # The one argument points to a struct of the result, if any, and then `parameters`: see `packed_struct`.
-    is_packed: bool
     # Positions in `operand_types` and in `result_types` of what this convention cannot pass.
     # Unless both are empty, the signature is incomplete and cannot be called.
     bad_operands: tuple[int, ...] = ()
@@ -89,12 +88,21 @@ class Signature(Struct, frozen=True):
         return not self.bad_operands and not self.bad_results
 
     @property
+    def is_packed(self) -> bool:
+        """Whether the result, if any, and then the parameters travel in `packed_struct`."""
+        return self.linkage is Linkage.RUNTIME
+
+    @property
+    def c_parameters(self) -> list[Parameter]:
+        """`parameters` as C must declare them: LLVM passes a complex number as two scalars, and C does not."""
+        return [piece for parameter in self.parameters for piece in _split_complex(parameter)]
+
+    @property
     def returned(self) -> CType:
         """What the C function itself returns."""
-        if self.linkage is Linkage.RUNTIME:
+        if self.is_packed:
             return CType(Kind.INTEGER, "int", 4)
-        is_indirect = self.is_packed or any(parameter.part is Part.RESULT for parameter in self.parameters)
-        return ctype.VOID if is_indirect else self.result
+        return ctype.VOID if any(parameter.part is Part.RESULT for parameter in self.parameters) else self.result
 
     @property
     def packed_struct(self) -> CType:
@@ -105,7 +113,7 @@ class Signature(Struct, frozen=True):
 
 def is_external(op: Op) -> bool:
     """Whether the op is a `func.func` without a body."""
-    return op.name == "func.func" and op.understood and not any(region.ops for region in op.regions)
+    return op.name == "func.func" and op.understood and functions.body_of(op) is None
 
 
 def import_attribute(op: Op, name: str) -> Attribute | None:
@@ -126,15 +134,9 @@ def signature_of(op: Op, pointer_size: int = 8) -> Signature | None:
         results = tuple(result.type for result in op.results if not isinstance(result.type, TensorType))
         function = FunctionType(tuple(operand.type for operand in op.operands()), results)
         return _Lowering(op, op.string("u_kernel_fn_name") or "", function, pointer_size).signature()
-    declared = op.attributes.get("function_type")
-    if is_external(op) and isinstance(declared, TypeAttr) and isinstance(declared.type, FunctionType):
-        return _Lowering(op, op.symbol or "", declared.type, pointer_size).signature()
+    if is_external(op) and (declared := functions.signature_of(op)):
+        return _Lowering(op, op.symbol or "", declared, pointer_size).signature()
     return None
-
-
-def c_identifier(name: str) -> str:
-    identifier = re.sub(r"\W", "_", name, flags=re.ASCII)
-    return f"_{identifier}" if not identifier or identifier[0].isdigit() else identifier
 
 
 def fits_bare_pointer(type_: MemRefType) -> bool:
@@ -165,15 +167,13 @@ class _Lowering:
 
     def signature(self) -> Signature:
         inputs, outputs = self.function.inputs, self.function.results
-        operands = [self._operand(position, name) for position, name in enumerate(_operand_names(self.op, len(inputs)))]
+        names = operand_names(self.op, len(inputs), have_parts=self.convention is not Convention.BARE_POINTER)
+        operands = [self._operand(position, name) for position, name in enumerate(names)]
         results = [self._result(type_) for type_ in outputs]
         result = self._packed_results([result for result in results if result is not None])
         parameters = [parameter for lowered in operands for parameter in lowered or ()]
         if self.convention is Convention.C_INTERFACE and result.kind is Kind.STRUCT:
             parameters.insert(0, Parameter("result", self._pointer(result), Part.RESULT))
-        takes_struct = (
-            self.linkage is Linkage.BITCODE and as_integer(import_attribute(self.op, "hal.import.cconv")) == 1
-        )
         return Signature(
             op=self.op,
             name=self.name,
@@ -182,9 +182,8 @@ class _Lowering:
             convention=self.convention,
             operand_types=inputs,
             result_types=outputs,
-            parameters=(*parameters, *self._fields()),
+            parameters=(*parameters, *self._fields(parameters)),
             result=result,
-            is_packed=self.linkage is Linkage.RUNTIME or takes_struct,
             bad_operands=tuple(position for position, lowered in enumerate(operands) if lowered is None),
             bad_results=tuple(position for position, lowered in enumerate(results) if lowered is None),
         )
@@ -194,13 +193,16 @@ class _Lowering:
             return renamed
         return C_INTERFACE_PREFIX + self.name if self.convention is Convention.C_INTERFACE else self.name
 
-    def _fields(self) -> list[Parameter]:
+    def _fields(self, declared: list[Parameter]) -> list[Parameter]:
         types = {
             Part.PROCESSOR_ID: ctype.integer(4, is_signed=False),
             Part.PROCESSOR_DATA: self._pointer(ctype.constant(ctype.integer(8, is_signed=False))),
         }
         names = [] if self.linkage is Linkage.STATIC else field_names(self.op)
-        return [Parameter(name, types[Part(name)], Part(name)) for name in names if name in FIELDS]
+        fields = [Parameter(name, types[Part(name)], Part(name)) for name in names if name in FIELDS]
+        # IREE takes trailing arguments of the fields' types for the fields themselves, and appends nothing.
+        tail, wanted = ([(p.type.kind, p.type.size) for p in group] for group in (declared[-len(fields) :], fields))
+        return [] if self.linkage is Linkage.BITCODE and tail == wanted else fields
 
     def _operand(self, position: int, name: str) -> list[Parameter] | None:
         def parameter(suffix: str, type_: CType, part: Part, dim: int = 0) -> Parameter:
@@ -292,5 +294,8 @@ class _Lowering:
         return ctype.struct_of(f"memref_unranked_{c_identifier(str(type_.element))}_t", fields)
 
 
-def _operand_names(op: Op, count: int) -> list[str]:
-    return [f"arg{position}" for position in range(count)]
+def _split_complex(parameter: Parameter) -> list[Parameter]:
+    half = parameter.type.target
+    if parameter.type.kind is not Kind.COMPLEX or half is None:
+        return [parameter]
+    return [structs.replace(parameter, name=f"{parameter.name}_{word}", type=half) for word in ("real", "imag")]

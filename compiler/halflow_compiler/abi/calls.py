@@ -1,0 +1,47 @@
+"""Where an external function is called, and what the calls pass."""
+
+from __future__ import annotations
+
+from halflow_compiler.abi.objects import link_unit_of
+from halflow_compiler.model.functions import callee_of, calls_in
+from halflow_compiler.model.interface import subspans_behind
+from halflow_parser.ir import Op, Use, Value, cached_on_op
+
+UKERNEL = "iree_codegen.ukernel.generic"
+
+
+def calls_to(external: Op) -> list[Op]:
+    """The calls of a declaration in its own link unit. A ukernel op is its own only call."""
+    if external.name == UKERNEL:
+        return [external]
+    unit = link_unit_of(external)
+    return _calls_by_callee(unit).get(external, []) if unit else []
+
+
+@cached_on_op
+def _calls_by_callee(unit: Op) -> dict[Op, list[Op]]:
+    calls: dict[Op, list[Op]] = {}
+    for call in calls_in(unit):
+        if call.understood and (callee := callee_of(call)):
+            calls.setdefault(callee, []).append(call)
+    return calls
+
+
+def argument(call: Op, position: int | None) -> Use | None:
+    """What a call passes for one of a signature's operands."""
+    uses = [use for group in call.groups.values() for use in group]
+    return uses[position] if position is not None and position < len(uses) else None
+
+
+def read_only_origin(buffer: Value) -> Value | None:
+    """The subspan of a ReadOnly binding that a buffer may point into."""
+    for export, subspan in subspans_behind(buffer):
+        if subspan.is_marked_read_only or (export.layout and export.layout.is_read_only(subspan.slot)):
+            return subspan.value
+    return None
+
+
+def is_input_only(use: Use) -> bool:
+    """Whether C must not write through an argument: a ReadOnly binding, or one of a ukernel's `ins`."""
+    is_ukernel_input = use.op.name == UKERNEL and use in use.op.groups.get("inputs", ())
+    return is_ukernel_input or read_only_origin(use.value) is not None
