@@ -36,24 +36,26 @@ export async function runWithInputs(server: Server, memory: vscode.Memento, runn
 }
 
 function choicesFor(args: Argument[]): Choice[] {
-  const actions: Choice[] = [
+  return [
     { label: "$(play) Run" },
     { label: "$(comment) Run, and keep these inputs in a run comment", writesComment: true },
-  ];
-  return [
-    ...(args.every(({ value }) => value) ? actions : []),
     { label: "inputs", kind: vscode.QuickPickItemKind.Separator },
     ...args.map((argument) => ({
-      label: `${argument.name} = ${argument.value || "(needed)"}`,
+      label: `${argument.name} = ${argument.value || "(automatic)"}`,
       description: argument.type,
       argument,
     })),
   ];
 }
 
+/** An empty value is needed only to hold the place of a later one. */
+function given(args: Argument[]): Argument[] {
+  return args.filter(({ field }, at) => args.slice(at).some((later) => later.field === field && later.value));
+}
+
 function requestWith(runnable: Runnable, args: Argument[]): RunRequest {
   const request: RunRequest = { ...runnable.request, case: undefined };
-  for (const { field, value } of args) request[field] = [...(request[field] ?? []), value];
+  for (const { field, value } of given(args)) request[field] = [...(request[field] ?? []), value];
   return request;
 }
 
@@ -86,7 +88,7 @@ async function writeRunComment(uri: vscode.Uri, { request }: Runnable, args: Arg
   const line = (await vscode.workspace.openTextDocument(uri)).lineAt(request.line);
   const flags = [
     request.export ? `--export=${quoted(request.export)}` : `--function=${quoted(request.function ?? "")}`,
-    ...args.map(({ field, value }) => `--${FLAGS[field]}=${quoted(value)}`),
+    ...given(args).map(({ field, value }) => `--${FLAGS[field]}=${quoted(value)}`),
   ];
   const edit = new vscode.WorkspaceEdit();
   edit.insert(

@@ -28,7 +28,6 @@ export interface RunAnswer {
   version: number;
   status: "done" | "pass" | "fail" | "error" | "cancelled";
   results: string[];
-  headline: string;
   values: ValueInfo[];
   problems: { message: string; line: number }[];
   milliseconds: number;

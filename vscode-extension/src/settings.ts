@@ -2,11 +2,13 @@ import * as vscode from "vscode";
 
 const SERVER_SETTINGS = [
   "cCompiler",
+  "cFlags",
   "ignore",
   "inlineValues",
   "ireeVerifier",
   "objectSearchPaths",
   "rerun",
+  "slotHints",
   "threads",
   "timeout",
 ];

@@ -1,0 +1,169 @@
+"""Drives real VS Code: code-server with our packaged extension, in headless Chromium.
+
+Every look at the screen waits until it holds, so a slow machine only takes longer.
+"""
+
+import contextlib
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+from urllib.parse import urlencode
+
+from playwright.sync_api import expect, sync_playwright
+
+ROOT = Path(__file__).parents[2]
+EDITORS = ROOT / ".tools" / "editors"
+EXTENSION = ROOT / "vscode-extension" / "halflow.vsix"
+PATIENCE = 60  # seconds; only a failing test waits this long
+
+SETTINGS = {
+    "halflow.serverPath": str(Path(sys.executable).with_name("halflow")),
+    "chat.disableAIFeatures": True,
+    "editor.acceptSuggestionOnCommitCharacter": False,
+    "editor.minimap.enabled": False,
+    "editor.quickSuggestions": {"other": "off"},
+    "editor.stickyScroll.enabled": False,
+    "editor.suggestOnTriggerCharacters": False,
+    "extensions.ignoreRecommendations": True,
+    "files.autoSave": "off",
+    "files.hotExit": "off",
+    "git.enabled": False,
+    "remote.autoForwardPorts": False,
+    "security.workspace.trust.startupPrompt": "never",
+    "telemetry.telemetryLevel": "off",
+    "workbench.secondarySideBar.defaultVisibility": "hidden",
+    "workbench.startupEditor": "none",
+}
+_QUIET_BROWSER = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-sync"]
+
+
+def loosely(text):
+    """A pattern for text as the editor draws it, with non-breaking spaces."""
+    return re.compile(r"\s+".join(map(re.escape, text.split())))
+
+
+class Window:
+    """`page` is the Playwright page, for whatever has no shortcut here."""
+
+    def __init__(self, page, settings_file):
+        self.page = page
+        self._settings_file = settings_file
+        self.editor = page.locator(".editor-instance .monaco-editor").first
+        self.status = page.locator(".statusbar-item[id$='halflow.status']")
+        self.panel = page.frame_locator("iframe.webview").frame_locator("#active-frame")
+
+    def configure(self, settings):
+        self._settings_file.write_text(json.dumps(json.loads(self._settings_file.read_text()) | settings))
+
+    def type_in_box(self, text):
+        self.page.locator(".quick-input-box input").fill(text)
+
+    def pick(self, label):
+        self.page.locator(".quick-input-list .monaco-list-row", has_text=label).first.click()
+
+    def command(self, title):
+        self.page.keyboard.press("F1")
+        self.type_in_box(f">{title}")
+        self.pick(title)
+
+    def open(self, name):
+        self.page.keyboard.press("F1")
+        self.type_in_box(name)
+        self.pick(name)
+        expect(self.page.locator(".tab.active", has_text=name)).to_be_visible()
+
+    def go_to(self, text, needle):
+        """Puts the cursor at a piece of the file's text, and scrolls there."""
+        before = text[: text.index(needle)].split("\n")
+        self.page.keyboard.press("F1")
+        self.type_in_box(f":{len(before)}:{len(before[-1]) + 1}")
+        self.pick(f"line {len(before)}")
+        expect(self.page.locator(".statusbar")).to_contain_text(f"Ln {len(before)},")
+
+    def replace(self, text, old, new):
+        """Types over a piece of one line, and returns the new text."""
+        self.go_to(text, old)
+        for _ in old:
+            self.page.keyboard.press("Shift+ArrowRight")
+        self.page.keyboard.insert_text(new)
+        return text.replace(old, new, 1)
+
+    def line(self, text):
+        """A line on the screen, inlay hints included."""
+        return self.editor.locator(".view-line", has_text=loosely(text)).first
+
+    def lens(self, title):
+        return self.editor.locator(".codelens-decoration a:visible", has_text=loosely(title)).first
+
+    def squiggles(self, severity="error"):
+        return self.editor.locator(f".squiggly-{severity}")
+
+    def hover(self):
+        """Opens the hover at the cursor."""
+        self.command("Show or Focus Hover")
+        return self.editor.locator(".monaco-hover:visible")
+
+    def notification(self, text):
+        return self.page.locator(".notification-list-item", has_text=text).first
+
+
+@contextlib.contextmanager
+def start_vscode(folder, state, file, settings=None, *, trusted=True, size=(1500, 1000), scale=1):
+    """Opens a file of a folder. `state` is an empty folder for the editor's own files."""
+    assert EDITORS.is_dir() and EXTENSION.is_file(), "run `make test-editors`, which installs and packages these"
+    settings_file = state / "user" / "User" / "settings.json"
+    settings_file.parent.mkdir(parents=True)
+    settings_file.write_text(json.dumps(SETTINGS | (settings or {})))
+    expect.set_options(timeout=PATIENCE * 1000)
+    with _code_server(state, trusted) as address, sync_playwright() as playwright:
+        chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+        browser = playwright.chromium.launch(executable_path=chromium, args=_QUIET_BROWSER)
+        page = browser.new_page(viewport={"width": size[0], "height": size[1]}, device_scale_factor=scale)
+        page.set_default_timeout(PATIENCE * 1000)
+        payload = json.dumps([["openFile", f"vscode-remote://{address}{folder / file}"]])
+        page.goto(f"http://{address}/?{urlencode({'folder': folder, 'payload': payload})}")
+        window = Window(page, settings_file)
+        expect(window.status).to_be_visible()
+        yield window
+        browser.close()
+
+
+@contextlib.contextmanager
+def _code_server(state, trusted):
+    command = [
+        EDITORS / "bin" / "node",
+        EDITORS / "share" / "code-server" / "out" / "node" / "entry.js",
+        *(
+            "--config",
+            state / "config.yaml",
+            "--user-data-dir",
+            state / "user",
+            "--extensions-dir",
+            state / "extensions",
+        ),
+        *("--disable-telemetry", "--disable-update-check"),
+    ]
+    # With no server on PATH, `halflow.serverPath` alone decides whether there is one.
+    path = os.pathsep.join(part for part in os.get_exec_path() if not Path(part, "halflow").exists())
+    environment = os.environ | {"EXTENSIONS_GALLERY": "{}", "PATH": path, "XDG_DATA_HOME": str(state)}
+    subprocess.run([*command, "--install-extension", EXTENSION], env=environment, check=True, capture_output=True)
+    command += ["--bind-addr", "127.0.0.1:0", "--auth", "none", "--disable-proxy"]
+    command += ["--disable-workspace-trust"] if trusted else []
+    log = state / "code-server.log"
+    with log.open("w") as output:
+        process = subprocess.Popen(command, env=environment, stdout=output, stderr=output, start_new_session=True)
+    try:
+        deadline = time.monotonic() + PATIENCE
+        while not (found := re.search(r"listening on http://(127\.0\.0\.1:\d+)/", log.read_text())):
+            assert process.poll() is None and time.monotonic() < deadline, log.read_text()
+            time.sleep(0.1)
+        yield found[1]
+    finally:
+        os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
