@@ -3,11 +3,22 @@
 from __future__ import annotations
 
 from halflow_compiler.abi.objects import link_unit_of
-from halflow_compiler.model.functions import callee_of, calls_in
+from halflow_compiler.model.functions import body_of, callee_of, calls_in
 from halflow_compiler.model.interface import subspans_behind
 from halflow_parser.ir import Op, Use, Value, cached_on_op
 
 UKERNEL = "iree_codegen.ukernel.generic"
+
+
+@cached_on_op
+def externals_in(root: Op) -> list[Op]:
+    """The declarations and ukernel ops inside an op."""
+    return [op for op in root.walk() if is_external(op) or (op.name == UKERNEL and op.understood)]
+
+
+def is_external(op: Op) -> bool:
+    """Whether the op is a `func.func` without a body."""
+    return op.name == "func.func" and op.understood and body_of(op) is None
 
 
 def calls_to(external: Op) -> list[Op]:
@@ -31,6 +42,23 @@ def argument(call: Op, position: int | None) -> Use | None:
     """What a call passes for one of a signature's operands."""
     uses = [use for group in call.groups.values() for use in group]
     return uses[position] if position is not None and position < len(uses) else None
+
+
+def address_operands(external: Op) -> set[int]:
+    """The positions at which a call passes a pointer in the form of an integer."""
+    operands = (enumerate(call.operands()) for call in calls_to(external))
+    return {position for each in operands for position, value in each if _is_address(value)}
+
+
+def _is_address(value: Value) -> bool:
+    pending, seen = [value], {value}
+    for current in pending:
+        if (op := current.producer) and op.name in ("memref.extract_aligned_pointer_as_index", "llvm.ptrtoint"):
+            return True
+        if op and op.name.startswith("arith."):
+            pending += [operand for operand in op.operands() if operand not in seen]
+            seen.update(op.operands())
+    return False
 
 
 def read_only_origin(buffer: Value) -> Value | None:

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator
 from msgspec import Struct, structs
 
 from halflow_compiler.abi.ctype import CParameter, CType, Kind, Member, Prototype, leaves
-from halflow_compiler.abi.signature import Convention, Parameter, Part, Signature
+from halflow_compiler.abi.signature import Parameter, Part, Signature, demoted
 
 _STRIDE_NAME = re.compile(r"(?!.*(size|dim|shape)).*(stride|step|pitch)", re.IGNORECASE)
 _SIZE_NAME = re.compile(r"[mnk]|rows|cols|columns|count|len|length|size|width|height", re.IGNORECASE)
@@ -35,6 +35,16 @@ def compare(signature: Signature, prototype: Prototype, addresses: Collection[in
     return [*mismatches, *_result_mismatches(signature.returned, prototype.result)]
 
 
+def fits_exactly(signature: Signature, prototype: Prototype) -> bool:
+    is_whole = signature.is_complete and len(signature.c_parameters) == len(prototype.parameters)
+    return is_whole and not compare(signature, prototype)
+
+
+def fits_when_demoted(signature: Signature, prototype: Prototype) -> bool:
+    """Whether C takes `float` for each f64, which is what IREE passes by default."""
+    return signature.uses_f64 and not compare(demoted(signature), prototype) and bool(compare(signature, prototype))
+
+
 def _parameter_mismatches(signature: Signature, prototype: Prototype, addresses: Collection[int]) -> Iterator[Mismatch]:
     passed, taken = (
         signature.c_parameters,
@@ -47,8 +57,23 @@ def _parameter_mismatches(signature: Signature, prototype: Prototype, addresses:
             len(taken) < len(passed) and _name_mismatch(signature, ours, theirs)
         ):
             yield mismatch
+    if mismatch := _one_pointer_each(signature, taken):
+        yield mismatch
     if len(taken) > len(passed):
         yield Mismatch(None, taken[len(passed)], "it holds whatever was left in its register", shifts_the_rest=True)
+
+
+def _one_pointer_each(signature: Signature, taken: list[CParameter]) -> Mismatch | None:
+    """`f(in, out)` and `f(in, out, n)` fit the start of one expanded descriptor, but are meant for two buffers."""
+    passed = signature.c_parameters
+    buffers = [parameter for parameter in passed if parameter.part is Part.ALLOCATED]
+    if len(buffers) < 2:
+        return None
+    second = passed.index(buffers[0]) + 1
+    if not second < len(taken) <= second + 2 or len(taken) > len(signature.operand_types):
+        return None
+    reason = f"C's parameters end inside this descriptor, so argument {buffers[1].operand} never arrives"
+    return Mismatch(passed[second], taken[second], reason, is_fatal=False, shifts_the_rest=True)
 
 
 def _pieces(parameter: CParameter) -> list[CParameter]:
@@ -80,7 +105,7 @@ def _name_mismatch(signature: Signature, ours: Parameter, theirs: CParameter) ->
     """Sizes, strides and lengths all have one type. When C also takes too few of them, its names show the shift."""
     is_size_as_stride = ours.part is Part.SIZE and _STRIDE_NAME.match(theirs.name)
     is_stride_as_size = ours.part in (Part.STRIDE, Part.OFFSET) and _SIZE_NAME.fullmatch(theirs.name)
-    if signature.convention is Convention.BARE_POINTER or not (is_size_as_stride or is_stride_as_size):
+    if not (is_size_as_stride or is_stride_as_size):
         return None
     reason = f"C takes fewer parameters than the {len(signature.c_parameters)} passed, and they are out of step"
     return Mismatch(ours, theirs, reason, is_fatal=False, shifts_the_rest=True)

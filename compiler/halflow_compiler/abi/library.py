@@ -98,7 +98,11 @@ class Link(Struct, frozen=True, eq=False):
     @property
     def is_fully_known(self) -> bool:
         """Whether a symbol that no object shows is surely in none."""
-        return all(linked.binary and not linked.binary.is_opaque for linked in self.objects)
+        binaries = [linked.binary for linked in self.objects]
+        if not all(binary and not binary.is_opaque for binary in binaries):
+            return False
+        files = (file for binary in binaries if binary for file in binary.files)
+        return all(self.architecture in (None, file.architecture) for file in files)
 
     @property
     def consulted(self) -> list[Path]:

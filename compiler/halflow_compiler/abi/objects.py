@@ -7,12 +7,14 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from halflow_compiler.model.executables import VARIANT, Kind, targets_around
+from halflow_compiler.model.executables import INLINE_DISPATCHES, MODULE, VARIANT, Kind, targets_around
+from halflow_compiler.model.spelling import find_spelled
 from halflow_compiler.model.targets import Target, read_target
 from halflow_parser.attributes import Attribute, DenseAttr, DialectAttr, DictAttr, ResourceAttr, as_items, as_string
 from halflow_parser.ir import Location, Op, cached_on_op
+from halflow_parser.types import bit_width, element_of
 
-LINK_UNITS = (VARIANT, Kind.EXTERN.value, Kind.SOURCE.value, Kind.STREAM.value, Kind.FLOW.value)
+LINK_UNITS = (VARIANT, Kind.SOURCE.value, Kind.STREAM.value, Kind.FLOW.value, *INLINE_DISPATCHES)
 """The ops whose code and objects are linked together."""
 
 OBJECTS_ATTRIBUTE = "hal.executable.objects"
@@ -29,37 +31,39 @@ class ObjectReference(Struct, frozen=True):
 
     @property
     def location(self) -> Location:
-        """The path inside its quotes where it is written on the op; else the attribute."""
+        """The path inside its quotes, which may be in an alias; else the attribute."""
         written = self.op.attribute_location(self.attribute)
-        # Only the head is searched, as embedded data may be huge.
-        head = Location(self.op, written.start, min(written.end, written.start + _LONGEST_SEARCH))
-        found = head.text.find(f'"{self.path}"') if self.path else -1
-        start = written.start + found + 1
-        return Location(self.op, start, start + len(self.path)) if found >= 0 else written
+        return find_spelled(written, f'"({re.escape(self.path)})"') or written
 
     def embedded_bytes(self) -> bytes | None:
         """None when there is no `data`, or it is elided or malformed."""
         try:
             if isinstance(self.data, ResourceAttr):
                 return bytes.fromhex(self.op.document.resources[self.data.name][2:])[_ALIGNMENT_BYTES:]
-            return _dense_bytes(self.data.literal.strip()) if self.data else None
+            return _dense_bytes(self.data) if self.data else None
         except (KeyError, ValueError):
             return None
 
 
-_LONGEST_SEARCH = 65536
 _ALIGNMENT_BYTES = 4
 
 
-def _dense_bytes(literal: str) -> bytes:
+def _dense_bytes(data: DenseAttr) -> bytes:
+    literal = data.literal.strip()
     if literal.startswith('"0x'):
         return bytes.fromhex(literal[3:-1])
-    return bytes(int(word, 0) & 0xFF for word in re.findall(r"-?\w+", literal))
+    size = (bit_width(element_of(data.type)) or 8) // 8
+    return b"".join((int(word, 0) % 256**size).to_bytes(size, "little") for word in re.findall(r"-?\w+", literal))
 
 
 def link_unit_of(op: Op) -> Op | None:
-    """The variant, executable or extern dispatch that holds the op, or the op itself if it is one."""
+    """The variant, executable or inline dispatch that holds the op, or the op itself if it is one."""
     return op if op.name in LINK_UNITS else op.enclosing(*LINK_UNITS)
+
+
+def is_prebuilt(unit: Op) -> bool:
+    """Whether the objects are the whole executable, so that nothing is linked."""
+    return unit.name not in (Kind.WORKGROUPS, Kind.REGION) and all(child.name != MODULE for child in unit.children)
 
 
 @cached_on_op

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from halflow_compiler.abi import ctype
-from halflow_compiler.abi.calls import UKERNEL, argument, calls_to, is_input_only
+from halflow_compiler.abi.calls import UKERNEL, argument, calls_to, externals_in, is_input_only
 from halflow_compiler.abi.ctype import CType, Kind
 from halflow_compiler.abi.naming import c_identifier
 from halflow_compiler.abi.objects import link_unit_of
@@ -20,7 +20,7 @@ _IMPORT_PARAMETERS = ("void *params", "void *context", "void *reserved")
 
 def external_signatures(root: Op) -> list[Signature]:
     """The functions that the dispatches under an op need from C, in the order of the text."""
-    signatures = (signature_of(op) for op in root.walk() if op.name in ("func.func", UKERNEL))
+    signatures = (signature_of(op) for op in externals_in(root))
     return [signature for signature in signatures if signature and _is_for_c(signature)]
 
 

@@ -11,13 +11,24 @@ from enum import StrEnum
 from msgspec import Struct, structs
 
 from halflow_compiler.abi import ctype
-from halflow_compiler.abi.calls import UKERNEL
+from halflow_compiler.abi.calls import UKERNEL, is_external
 from halflow_compiler.abi.ctype import CType, Kind
 from halflow_compiler.abi.naming import c_identifier, operand_names
 from halflow_compiler.model import functions
 from halflow_parser.attributes import Attribute, DictAttr, as_integers, as_items, as_string
 from halflow_parser.ir import Op
-from halflow_parser.types import DialectType, FunctionType, MemRefType, ShapedType, TensorType, Type, UnrankedType
+from halflow_parser.types import (
+    F32,
+    F64,
+    ComplexType,
+    DialectType,
+    FunctionType,
+    MemRefType,
+    ShapedType,
+    TensorType,
+    Type,
+    UnrankedType,
+)
 
 C_INTERFACE_PREFIX = "_mlir_ciface_"
 
@@ -73,19 +84,21 @@ class Signature(Struct, frozen=True):
     symbol: str  # what an object or a plugin must define
     linkage: Linkage
     convention: Convention
+    pointer_size: int
     operand_types: tuple[Type, ...]
     result_types: tuple[Type, ...]  # of a ukernel, those that are not tensors
     parameters: tuple[Parameter, ...]
     # Several results make a struct. A memref is its descriptor, or a pointer under `llvm.bareptr`.
     result: CType
-    # Positions in `operand_types` and in `result_types` of what this convention cannot pass.
-    # Unless both are empty, the signature is incomplete and cannot be called.
-    bad_operands: tuple[int, ...] = ()
-    bad_results: tuple[int, ...] = ()
+    bad_types: tuple[Type, ...]  # what this convention cannot pass; with any, the signature cannot be called
 
     @property
     def is_complete(self) -> bool:
-        return not self.bad_operands and not self.bad_results
+        return not self.bad_types
+
+    @property
+    def uses_f64(self) -> bool:
+        return any(_demote(type_) != type_ for type_ in (*self.operand_types, *self.result_types))
 
     @property
     def is_packed(self) -> bool:
@@ -111,11 +124,6 @@ class Signature(Struct, frozen=True):
         return ctype.struct_of(f"{c_identifier(self.name)}_params_t", result + members)
 
 
-def is_external(op: Op) -> bool:
-    """Whether the op is a `func.func` without a body."""
-    return op.name == "func.func" and op.understood and functions.body_of(op) is None
-
-
 def import_attribute(op: Op, name: str) -> Attribute | None:
     """An attribute of a declaration, or of the declaration that a ukernel op makes."""
     if op.name != UKERNEL:
@@ -133,37 +141,57 @@ def signature_of(op: Op, pointer_size: int = 8) -> Signature | None:
     if op.name == UKERNEL and op.understood:
         results = tuple(result.type for result in op.results if not isinstance(result.type, TensorType))
         function = FunctionType(tuple(operand.type for operand in op.operands()), results)
-        return _Lowering(op, op.string("u_kernel_fn_name") or "", function, pointer_size).signature()
+        return _Lowering(
+            op, op.string("u_kernel_fn_name") or "", function, pointer_size, Convention.UKERNEL
+        ).signature()
     if is_external(op) and (declared := functions.signature_of(op)):
-        return _Lowering(op, op.symbol or "", declared, pointer_size).signature()
+        return _Lowering(op, op.symbol or "", declared, pointer_size, _convention(op)).signature()
     return None
 
 
-def fits_bare_pointer(type_: MemRefType) -> bool:
+def relowered(signature: Signature, convention: Convention) -> Signature:
+    """What the same function would be under another convention."""
+    function = FunctionType(signature.operand_types, signature.result_types)
+    return _Lowering(signature.op, signature.name, function, signature.pointer_size, convention).signature()
+
+
+def demoted(signature: Signature) -> Signature:
+    """What the function is after IREE's default demotion of f64 to f32."""
+    inputs, results = (tuple(map(_demote, types)) for types in (signature.operand_types, signature.result_types))
+    return relowered(structs.replace(signature, operand_types=inputs, result_types=results), signature.convention)
+
+
+def _demote(type_: Type) -> Type:
+    if isinstance(type_, ShapedType | UnrankedType):
+        return structs.replace(type_, element=_demote(type_.element))
+    return ComplexType(_demote(type_.part)) if isinstance(type_, ComplexType) else F32 if type_ == F64 else type_
+
+
+def _convention(op: Op) -> Convention:
+    written = (each for each in (Convention.BARE_POINTER, Convention.C_INTERFACE) if _has(op, each))
+    return next(written, Convention.EXPANDED)
+
+
+def _linkage(op: Op) -> Linkage:
+    return next((linkage for linkage in (Linkage.BITCODE, Linkage.STATIC) if _has(op, linkage)), Linkage.RUNTIME)
+
+
+def _has(op: Op, attribute: str) -> bool:
+    """IREE looks at presence alone, so `= false` switches an attribute on too."""
+    return import_attribute(op, attribute) is not None
+
+
+def _fits_bare_pointer(type_: MemRefType) -> bool:
     """A bare pointer carries no sizes, strides or offset, so the type must fix them all."""
     strides, offset = getattr(type_.layout, "strides", ()), getattr(type_.layout, "offset", 0)
     return None not in (*type_.shape, *strides, offset)
 
 
 class _Lowering:
-    def __init__(self, op: Op, name: str, function: FunctionType, pointer_size: int) -> None:
+    def __init__(self, op: Op, name: str, function: FunctionType, pointer_size: int, convention: Convention) -> None:
         self.op, self.name, self.function, self.pointer_size = op, name, function, pointer_size
         self.index = CType(Kind.INTEGER, "intptr_t", pointer_size)
-        self.linkage = self._linkage()
-        self.convention = self._convention()
-
-    def _has(self, attribute: str) -> bool:
-        # IREE looks at presence alone, so `= false` switches these on too.
-        return import_attribute(self.op, attribute) is not None
-
-    def _linkage(self) -> Linkage:
-        return next((linkage for linkage in (Linkage.BITCODE, Linkage.STATIC) if self._has(linkage)), Linkage.RUNTIME)
-
-    def _convention(self) -> Convention:
-        if self.op.name == UKERNEL:
-            return Convention.UKERNEL
-        explicit = (Convention.BARE_POINTER, Convention.C_INTERFACE)
-        return next((convention for convention in explicit if self._has(convention)), Convention.EXPANDED)
+        self.linkage, self.convention = _linkage(op), convention
 
     def signature(self) -> Signature:
         inputs, outputs = self.function.inputs, self.function.results
@@ -180,12 +208,14 @@ class _Lowering:
             symbol=self._symbol(),
             linkage=self.linkage,
             convention=self.convention,
+            pointer_size=self.pointer_size,
             operand_types=inputs,
             result_types=outputs,
             parameters=(*parameters, *self._fields(parameters)),
             result=result,
-            bad_operands=tuple(position for position, lowered in enumerate(operands) if lowered is None),
-            bad_results=tuple(position for position, lowered in enumerate(results) if lowered is None),
+            bad_types=tuple(
+                type_ for type_, c in zip(inputs + outputs, [*operands, *results], strict=True) if c is None
+            ),
         )
 
     def _symbol(self) -> str:
@@ -221,7 +251,7 @@ class _Lowering:
         if self.convention is Convention.C_INTERFACE:
             yield parameter("", self._pointer(self._descriptor(type_)), Part.DESCRIPTOR)
         elif self.convention is Convention.BARE_POINTER:
-            if isinstance(type_, MemRefType) and fits_bare_pointer(type_):
+            if isinstance(type_, MemRefType) and _fits_bare_pointer(type_):
                 yield parameter("", data, Part.ALIGNED)
         elif self.convention is Convention.UKERNEL:
             yield parameter("", data, Part.ALIGNED)
@@ -256,7 +286,7 @@ class _Lowering:
         is_bare = self.convention in (Convention.BARE_POINTER, Convention.UKERNEL)
         if isinstance(type_, MemRefType):
             if is_bare:
-                return self._data(type_.element) if fits_bare_pointer(type_) else None
+                return self._data(type_.element) if _fits_bare_pointer(type_) else None
             return self._descriptor(type_)
         if isinstance(type_, UnrankedType) and type_.container == "memref":
             return None if is_bare else self._unranked_descriptor(type_)

@@ -1,0 +1,33 @@
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from halflow_compiler.abi.signature import FIELDS, Linkage, Signature, field_names
+from halflow_compiler.checks.abi.boundary import attribute_location, check_signature, label
+from halflow_compiler.checks.wording import nearest_name
+from halflow_compiler.diagnostics import Diagnostic, Edit, Fix, Severity, rule
+from halflow_compiler.model.spelling import find_spelled
+
+RULE = rule(
+    "abi/import-field",
+    Severity.ERROR,
+    "`hal.import.fields` may name `processor_id` (a `uint32_t`) and `processor_data` (a pointer to eight "
+    "`uint64_t`). Any other name crashes IREE's compiler. Pass other values, such as a workgroup id, as arguments.",
+)
+
+
+@check_signature
+def import_field(signature: Signature) -> Iterator[Diagnostic]:
+    if signature.linkage is Linkage.STATIC:
+        return
+    for name in field_names(signature.op):
+        if name not in FIELDS:
+            written = find_spelled(signature.op.extent, rf'hal\.import\.fields[^\]]*?"({re.escape(name)})"')
+            nearest = nearest_name(name, [field.value for field in FIELDS])
+            yield RULE.at(
+                written or attribute_location(signature.op, "hal.import.fields"),
+                f'{label(signature)} asks for the field "{name}", but IREE has only processor_id and processor_data',
+                help=f'did you mean "{nearest}"?' if nearest else "pass the value as an ordinary argument",
+                fixes=[Fix(f'Change to "{nearest}"', (Edit(written, nearest),))] if written and nearest else [],
+            )

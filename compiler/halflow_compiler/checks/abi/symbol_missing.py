@@ -1,0 +1,114 @@
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from halflow_compiler.abi.binary import Symbol
+from halflow_compiler.abi.calls import UKERNEL, calls_to
+from halflow_compiler.abi.library import Link, LinkedObject
+from halflow_compiler.abi.naming import c_identifier
+from halflow_compiler.abi.signature import C_INTERFACE_PREFIX, Convention, Signature, import_attribute
+from halflow_compiler.checks.abi.boundary import (
+    adding,
+    c_location,
+    check_linked,
+    file_label,
+    is_unresolved,
+    label,
+    name_location,
+    removing,
+    unmatched_object,
+)
+from halflow_compiler.checks.wording import listed, nearest_name
+from halflow_compiler.diagnostics import Diagnostic, Edit, Fix, Related, Severity, rule
+from halflow_parser.attributes import as_string
+
+RULE = rule(
+    "abi/symbol-missing",
+    Severity.ERROR,
+    "A called `hal.import.static` or `hal.import.bitcode` function is in none of the linked objects, so IREE's "
+    'linker stops with "undefined symbol". A `static` function does not count, C++ needs `extern "C"`, '
+    "`llvm.emit_c_interface` asks for `_mlir_ciface_NAME`, and `hal.import.name` renames only runtime imports.",
+)
+
+
+class _Explanation(Struct, frozen=True):
+    instead: str  # completes "..., but kernel.o "
+    help: str
+    fixes: list[Fix] = []
+
+
+@check_linked
+def symbol_missing(signature: Signature, link: Link) -> Iterator[Diagnostic]:
+    if not is_unresolved(signature, link) or unmatched_object(signature.op, link):
+        return
+    location, needs = name_location(signature.op), f"{label(signature)} needs the symbol `{signature.symbol}`"
+    if not link.objects:
+        advice = 'list the object that defines it, as in `#hal.executable.object<{path = "kernel.o"}>`'
+        yield RULE.at(location, f"{needs}, but this executable links no object", help=advice)
+        return
+    symbols = {
+        name: (linked, symbol)
+        for linked in reversed(link.objects)
+        for file in (linked.binary.files if linked.binary else ())
+        for name, symbol in file.symbols.items()
+    }
+    if (near := _nearest_symbol(signature, {name: symbol for name, (_, symbol) in symbols.items()})) is not None:
+        linked, why = symbols[near.name][0], _explain(signature, near)
+        related = [c_location(linked, linked.prototype(near.name))]
+        message = f"{needs}, but {file_label(linked)} {why.instead}"
+        yield RULE.at(location, message, related=related, help=why.help, fixes=why.fixes)
+        return
+    yield RULE.at(
+        location,
+        f"{needs}, which is not in {listed([file_label(linked) for linked in link.objects])}",
+        related=map(_contents, link.objects),
+        help="define it in C (`halflow header --stubs` writes an empty one), or link the object that has it",
+    )
+
+
+def _contents(linked: LinkedObject) -> Related:
+    files = linked.binary.files if linked.binary else ()
+    names = [f"`{s.name}`" for file in files for s in file.symbols.values() if s.is_exported and s.is_function]
+    return Related(linked.reference.location, f"{file_label(linked)} defines {listed(names) or 'no function'}")
+
+
+def _nearest_symbol(signature: Signature, symbols: dict[str, Symbol]) -> Symbol | None:
+    mangled = re.compile(rf"_Z.*{len(signature.symbol)}{re.escape(signature.symbol)}.*")
+    renamed = as_string(import_attribute(signature.op, "hal.import.name"))
+    certain = [signature.symbol, signature.name, C_INTERFACE_PREFIX + signature.name, renamed]
+    certain += [name for name in symbols if mangled.fullmatch(name)]
+    functions = [name for name, symbol in symbols.items() if symbol.is_exported and symbol.is_function]
+    name = next((name for name in certain if name in symbols), None) or nearest_name(signature.symbol, functions)
+    return symbols[name] if name else None
+
+
+def _explain(signature: Signature, near: Symbol) -> _Explanation:
+    op, name = signature.op, near.name
+    if name == signature.symbol:
+        return _Explanation("has it only as a static function", "remove `static` from its definition")
+    if name.startswith("_Z"):
+        return _Explanation(f"has it only under the C++ name `{name}`", 'declare it `extern "C"`')
+    if name == signature.name:
+        advice = (
+            "llvm.emit_c_interface asks for that name, and passes pointers to descriptors; remove it, or rename in C"
+        )
+        return _Explanation(f"defines only `{name}`", advice, removing(op, Convention.C_INTERFACE))
+    if name == C_INTERFACE_PREFIX + signature.name and signature.convention is Convention.EXPANDED:
+        advice = "add llvm.emit_c_interface, which calls that"
+        return _Explanation(f"defines only `{name}`", advice, adding(op, Convention.C_INTERFACE))
+    spelled = name.removeprefix(C_INTERFACE_PREFIX) if signature.convention is Convention.C_INTERFACE else name
+    is_renamed = name == as_string(import_attribute(op, "hal.import.name"))
+    advice = f"hal.import.name is ignored under {signature.linkage}; " if is_renamed else ""
+    return _Explanation(f"defines `{name}`", f"{advice}did you mean `{spelled}`?", _renaming(signature, spelled))
+
+
+def _renaming(signature: Signature, name: str) -> list[Fix]:
+    op = signature.op
+    places = [name_location(op), *(call.attribute_location("callee") for call in calls_to(op) if op.name != UKERNEL)]
+    if c_identifier(name) != name or any(place.text.strip('@"') != signature.name for place in places):
+        return []
+    edits = tuple(Edit(place, place.text.replace(signature.name, name)) for place in places)
+    return [Fix(f"Rename to {name}", edits)]
