@@ -6,6 +6,7 @@ only the ops around it. Only the parser changes a tree; everyone else reads it.
 
 from __future__ import annotations
 
+import bisect
 import functools
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
@@ -201,7 +202,7 @@ class Op:
         self.groups: dict[str, list[Use]] = {}
         self.attributes: dict[str, Attribute] = {}
         self.attribute_spans: dict[str, tuple[int, int]] = {}
-        self.regions: list[Region] = []  # only those that are written
+        self.regions: list[Region] = []  # only those that are written, in the order of the text
         self.successors: list[Successor] = []
         self.notes: list[Note] = []
         self.revision = 0  # grows with each edit inside
@@ -280,6 +281,16 @@ class Op:
             yield op
             if op.regions:
                 stack.extend(reversed(op.children))
+
+    def descendant_at(self, offset: int) -> Op | None:
+        """The innermost op inside this one whose text holds an absolute offset or ends at it."""
+        op, offset = self, offset - self.start
+        while True:
+            ops = op.children
+            index = bisect.bisect_right(ops, offset, key=lambda child: child.offset) - 1
+            if index < 0 or offset > ops[index].offset + ops[index].length:
+                return None if op is self else op
+            op, offset = ops[index], offset - ops[index].offset
 
     def ancestors(self) -> Iterator[Op]:
         op = self.parent

@@ -1,0 +1,65 @@
+"""Parses an op's format string into a small tree."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+from lark import Lark, Token, Transformer, v_args
+from msgspec import Struct
+
+from halflow_parser.grammars import load_grammar
+
+
+class Literal(Struct, frozen=True):
+    text: str
+
+
+class Variable(Struct, frozen=True):
+    """An operand group, a region or an attribute."""
+
+    name: str
+
+
+class Directive(Struct, frozen=True):
+    name: str
+    arguments: tuple[str, ...]
+
+
+class Group(Struct, frozen=True):
+    """Alternatives, each chosen by its first element."""
+
+    choices: tuple[tuple[Element, ...], ...]
+    repeat: str  # "" for exactly one, "?" or "*"
+
+
+Element = Literal | Variable | Directive | Group
+
+
+@v_args(inline=True)
+class _Builder(Transformer[Token, Any]):
+    def start(self, *elements: Element) -> tuple[Element, ...]:
+        return elements
+
+    def literal(self, token: Token) -> Element:
+        return Literal(token[1:-1])
+
+    def variable(self, token: Token) -> Element:
+        return Variable(token[1:])
+
+    def directive(self, name: Token, *arguments: Token) -> Element:
+        return Directive(name.rstrip("("), tuple(argument.strip("$`") for argument in arguments))
+
+    def group(self, *parts: Any) -> Element:
+        return Group(parts[:-1], str(parts[-1] or ""))
+
+
+@functools.cache
+def _grammar() -> Lark:
+    return load_grammar("formats", transformer=_Builder())
+
+
+@functools.cache
+def parse_format(text: str) -> tuple[Element, ...]:
+    elements: Any = _grammar().parse(text)
+    return tuple(elements)

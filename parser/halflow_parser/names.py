@@ -1,0 +1,106 @@
+"""Connects each use of a value or block to its definition."""
+
+from __future__ import annotations
+
+from halflow_parser.ir import UNDEFINED, Block, Op, Region, Use, Value
+from halflow_parser.types import UNKNOWN
+
+
+def is_scope(op: Op) -> bool:
+    """Whether names inside the op are resolved without any from outside."""
+    return op.parent is None or (op.understood and op.definition is not None and op.definition.is_isolated)
+
+
+def resolve_names(scope: Op) -> None:
+    """Resolves the names in an op's regions, except inside the scopes nested in it."""
+    for region in scope.regions:
+        _Resolver().region(region, [], may_shadow=False)
+
+
+class _Resolver:
+    def __init__(self) -> None:
+        self._visible: dict[str, Value] = {}
+        self._waiting: list[dict[str, list[Use]]] = []  # for each open region, the uses whose name is not yet defined
+        self._hidden: list[list[tuple[str, Value | None]]] = []  # for each open region, what its names replaced
+        self._shadowable: set[Value] = set()
+
+    def region(self, region: Region, header: list[Value], *, may_shadow: bool) -> None:
+        self._waiting.append({})
+        self._hidden.append([])
+        outer_shadowable = self._shadowable
+        if may_shadow:
+            self._shadowable = set(self._visible.values())
+        for value in header:
+            self._show(value.name, value)
+        labels: dict[str, Block] = {}
+        for block in region.blocks:
+            labels.setdefault(block.label, block)
+        for block in region.blocks:
+            for argument in block.arguments:
+                if argument not in header:
+                    self._define(argument)
+            for op in block.ops:
+                if op.uses or op.results or (op.regions and not is_scope(op)):
+                    self._op(op)
+                for successor in op.successors:
+                    successor.block = labels.get(successor.label)
+        self._shadowable = outer_shadowable
+        self._leave()
+
+    def _leave(self) -> None:
+        for name, earlier in reversed(self._hidden.pop()):
+            if earlier is None:
+                del self._visible[name]
+            else:
+                self._visible[name] = earlier
+        waiting = self._waiting.pop()
+        if self._waiting:
+            for name, uses in waiting.items():
+                self._waiting[-1].setdefault(name, []).extend(uses)
+
+    def _op(self, op: Op) -> None:
+        op.facts = None  # they may hold the values that its uses had before
+        header = self._header(op) if op.regions and not op.understood and not op.is_generic else []
+        for use in op.uses:
+            name = use.name.removesuffix("#0")
+            value = self._visible.get(name) or next((value for value in header if value.name == name), None)
+            use.value, use.is_early = value or UNDEFINED, False
+            if value is None:
+                self._waiting[-1].setdefault(name, []).append(use)
+            else:
+                value.uses.append(use)
+        if op.regions and not is_scope(op):
+            for region in op.regions:
+                self.region(region, header, may_shadow=not op.understood)
+        for result in op.results:
+            self._define(result)
+
+    def _header(self, op: Op) -> list[Value]:
+        """What all regions of an unknown op see: names bound in its text, and any that are not in scope."""
+        header = {
+            value.name: value for region in op.regions if not region.entry.label for value in region.entry.arguments
+        }
+        for use in op.uses:
+            if use.name.removesuffix("#0") not in self._visible and use.name not in header:
+                value = header[use.name] = Value(use.name, UNKNOWN, op, use.start, use.end)
+                value.block = op.regions[0].entry
+        for value in header.values():
+            value.uses, value.shadows = [], None
+        return list(header.values())
+
+    def _define(self, value: Value) -> None:
+        value.uses, value.shadows = [], None
+        if not value.name:
+            return
+        name = value.name.removesuffix("#0")
+        earlier = self._visible.get(name)
+        if earlier is not None and earlier not in self._shadowable:
+            value.shadows = earlier
+        self._show(name, value)
+        for use in self._waiting[-1].pop(name, ()):
+            use.value, use.is_early = value, True
+            value.uses.append(use)
+
+    def _show(self, name: str, value: Value) -> None:
+        self._hidden[-1].append((name, self._visible.get(name)))
+        self._visible[name] = value

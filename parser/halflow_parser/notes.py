@@ -1,0 +1,10 @@
+"""The kinds of `Note` that the parser leaves on an op."""
+
+# Errors; the detail is the message.
+SYNTAX = "syntax"
+LIMIT = "limit"
+RESULT_COUNT = "result-count"
+TIED_OPERAND = "tied-operand"
+
+UNDEFINED_ALIAS = "undefined-alias"  # the detail is the name
+OLD_SPELLING = "old-spelling"  # the detail says which

@@ -1,0 +1,297 @@
+"""Reads regions, blocks and ops, and recovers from what is wrong in them. It always gives a tree."""
+
+from __future__ import annotations
+
+from halflow_parser import limits, notes, scanner
+from halflow_parser.aliases import AliasScope
+from halflow_parser.definitions import find_definition
+from halflow_parser.formats import read_custom_form
+from halflow_parser.generic_form import read_generic_form
+from halflow_parser.ir import ALIAS, INVALID, RESOURCES, Block, Op, Region, Value
+from halflow_parser.names import is_scope, resolve_names
+from halflow_parser.op_reader import Draft, OpReader
+from halflow_parser.scanner import ParseError, ascii_pattern
+from halflow_parser.top_level import read_alias, read_resources
+from halflow_parser.types import UNKNOWN, Type
+from halflow_parser.unknown_ops import read_loosely
+
+_DEFAULT_DIALECTS = {
+    "module": "builtin.module",
+    "unrealized_conversion_cast": "builtin.unrealized_conversion_cast",
+    "return": "func.return",
+    "call": "func.call",
+    "call_indirect": "func.call_indirect",
+    "constant": "func.constant",
+}
+_BRACE = ascii_pattern(rf"{scanner.STRING_TEXT}|//[^\n\r]*+|[{{}}]")
+_NEXT_ITEM = ascii_pattern(rf"[}}^%]|\{{-#|[#!]{scanner.SUFFIX_TEXT}\s*+=|{scanner.OP_START.pattern}|\Z")
+
+
+class Parser(OpReader):
+    def __init__(self, text: str, start: int, end: int, aliases: AliasScope, *, trusts_indentation: bool) -> None:
+        super().__init__(text, start, end, aliases)
+        self.trusts_indentation = trusts_indentation  # an outdented line then ends a region whose `}` is missing
+        self.depth = 0
+        self.unclosed: set[Op] = set()
+        self.is_misindented = False  # whether trusting the indentation would have made a difference
+        self.reusable: dict[int, Op] = {}  # unchanged ops of an earlier parse, by their start
+        self.ops_read = 0
+
+    def read_op(self, block: Block) -> Op:
+        """Reads one op, as a child of the current one."""
+        parent, start = self.op, self.position
+        offset = start - self.origin
+        if (op := self.reusable.get(start)) is not None:
+            op.parent, op.offset, op.facts = parent, offset, None
+            self.move_past(start + op.length)
+        else:
+            op = Op(INVALID, parent, offset)
+            outer = self.origin, self.draft
+            self.op, self.origin, self.draft = op, start, Draft()
+            self._read_or_recover(op)
+            op.length = self.token_end - start
+            self.op, (self.origin, self.draft) = parent, outer
+            self.ops_read += 1
+            if op.regions and is_scope(op):
+                resolve_names(op)
+        op.block = block
+        return op
+
+    def _read_or_recover(self, op: Op) -> None:
+        start = self.position
+        names: list[Value] = []
+        try:
+            if self.depth == 0 and self._read_top_level_item(op):
+                return
+            names = self._read_result_names()
+            self._read_name(op)
+        except ParseError as error:
+            self.move_past(max(self.token_end, start + 1))
+            op.results = names
+            self._recover(error, self.token_end)
+            return
+        op.results = names
+        name_end = self.token_end
+        if op.definition is None and not op.is_generic:
+            self._report(read_loosely(self, is_broken=False))
+            return
+        try:
+            self._read_known_op(op)
+        except ParseError as error:
+            is_excused = not op.is_generic and op.definition is not None and op.definition.is_drifting
+            self._recover(None if is_excused and not error.is_certain else error, name_end)
+
+    def _read_top_level_item(self, op: Op) -> bool:
+        if self.character in "#!" and self.peek(scanner.ALIAS_DEFINITION):
+            op.name = ALIAS
+            read_alias(self)
+        elif self.at("{-#"):
+            op.name = RESOURCES
+            read_resources(self)
+        else:
+            return False
+        op.understood = True
+        return True
+
+    def _read_result_names(self) -> list[Value]:
+        if self.character != "%":
+            return []
+        names = [value for values in self.comma_list(self._read_result_name) for value in values]
+        self.op.results = names
+        self.expect("=")
+        for index, value in enumerate(names):
+            value.index = index
+        return names
+
+    def _read_result_name(self) -> list[Value]:
+        start = self.position - self.origin
+        name = self.take(scanner.VALUE_NAME, "a name such as `%x`")
+        end = self.token_end - self.origin
+        if not self.accept(":"):
+            return [Value(name, UNKNOWN, self.op, start, end)]
+        at, count = self.position, self.integer()
+        if not 0 < count <= limits.RESULTS_PER_NAME:
+            raise ParseError(
+                f"a name stands for 1 to {limits.RESULTS_PER_NAME:,} results", at, self.token_end, notes.LIMIT
+            )
+        return [Value(f"{name}#{n}", UNKNOWN, self.op, start, end) for n in range(count)]
+
+    def _read_name(self, op: Op) -> None:
+        start = self.position
+        op.is_generic = self.character == '"'
+        word = self.peek(scanner.STRING if op.is_generic else scanner.NAME)
+        parent = op.parent
+        if word is None or (op.results and self.peek(scanner.RESULT_LIST)):
+            raise self._no_op_here()
+        written = word[0].strip('"')
+        name = _DEFAULT_DIALECTS.get(written, written)
+        # Only an op that we do not know can have a default dialect that we do not know.
+        if "." not in name and parent is not None and (parent.understood or parent.definition or not parent.parent):
+            raise self._no_op_here()
+        self.move_past(word.end())
+        op.name_start, op.name_end = start - self.origin, self.token_end - self.origin
+        op.definition = find_definition(name) if "." in written or not self._in_unknown_op(op) else None
+        op.name = op.definition.name if op.definition else name
+        if op.name != name:
+            self.note(notes.OLD_SPELLING, start + op.is_generic, self.token_end - op.is_generic, "op-name")
+
+    @staticmethod
+    def _in_unknown_op(op: Op) -> bool:
+        """A bare `return` in `llvm.func` is `llvm.return`. The ops that hold modules are all known."""
+        return op.parent is not None and op.parent.parent is not None and op.parent.definition is None
+
+    def _no_op_here(self) -> ParseError:
+        if self.op.results:
+            return self.expected("an op's name")
+        found = self.peek(scanner.NAME)
+        if self.character == "}":
+            return ParseError("this `}` closes nothing", self.position)
+        if found:
+            return ParseError(f"expected an op such as `arith.addi`, found `{found[0][:40]}`", *found.span())
+        return ParseError(f"expected an op, found {self.describe_token()}", self.position)
+
+    def _read_known_op(self, op: Op) -> None:
+        if op.is_generic:
+            types = read_generic_form(self)
+        else:
+            assert op.definition is not None
+            types = read_custom_form(self, op.definition)
+        self.skip_location()
+        if not self.peek(_NEXT_ITEM) and not scanner.is_first_on_line(self.text, self.position):
+            raise self.expected("the end of the op")
+        if not op.is_generic:
+            self._refuse_continuation(op)
+            op.understood = True
+        self._type_results(op, types)
+
+    def _refuse_continuation(self, op: Op) -> None:
+        """A line that cannot start an op must belong to this one, in a spelling that we do not know."""
+        if op.definition and op.definition.is_drifting and not self.peek(_NEXT_ITEM):
+            raise self.expected("the end of the op")
+
+    def _type_results(self, op: Op, types: list[Type]) -> None:
+        if not op.results:
+            op.results = [Value("", UNKNOWN, op) for _ in types]
+        if len(op.results) != len(types):
+            message = f"{op.name} gives {len(types)} result{'' if len(types) == 1 else 's'} here, not {len(op.results)}"
+            self.note(notes.RESULT_COUNT, self.origin, self.origin + op.results[-1].end, message)
+            op.understood = False
+            return
+        for index, (result, type_) in enumerate(zip(op.results, types, strict=True)):
+            result.index, result.type = index, type_
+
+    def _recover(self, error: ParseError | None, name_end: int) -> None:
+        """Reads the op again without its format, from its name or from the last region that it has."""
+        op = self.op
+        restart = self.origin + op.regions[-1].end if op.regions else name_end
+        kept = restart - self.origin
+        op.understood, op.groups = False, {}
+        op.uses = [use for use in op.uses if use.end <= kept]
+        op.successors = [successor for successor in op.successors if successor.end <= kept]
+        op.notes = [note for note in op.notes if note.end <= kept]
+        op.attributes = {name: op.attributes[name] for name, (_, end) in op.attribute_spans.items() if end <= kept}
+        op.attribute_spans = {name: op.attribute_spans[name] for name in op.attributes}
+        self.draft = Draft()
+        self.move_past(restart)
+        loose_error = read_loosely(self, is_broken=True)
+        if error is not None and error.start >= self.token_end:
+            # The format ran on into the next op, so this one is cut short.
+            error = ParseError(f"this {op.name} is not complete", self.token_end - 1, self.token_end)
+        self._report(error or loose_error)
+
+    def _report(self, error: ParseError | None) -> None:
+        if error is not None and not any(note.kind == notes.SYNTAX for note in self.op.notes):
+            self.note(error.kind, error.start, min(error.end, max(self.token_end, error.start + 1)), error.message)
+
+    def region(self, name: str) -> Region:
+        op, opener = self.op, self.position
+        self.expect("{")
+        region = Region(op, opener - self.origin)
+        region.name = name
+        op.regions.append(region)
+        self._start_block(region, Block(region))
+        if self.depth >= limits.REGION_DEPTH:
+            self._skip_deep_region(opener)
+        else:
+            self.depth += 1
+            self._read_blocks(region)
+            self.depth -= 1
+        region.end = self.token_end - self.origin
+        return region
+
+    def _start_block(self, region: Region, block: Block) -> None:
+        block.arguments, self.draft.arguments = self.draft.arguments, []
+        for index, argument in enumerate(block.arguments):
+            argument.block, argument.index = block, index
+        entry = region.blocks[0] if len(region.blocks) == 1 else None
+        if entry is not None and not entry.label and not entry.ops and not entry.arguments:
+            region.blocks.pop()
+        region.blocks.append(block)
+
+    def _read_blocks(self, region: Region) -> None:
+        region.closing_indent = self.closing_indent(self.origin)
+        while not self.at_region_end(region):
+            if self.character == "^":
+                self._read_label(region)
+            else:
+                block = region.blocks[-1]
+                block.ops.append(self.read_op(block))
+        if self.character == "}" and not self.is_outdented(region):
+            self.move_past(self.position + 1)
+        else:
+            # Of several regions that the end of the file cuts short, the innermost alone is reported.
+            if self.character or not self.unclosed:
+                self._report(scanner.unclosed(self.text, self.origin + region.start))
+            self.unclosed.add(self.op)
+
+    def closing_indent(self, op_start: int) -> int:
+        """The indentation of an op whose region, starting here, is indented further; else -1."""
+        outer = scanner.indentation(self.text, op_start)
+        is_indented = self.character == "^" or scanner.indentation(self.text, self.position) > outer
+        return outer if is_indented else -1
+
+    def at_region_end(self, region: Region) -> bool:
+        return self.character in "}" or self.is_outdented(region)
+
+    def is_outdented(self, region: Region) -> bool:
+        if region.closing_indent < 0 or self.character in "^":
+            return False
+        column = scanner.indentation(self.text, self.position)
+        if column < 0 or column > region.closing_indent - (self.character == "}"):
+            return False
+        self.is_misindented = True
+        return self.trusts_indentation
+
+    def _read_label(self, region: Region) -> None:
+        start = self.position
+        block = Block(region)
+        try:
+            block.label = self.take(scanner.BLOCK_NAME, "a block's name")
+            block.start, block.end = start - self.origin, self.token_end - self.origin
+            if self.character == "(":
+                self.bracketed("(", self.typed_argument)
+            self.expect(":")
+        except ParseError as error:
+            self._report(error)
+            self._skip_broken_label(start)
+        self._start_block(region, block)
+
+    def _skip_broken_label(self, start: int) -> None:
+        """Takes every name on the label's line for an argument."""
+        self.draft.arguments = []
+        self.move_past(start + 1)
+        while self.character not in "{}" and not scanner.is_first_on_line(self.text, self.position):
+            if self.peek(scanner.VALUE_NAME):
+                self.argument()
+            else:
+                self.move_past(self.position + 1)
+
+    def _skip_deep_region(self, opener: int) -> None:
+        self._report(ParseError(f"regions are nested more than {limits.REGION_DEPTH} deep", opener, kind=notes.LIMIT))
+        depth = 0
+        for brace in _BRACE.finditer(self.text, opener, self.end):
+            depth += (brace[0] == "{") - (brace[0] == "}")
+            if depth == 0:
+                self.move_past(brace.end())
+                return
+        self.move_past(self.end)
