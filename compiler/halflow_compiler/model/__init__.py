@@ -7,6 +7,8 @@
     interface    interface_of(export)                        the kernel's side of each slot
     buffers      trace(value)                                where a buffer goes, and who writes it
     dispatches   dispatch_of(op), dispatches_of(export)      the host's side of each slot
+    footprints   bytes_spanned(subspan)                      how much of its binding a subspan covers
+    spelling     find_spelled(location, pattern)             where a part of an attribute is written
     folding      fold(value)                                 integers that are known before the run
 
 A *slot* is a position among the constants, or among the bindings, of a dispatch. None always means "not known".

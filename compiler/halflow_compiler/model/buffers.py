@@ -16,7 +16,7 @@ class Effect(Enum):
     READ = auto()
     WRITE = auto()
     EXTERNAL = auto()  # passed to a function without a body, which may do either
-    UNKNOWN = auto()  # used by an op that we do not know
+    UNKNOWN = auto()  # used by an op whose effect we do not know
 
 
 class Access(Struct, frozen=True):
@@ -67,7 +67,6 @@ _WRITTEN_GROUP = {
     "affine.store": "memref",
     "affine.vector_store": "memref",
     "bufferization.materialize_in_destination": "dest",
-    "gpu.subgroup_mma_store_matrix": "dstMemref",
     "iree_codegen.store_to_buffer": "buffer",
     "iree_tensor_ext.dispatch.tensor.store": "target",
     "llvm.store": "addr",
@@ -81,7 +80,22 @@ _WRITTEN_GROUP = {
     "vector.store": "base",
     "vector.transfer_write": "base",
 }
-_OUTS = ("outputs", "output", "inits", "init", "dest", "original")
+_READERS = frozenset(
+    {
+        "affine.load",
+        "affine.vector_load",
+        "iree_codegen.load_from_buffer",
+        "iree_tensor_ext.dispatch.tensor.load",
+        "llvm.load",
+        "memref.load",
+        "memref.reshape",
+        "vector.expandload",
+        "vector.gather",
+        "vector.load",
+        "vector.maskedload",
+        "vector.transfer_read",
+    }
+)
 _STRUCTURED_PREFIXES = ("linalg.", "iree_linalg_ext.", "iree_codegen.ukernel.")
 _SHAPE_QUERIES = frozenset({"memref.dim", "memref.rank"})
 
@@ -127,7 +141,7 @@ class _Tracer:
         elif (receivers := _receivers(use)) is not None:
             self._reach(receivers, use)
         elif is_buffer(use.value.type) and op.name not in _SHAPE_QUERIES:
-            self._accesses.append(Access(Effect.WRITE if _writes(use) else Effect.READ, use))
+            self._accesses.append(Access(_effect(use), use))
 
     def _reach(self, values: list[Value], use: Use) -> None:
         for value in values:
@@ -194,7 +208,12 @@ def _at(values: list[Value], position: int) -> list[Value]:
     return values[position : position + 1] if position >= 0 else []
 
 
-def _writes(use: Use) -> bool:
+def _effect(use: Use) -> Effect:
     op = use.op
-    groups = _OUTS if op.name.startswith(_STRUCTURED_PREFIXES) else (_WRITTEN_GROUP.get(op.name, ""),)
-    return any(use in op.groups.get(group, ()) for group in groups)
+    if op.name.startswith(_STRUCTURED_PREFIXES):
+        written = op.groups.get("outputs") or op.groups.get("dest", [])
+    elif op.name in _WRITTEN_GROUP:
+        written = op.groups.get(_WRITTEN_GROUP[op.name], [])
+    else:
+        return Effect.READ if op.name in _READERS else Effect.UNKNOWN
+    return Effect.WRITE if use in written else Effect.READ

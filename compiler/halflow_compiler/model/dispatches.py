@@ -82,7 +82,7 @@ def dispatch_of(op: Op) -> Dispatch | None:
     else:
         operands = op.groups.get(_GROUPS[op.name][0], [])
     bindings, results = _bind(op, operands)
-    references = _references(op)
+    references = references_of(op)
     targets = [op] if op.name in INLINE_DISPATCHES else [resolve(op, reference.path) for reference in references]
     exports = [
         export for target in targets if target and (export := export_of(target)) and export.kind is not Kind.BARE
@@ -119,14 +119,15 @@ def _callers_by_path(module: Op) -> dict[tuple[str, ...], list[Op]]:
     callers: dict[tuple[str, ...], list[Op]] = {}
     for holder in module.children:
         for op in () if holder.name == "builtin.module" else _dispatch_ops(holder):
-            for reference in dict.fromkeys(_references(op)):
+            for reference in dict.fromkeys(references_of(op)):
                 callers.setdefault(reference.path, []).append(op)
     return callers
 
 
-def _references(op: Op) -> list[SymbolRef]:
-    written = op.attributes.get("entry_points") or op.attributes.get("entry_point")
-    return [item for item in as_items(written) or (written,) if isinstance(item, SymbolRef)]
+def references_of(op: Op) -> list[SymbolRef]:
+    """The exports that a dispatch names, whether or not they exist."""
+    written = op.attributes.get("entry_points")
+    return [item for item in as_items(written) if isinstance(item, SymbolRef)]
 
 
 def _is_bound(type_: Type) -> bool:

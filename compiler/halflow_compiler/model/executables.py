@@ -12,7 +12,7 @@ from halflow_compiler.model.functions import FUNCTIONS, body_of, reachable_funct
 from halflow_compiler.model.layouts import PipelineLayout, layout_of
 from halflow_compiler.model.targets import Target, devices_around, read_target
 from halflow_parser.attributes import SymbolRef, as_items
-from halflow_parser.ir import Op, Region, Value, cached_on_op
+from halflow_parser.ir import Location, Op, Region, Value, cached_on_op
 from halflow_parser.symbols import symbols_of
 from halflow_parser.types import HAL_DEVICE
 
@@ -158,16 +158,21 @@ def variant_around(op: Op) -> Variant | None:
 
 def targets_around(op: Op) -> list[Target]:
     """What the code at an op is compiled for. Empty if the text does not say."""
+    return list(written_targets(op))
+
+
+def written_targets(op: Op) -> dict[Target, Location]:
+    """The same, each with the attribute that holds it or leads to it."""
     if op.name == Kind.EXTERN:
-        return list(filter(None, map(read_target, as_items(op.attributes.get("targets")))))
+        targets = filter(None, map(read_target, as_items(op.attributes.get("targets"))))
+        return dict.fromkeys(targets, op.extent)
     for holder in (op, *op.ancestors()):
-        if target := read_target(
-            holder.attributes.get("target" if holder.name == VARIANT else "hal.executable.target")
-        ):
-            return [target]
+        name = "target" if holder.name == VARIANT else "hal.executable.target"
+        if target := read_target(holder.attributes.get(name)):
+            return {target: holder.attribute_location(name)}
         if holder.name == VARIANT:
-            return []
-    return list(dict.fromkeys(target for device in devices_around(op) for target in device.targets))
+            return {}
+    return {target: device.location for device in devices_around(op) for target in device.targets}
 
 
 def export_of(op: Op) -> Export | None:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from msgspec import Struct
 
 from halflow_parser.attributes import Attribute, DialectAttr, SymbolRef, TypeAttr, as_integer, as_integers
@@ -59,12 +61,14 @@ def reachable_functions(root: Op) -> dict[Op, Op | None]:
     return reached
 
 
-def forbids_inlining(call: Op) -> bool:
-    """Whether the call or its callee tells IREE's inliner to leave it."""
-    callee = callee_of(call)
-    marks = {**call.attributes, **(callee.attributes if callee else {})}
-    policy = marks.get("inlining_policy")
-    return "no_inline" in marks or (isinstance(policy, DialectAttr) and policy.name == "util.inline.never")
+def surviving_functions(callers: Iterable[Op]) -> dict[Op, Op]:
+    """The functions with a body that IREE's inliner leaves as calls in `callers`, each with one such call."""
+    calls = ((callee_of(call), call) for caller in callers for call in calls_in(caller))
+    return {
+        callee: call
+        for callee, call in calls
+        if callee and body_of(callee) and ("no_inline" in call.attributes or "no_inline" in callee.attributes)
+    }
 
 
 def translation_info_of(function: Op) -> TranslationInfo | None:

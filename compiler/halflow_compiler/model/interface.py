@@ -6,14 +6,19 @@ from msgspec import Struct
 
 from halflow_compiler.model.buffers import Effect, Trace, is_buffer, trace
 from halflow_compiler.model.executables import EXECUTABLES, Export, Kind, exports_running
-from halflow_compiler.model.functions import CALLS, callee_of, reachable_functions
+from halflow_compiler.model.functions import CALLS, callee_of, calls_in, reachable_functions
 from halflow_compiler.model.layouts import PipelineLayout, layout_of, read_flags
 from halflow_parser.ir import Op, Use, Value, cached_on_op
-from halflow_parser.types import DispatchTensorType
+from halflow_parser.types import STREAM_BINDING, DispatchTensorType, Type, bit_width
 
 CONSTANT_LOAD = "hal.interface.constant.load"
 SUBSPAN = "hal.interface.binding.subspan"
 STREAM_SUBSPAN = "stream.binding.subspan"
+WORKGROUP_QUERIES = tuple(
+    f"{prefix}.workgroup.{query}"
+    for prefix in ("hal.interface", "stream.dispatch", "flow.dispatch")
+    for query in ("id", "count", "size")
+)
 
 # They give a push constant another type, and keep what it stands for.
 _REINTERPRETATIONS = frozenset(
@@ -90,10 +95,10 @@ class Interface(Struct, frozen=True, eq=False):
 
 def interface_of(export: Export) -> Interface:
     """Empty for an export without a body, and for a `flow.dispatch.region`, which captures what it needs."""
-    executable = export.op.enclosing(*EXECUTABLES) if export.path else None
-    if executable is None:
-        return _read_interface(export)  # it may call functions outside its own op, so it is not remembered
-    interfaces = _interfaces_in(executable)
+    holder = export.op.enclosing(*EXECUTABLES) if export.path else export.op
+    if holder is None or (holder is export.op and calls_in(holder)):
+        return _read_interface(export)  # it follows from functions outside, so it cannot be remembered
+    interfaces = _interfaces_in(holder)
     if export.op not in interfaces:
         interfaces[export.op] = _read_interface(export)
     return interfaces[export.op]
@@ -117,9 +122,24 @@ def slot_of(op: Op, layout: PipelineLayout | None) -> int | None:
     return max(number, len(layout.bindings)) if slot is None else slot
 
 
+def misfit_arguments(export: Export) -> list[Value]:
+    """The arguments of the body that no dispatch can fill. A body with a layout takes none at all."""
+    arguments = export.body.entry.arguments if export.body else []
+    return [value for value in arguments if export.kind.has_layout or not _fits(value.type, export.kind)]
+
+
+def _fits(type_: Type, kind: Kind) -> bool:
+    is_binding = type_ == STREAM_BINDING if kind is Kind.STREAM else isinstance(type_, DispatchTensorType)
+    return is_binding or bit_width(type_) is not None
+
+
+def interface_ops_in(op: Op) -> list[Op]:
+    """The understood `hal.interface.*` ops inside an op, without following calls."""
+    return _scan(op).interface_ops
+
+
 class _Scan(Struct, frozen=True):
     interface_ops: list[Op]
-    calls: list[Op]
     is_sound: bool
 
 
@@ -128,13 +148,12 @@ def _scan(function: Op) -> _Scan:
     ops = list(function.walk())
     return _Scan(
         [op for op in ops if op.name.startswith("hal.interface.") and op.understood],
-        [op for op in ops if op.name in CALLS],
         all(op.understood or (op.definition is None and not op.name.startswith(("hal.", "#"))) for op in ops),
     )
 
 
 @cached_on_op
-def _interfaces_in(_executable: Op) -> dict[Op, Interface]:
+def _interfaces_in(_holder: Op) -> dict[Op, Interface]:
     return {}
 
 
@@ -145,7 +164,7 @@ def _read_interface(export: Export) -> Interface:
     functions = reachable_functions(body.op)
     scans = [_scan(function) for function in functions]
     ops = [op for scan in scans for op in scan.interface_ops]
-    calls = [call for scan in scans for call in scan.calls]
+    calls = [call for function in functions for call in calls_in(function)]
     is_complete = all(scan.is_sound for scan in scans) and all(map(callee_of, calls))
     if export.kind.has_layout:
         slots = [(op, slot) for op in ops if op.results and (slot := slot_of(op, export.layout)) is not None]

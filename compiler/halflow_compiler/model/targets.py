@@ -6,12 +6,12 @@ import re
 
 from msgspec import Struct
 
-from halflow_parser.attributes import ArrayAttr, Attribute, DialectAttr, DictAttr, SymbolRef, as_items, as_string
-from halflow_parser.ir import Op
-from halflow_parser.symbols import is_symbol_table, symbols_of
+from halflow_parser.attributes import ArrayAttr, Attribute, DialectAttr, DictAttr, as_items, as_string
+from halflow_parser.ir import Location, Op, cached_on_op
+from halflow_parser.symbols import is_symbol_table
 
 # IREE's name for each architecture, by the first word of an LLVM triple.
-_ARCHITECTURES = {
+ARCHITECTURES = {
     "x86_64": "x86_64h?|amd64",
     "x86_32": "i[3-9]86|x86",
     "arm_64": "aarch64|arm64e?",
@@ -20,6 +20,13 @@ _ARCHITECTURES = {
     "riscv_32": "riscv32",
     "wasm_64": "wasm64",
     "wasm_32": "wasm32",
+}
+_BACKENDS_OF_DEVICES = {
+    "local": ("llvm-cpu", "vmvx", "vmvx-inline"),
+    "vulkan": ("vulkan-spirv",),
+    "metal": ("metal-spirv",),
+    "cuda": ("cuda",),
+    "hip": ("rocm",),
 }
 _FORMATS_OF_X86_64 = ("embedded-elf-x86_64", "system-elf-x86_64", "vmvx-bytecode-fb")
 
@@ -43,12 +50,12 @@ class Target(Struct, frozen=True):
     @property
     def format_architecture(self) -> str | None:
         """In IREE's words: x86_64, arm_64, riscv_32, ..."""
-        return next((name for name in _ARCHITECTURES if self.format.endswith(f"-{name}")), None)
+        return next((name for name in ARCHITECTURES if self.format.endswith(f"-{name}")), None)
 
     @property
     def triple_architecture(self) -> str | None:
         word = (self.triple or "").partition("-")[0]
-        return next((name for name, pattern in _ARCHITECTURES.items() if re.fullmatch(pattern, word)), None)
+        return next((name for name, pattern in ARCHITECTURES.items() if re.fullmatch(pattern, word)), None)
 
     @property
     def loads_on_x86_64(self) -> bool:
@@ -73,6 +80,29 @@ class Device(Struct, frozen=True):
     targets: tuple[Target, ...]
     op: Op  # the module or the global that holds it
     attribute: DialectAttr
+
+    @property
+    def location(self) -> Location:
+        """The attribute that holds it or leads to it."""
+        return self.op.attribute_location("initial_value" if self.op.name == "util.global" else "hal.device.targets")
+
+    def may_load(self, target: Target) -> bool:
+        """False only if the device surely cannot load code of that format."""
+        backends = _BACKENDS_OF_DEVICES.get(self.name)
+        if (
+            backends
+            and target.backend not in backends
+            and any(target.backend in b for b in _BACKENDS_OF_DEVICES.values())
+        ):
+            return False
+        return not self.targets or any(_same_machine(own, target) for own in self.targets)
+
+
+def _same_machine(left: Target, right: Target) -> bool:
+    if left.is_cpu and right.is_cpu:
+        architectures = {left.format_architecture, right.format_architecture}
+        return len(architectures) == 1 or None in architectures
+    return left.backend == right.backend or {left.backend, right.backend} <= set(_BACKENDS_OF_DEVICES["local"])
 
 
 def read_target(attribute: Attribute | None) -> Target | None:
@@ -105,32 +135,29 @@ def read_device(attribute: Attribute | None, op: Op) -> Device | None:
 def devices_around(op: Op) -> list[Device]:
     """The devices of the nearest module that names any. Empty if the text leaves one of them to flags."""
     for module in filter(is_symbol_table, op.ancestors()):
-        if choices := _device_choices(module):
-            devices = [device for attribute, holder in choices if (device := read_device(attribute, holder))]
-            return devices if len(devices) == len(choices) else []
+        if devices := _devices_of(module):
+            return [] if None in devices else list(filter(None, devices))
     return []
 
 
-def _device_choices(module: Op) -> list[tuple[Attribute | None, Op]]:
-    pending = [(module.attributes["hal.device.targets"], module)] if "hal.device.targets" in module.attributes else []
-    if not pending and (default := _default_device(module)) is not None and "initial_value" in default.attributes:
-        pending.append((default.attributes["initial_value"], default))
-    choices: list[tuple[Attribute | None, Op]] = []
+@cached_on_op
+def _devices_of(module: Op) -> list[Device | None]:
+    written = [(module.attributes.get("hal.device.targets"), module)]
+    written += [(op.attributes.get("initial_value"), op) for op in module.children if _is_device_global(op)]
+    pending = [(attribute, holder) for attribute, holder in reversed(written) if attribute is not None]
+    devices: list[Device | None] = []
     while pending:
         attribute, holder = pending.pop()
         if (parts := _alternatives(attribute)) is None:
-            choices.append((attribute, holder))
+            devices.append(read_device(attribute, holder))
         else:
             pending.extend((part, holder) for part in reversed(parts))
-    return choices
+    return devices
 
 
-def _default_device(module: Op) -> Op | None:
-    affinity = module.attributes.get("stream.affinity.default")
-    match affinity.positional if isinstance(affinity, DialectAttr) else []:
-        case [SymbolRef(path=(name,)), *_]:
-            return symbols_of(module).get(name)
-    return None
+def _is_device_global(op: Op) -> bool:
+    value = op.attributes.get("initial_value") if op.name == "util.global" else None
+    return isinstance(value, DialectAttr) and value.name.startswith("hal.device.")
 
 
 def _alternatives(attribute: Attribute) -> list[Attribute] | None:

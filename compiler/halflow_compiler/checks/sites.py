@@ -1,0 +1,112 @@
+"""Registers a check on the model, so that one function serves every kind of executable and dispatch."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
+
+from msgspec import Struct
+
+from halflow_compiler.checks.registry import Context, check
+from halflow_compiler.diagnostics import Diagnostic, Related
+from halflow_compiler.model.dispatches import DISPATCHES, Dispatch, dispatch_of
+from halflow_compiler.model.executables import (
+    EXECUTABLES,
+    INLINE_DISPATCHES,
+    Export,
+    Kind,
+    executable_of,
+    export_of,
+)
+from halflow_compiler.model.functions import FUNCTIONS
+from halflow_compiler.model.interface import Interface, interface_of, misfit_arguments
+from halflow_parser.ir import Location, Op
+
+T = TypeVar("T")
+
+
+class Site(Struct, frozen=True):
+    """A dispatch whose operands can all be read, and one export that it runs."""
+
+    dispatch: Dispatch
+    export: Export
+    interface: Interface
+    constant_count: int | None  # what the export takes; None if that is not known
+    binding_count: int | None
+
+    @property
+    def location(self) -> Location:
+        """The export's name as the dispatch writes it, else the name of the op."""
+        return self.dispatch.op.attribute_location("entry_points")
+
+    @property
+    def constants_line_up(self) -> bool:
+        """When the counts differ, that is the mistake, and comparing slot by slot would repeat it."""
+        return self.constant_count == len(self.dispatch.constants)
+
+    @property
+    def bindings_line_up(self) -> bool:
+        return self.binding_count == len(self.dispatch.bindings)
+
+
+ExportCheck = Callable[[Export], Iterable[Diagnostic]]
+SiteCheck = Callable[[Site], Iterable[Diagnostic]]
+_EXPORT_CHECKS: list[ExportCheck] = []
+_SITE_CHECKS: list[SiteCheck] = []
+
+
+def export_check(function: ExportCheck) -> ExportCheck:
+    """Runs the function on each export, inline dispatch and bare function."""
+    _EXPORT_CHECKS.append(function)
+    return function
+
+
+def site_check(function: SiteCheck) -> SiteCheck:
+    """Runs the function on each dispatch, once for each export that it names."""
+    _SITE_CHECKS.append(function)
+    return function
+
+
+def name_location(op: Op) -> Location:
+    """The symbol that an op defines, else the op's name."""
+    return op.attribute_location("sym_name")
+
+
+def declared_here(export: Export) -> Related:
+    return Related(name_location(export.op), f"{export.label} is declared here")
+
+
+@check(*EXECUTABLES, *INLINE_DISPATCHES, *FUNCTIONS)
+def _check_exports(op: Op, _: Context) -> Iterator[Diagnostic]:
+    exports = executable_of(op).exports if op.name in EXECUTABLES else list(filter(None, [export_of(op)]))
+    return _run(_EXPORT_CHECKS, [export for export in exports if export.op.understood])
+
+
+@check(*DISPATCHES)
+def _check_sites(op: Op, _: Context) -> Iterator[Diagnostic]:
+    dispatch = dispatch_of(op)
+    sites = [_site(dispatch, export) for export in dispatch.exports] if dispatch and dispatch.is_complete else []
+    return _run(_SITE_CHECKS, sites)
+
+
+def _site(dispatch: Dispatch, export: Export) -> Site:
+    interface = interface_of(export)
+    if export.layout is not None:
+        return Site(dispatch, export, interface, export.layout.constants, len(export.layout.bindings))
+    body = export.body
+    if export.kind.has_layout or export.kind is Kind.REGION or not body or not body.op.understood:
+        return Site(dispatch, export, interface, None, None)
+    if misfit_arguments(export):
+        return Site(dispatch, export, interface, None, None)
+    return Site(dispatch, export, interface, len(interface.scalar_arguments), len(interface.buffer_arguments))
+
+
+def _run(checks: list[Callable[[T], Iterable[Diagnostic]]], subjects: list[T]) -> Iterator[Diagnostic]:
+    """Exports share helpers and variants share dispatches: a place is reported once for each code."""
+    seen: set[tuple[str, Location]] = set()
+    for subject in subjects:
+        for function in checks:
+            for diagnostic in function(subject):
+                if (diagnostic.code, diagnostic.location) not in seen:
+                    seen.add((diagnostic.code, diagnostic.location))
+                    yield diagnostic
