@@ -1,1 +1,1 @@
-"""Runs compiled programs in a child process. `client`, `requests`, `outcomes` and `listing` need no numpy or llvmlite."""
+"""Runs compiled programs in a child process. `client` and `listing` need neither numpy nor llvmlite."""

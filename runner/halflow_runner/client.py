@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import importlib.util
 import platform
 import select
 import signal
@@ -37,6 +38,12 @@ def why_unsupported() -> str | None:
         return None
     here = f"{platform.system()} on {platform.machine()}"
     return f"running needs Linux on x86-64, and this is {here}; checks and hovers work everywhere"
+
+
+def has_iree() -> bool:
+    """Whether `halflow[iree]` is installed."""
+    packages = ("iree", "iree.compiler", "iree.runtime")
+    return all(importlib.util.find_spec(package) for package in packages)
 
 
 class Runner:

@@ -114,7 +114,7 @@ class Outcome(Struct, frozen=True, kw_only=True, tag=True):
     span: Span | None = None  # of that op's name
     finished: bool = False  # the call returned, so `results` are all there
     results: tuple[Shown, ...] = ()  # for an export, the bindings that it may write
-    result_names: tuple[str, ...] = ()  # `result[0]`, or `binding[2]` for an export
+    result_names: tuple[str, ...] = ()  # `result[0]`; for an export, `binding[2]`
     reports: tuple[Report, ...] = ()
     values: tuple[Traced, ...] = ()
     dispatches: tuple[Dispatch, ...] = ()

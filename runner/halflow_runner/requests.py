@@ -31,7 +31,7 @@ class FunctionCall(Struct, frozen=True, tag=True):
 
 
 class ExportCall(Struct, frozen=True, tag=True):
-    """One dispatch of an export or a bare function. What is left out is worked out from the kernel."""
+    """One dispatch of an export or a bare function. A binding that is left out or "" is generated."""
 
     name: str  # `export`, `executable::export` or `executable::variant::export`
     workload: tuple[int, ...] = ()
@@ -77,6 +77,7 @@ class Workgroup(Struct, frozen=True):
 class RunRequest(Struct, frozen=True, kw_only=True):
     text: str
     call: Call
+    from_comments: bool = False  # the first run comment that fits `call.name` replaces the call
     path: Path | None = None  # of the file; objects are looked for beside it
     offset: int | None = None  # any offset in the `// -----` document to use; None for the first that has the name
     settings: Settings = Settings()

@@ -10,10 +10,14 @@ import resource
 import signal
 import socket
 import sys
+import traceback
+from pathlib import Path
 from typing import NoReturn
 
 from halflow_runner import channel
 from halflow_runner.channel import COMMAND, FORK
+from halflow_runner.outcomes import Outcome
+from halflow_runner.requests import RunRequest
 from halflow_runner.session import Session, warm_up
 
 _PR_SET_PDEATHSIG = 1
@@ -65,10 +69,21 @@ def _live_as_child(parent: int, connection: socket.socket, output: int) -> NoRet
         connection.set_inheritable(False)
         session = Session(lambda progress: channel.send(connection, progress))
         while os.getppid() == parent:
-            outcome = session.run(channel.receive(connection, channel.REQUESTS))
+            outcome = _answer(session, channel.receive(connection, channel.REQUESTS))
             channel.send(connection, channel.Finished(outcome, session.is_reusable))
     finally:
         os._exit(0)
+
+
+def _answer(session: Session, request: RunRequest) -> Outcome:
+    try:
+        return session.run(request)
+    except MemoryError:
+        return Outcome(status="failed", message="there is not enough memory for this run")
+    except Exception as error:
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        where = f"{Path(place.filename).name}:{place.lineno}"
+        return Outcome(status="failed", message=f"a bug in halflow: {type(error).__name__} at {where}: {error}")
 
 
 def main() -> None:

@@ -13,6 +13,21 @@ _INTEGER_CODES = {1: "b", 2: "h", 4: "i", 8: "q"}
 _COMPLEX_PARTS = {"complex<f32>": "f32", "complex<f64>": "f64"}
 _NPY_ALIGNMENT = 64
 
+RELATIVE_TOLERANCE = 1e-5
+
+
+def absolute_tolerance(element: str) -> float:
+    """That of `iree-run-module --expected_output`, for a float type."""
+    return {"f16": 1e-3, "bf16": 1e-2}.get(element, 1e-4)
+
+
+def is_close(actual: float, expected: float, element: str) -> bool:
+    """Whether an element meets its expectation."""
+    if actual == expected or (math.isnan(actual) and math.isnan(expected)):
+        return True
+    is_float = element.startswith(("f", "bf", "complex")) and math.isfinite(expected)
+    return is_float and abs(actual - expected) <= absolute_tolerance(element) + RELATIVE_TOLERANCE * abs(expected)
+
 
 class Tensor(Struct, frozen=True):
     """Row-major and little-endian. Integers narrower than a byte take one each; 8-bit floats are widened to f32."""

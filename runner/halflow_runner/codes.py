@@ -1,0 +1,82 @@
+"""The `run/...` diagnostics."""
+
+from halflow_compiler.diagnostics import Severity, rule
+
+OUT_OF_BOUNDS = rule(
+    "run/out-of-bounds",
+    Severity.ERROR,
+    "A kernel read or wrote outside a buffer. IREE checks nothing here, so it crashes or gives plausible numbers. "
+    "MLIR loads and stores are checked one by one; C gets copies of its bindings that touch an inaccessible page. "
+    "The usual cause is a last workgroup that does not stop at the end of the data.",
+)
+READONLY = rule(
+    "run/readonly",
+    Severity.ERROR,
+    "A kernel wrote to a binding that its layout marks `ReadOnly`. IREE's CPU backend performs the write, and so "
+    "changes a tensor that other ops may still read. Write to a result, or drop `ReadOnly` and tie the operand to one.",
+)
+CRASH = rule(
+    "run/crash",
+    Severity.ERROR,
+    "The run ended in a segmentation fault, a division by zero, a stack overflow, a trap or `abort()`. "
+    "Compile C with `-g` to see its line.",
+)
+TIMEOUT = rule(
+    "run/timeout",
+    Severity.ERROR,
+    "The run was stopped at the time limit. The report shows where it was then. Look for a loop that cannot end, "
+    "or raise the limit with `--timeout` or the `timeout` setting.",
+)
+ASSERT = rule(
+    "run/assert",
+    Severity.ERROR,
+    "A `cf.assert` or a C `assert` failed, or sizes that must be equal differed at run time.",
+)
+MEMORY = rule(
+    "run/memory",
+    Severity.ERROR,
+    "The buffers of a run would take more than half of the machine's memory. A wrong dynamic size is the usual cause.",
+)
+UNWRITTEN = rule(
+    "run/unwritten",
+    Severity.WARNING,
+    "A dispatch left elements of a result unwritten, or computed them from what the buffer held before. "
+    "They are zero here and undefined in IREE. The usual cause is a workgroup count that rounds down.",
+)
+OVERLAP = rule(
+    "run/overlap",
+    Severity.WARNING,
+    "Two workgroups wrote one element. Workgroups run in any order and at the same time, so this is a race, or work "
+    "done twice. Kernels that use atomic operations are not reported.",
+)
+NON_FINITE = rule(
+    "run/non-finite",
+    Severity.WARNING,
+    "A result holds a NaN or an infinity, and this is the first op that made one from finite values.",
+)
+EXPECTATION = rule(
+    "run/expectation",
+    Severity.ERROR,
+    "A result differs from an `--expected_output` or a `CHECK:` line, or a `check.*` op failed.",
+)
+UNSUPPORTED = rule(
+    "run/unsupported",
+    Severity.ERROR,
+    "The program cannot be compiled for this machine: it uses an op, a type or a target that halflow does not run. "
+    "IREE may well run it.",
+)
+LINK = rule(
+    "run/link",
+    Severity.ERROR,
+    "An object or a plugin cannot be found, built or loaded, or it lacks a function that a kernel calls.",
+)
+IREE = rule(
+    "run/iree",
+    Severity.ERROR,
+    "A comparison with IREE was asked for, and IREE could not compile or run the program.",
+)
+NOTE = rule(
+    "run/note",
+    Severity.INFORMATION,
+    "Something to know about how the program was run, such as that a GPU variant ran on the CPU.",
+)

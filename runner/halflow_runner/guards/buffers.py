@@ -1,0 +1,125 @@
+"""One binding during a guarded dispatch: where the kernel sees it, and who wrote what."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from msgspec import Struct
+
+from halflow_compiler import native
+from halflow_runner.guards.fences import Fence, Side
+from halflow_runner.machine.runtime import Bytes, bytes_at
+from halflow_runner.values.arrays import Array, Elements, load
+
+NOBODY = -1
+# Quiet NaNs in every float type of that size, so that arithmetic hands them on.
+_POISON = {1: 0xA5, 2: 0x7FE5, 4: 0x7FE5A5A5, 8: 0x7FFDA5A5A5A5A5A5}
+
+
+class Overlap(Struct, frozen=True):
+    elements: Elements
+    earlier: int
+    later: int
+
+
+class Buffer:
+    """It is examined in *units*: elements, or halves of those that take 16 bytes."""
+
+    def __init__(self, slot: int, facts: native.BoundBuffer, address: int, size: int, is_fenced: bool) -> None:
+        self.slot = slot
+        self.facts = facts
+        self.size = size
+        self.element_bits = native.storage_bits(facts.type.element)
+        self.home_address = address
+        self.fence = Fence(size) if is_fenced else None
+        self._unit = min(max(self.element_bits // 8, 1), 8)
+        self._home = self._memory = bytes_at(address, size)
+        self._original: Bytes | None = None
+
+    @property
+    def address(self) -> int:
+        return self.fence.address if self.fence else self.home_address
+
+    @property
+    def has_own_bytes(self) -> bool:
+        """False for packed elements, where neighbours share a byte."""
+        return self.element_bits >= 8
+
+    @property
+    def units(self) -> Elements:
+        return self._memory.view(f"u{self._unit}")
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Flat where two sizes are dynamic."""
+        count, shape = self.size * 8 // self.element_bits, self.facts.type.shape
+        fixed = math.prod(size for size in shape if size is not None)
+        if shape.count(None) > 1 or not fixed:
+            return (count,)
+        return tuple(count // fixed if size is None else size for size in shape)
+
+    @property
+    def array(self) -> Array:
+        return load(self._home, self.facts.type.element, self.shape)
+
+    def prepare(self, side: Side, *, poisoned: bool) -> None:
+        """Sets it up as it was before the dispatch, any number of times."""
+        if self.fence:
+            self._memory = self.fence.place(side)
+        if self.facts.is_fresh:
+            self.units[:] = _POISON[self._unit] if poisoned and self.has_own_bytes else 0
+        elif self.fence:
+            self._memory[:] = self._home
+        elif self._original is not None:
+            self._memory[:] = self._original
+        elif not self.facts.is_readonly:
+            self._original = self._home.copy()
+        if self.fence and self.facts.is_readonly:
+            self.fence.make_read_only()
+
+    def commit(self) -> None:
+        if self.fence and not self.facts.is_readonly:
+            self._home[:] = self._memory
+
+    def poisoned(self) -> Elements:
+        return np.asarray(self.units == _POISON[self._unit])
+
+    def elements_of(self, units: Elements) -> Elements:
+        """From positions of units to those of elements."""
+        return units if self.element_bits <= 64 else np.unique(units // 2)
+
+
+class Watch:
+    """Compares a buffer after each step with what it held, to learn which workgroup wrote each unit."""
+
+    def __init__(self, buffer: Buffer, *, undoes: bool) -> None:
+        self.buffer = buffer
+        self.writers = np.full(buffer.units.size, NOBODY, np.int32)
+        self.overlap: Overlap | None = None
+        self._undoes = undoes  # each step's writes, so that writing the same value again shows too
+        self._units = buffer.units
+        self._before = self._units.copy()
+        self._written_bytes = np.zeros_like(self._units)
+
+    def note(self, step: int) -> None:
+        changed = np.flatnonzero(self._units != self._before)
+        if not changed.size:
+            return
+        if self.overlap is None:
+            self._look_for_overlap(changed, step)
+        self.writers[changed] = step
+        if self._undoes:
+            self._units[changed] = self._before[changed]
+        else:
+            self._before[changed] = self._units[changed]
+
+    def _look_for_overlap(self, changed: Elements, step: int) -> None:
+        """By bytes, as a kernel may view the buffer as a narrower type than the host does."""
+        flipped = self._units[changed] ^ self._before[changed]
+        written = (flipped.view(np.uint8) != 0).view(flipped.dtype)
+        again = changed[self._written_bytes[changed] & written != 0]
+        self._written_bytes[changed] |= written
+        if again.size:
+            earlier = int(self.writers[again[0]])
+            self.overlap = Overlap(self.buffer.elements_of(again[self.writers[again] == earlier]), earlier, step)

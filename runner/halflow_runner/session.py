@@ -1,0 +1,93 @@
+"""What a child of the worker does with each request, and what it keeps for the next."""
+
+from __future__ import annotations
+
+import resource
+import time
+from collections.abc import Callable
+
+from halflow_compiler.analysis import Analysis
+from halflow_runner.job import Job
+from halflow_runner.machine.runtime import the_runtime
+from halflow_runner.outcomes import Outcome, Progress
+from halflow_runner.preparing import ProgramCache
+from halflow_runner.requests import RunRequest
+
+_MOST_GROWTH_KILOBYTES = 1 << 18
+_PROGRESS_SECONDS = 0.1
+_COMPARED_AT_ONCE = 1 << 12
+_WARM_UP = """
+#layout = #hal.pipeline.layout<bindings = [#hal.pipeline.binding<storage_buffer>]>
+func.func @kernel() {
+  %id = hal.interface.workgroup.id[0] : index
+  %out = hal.interface.binding.subspan layout(#layout) binding(0) : memref<2xf32>
+  %one = arith.constant 1.0 : f32
+  memref.store %one, %out[%id] : memref<2xf32>
+  return
+}
+"""
+
+
+class Session:
+    def __init__(self, on_progress: Callable[[Progress], None] = lambda _progress: None) -> None:
+        self.is_reusable = True
+        self._on_progress = on_progress
+        self._last_progress: tuple[str, float] = "", 0.0
+        self._analysis: Analysis | None = None
+        self._programs = ProgramCache()
+        self._first_peak: int | None = None
+
+    def run(self, request: RunRequest) -> Outcome:
+        self.is_reusable = False
+        started = time.perf_counter()
+        self._last_progress = "", 0.0
+        self._report(Progress("parsing", "parsing"))
+        job = Job(request, self._analyse(request), self._programs, the_runtime(), self._report, started)
+        outcome = job.run()
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        self._first_peak = self._first_peak or peak
+        self.is_reusable = not job.may_have_done_damage and peak - self._first_peak < _MOST_GROWTH_KILOBYTES
+        return outcome
+
+    def _analyse(self, request: RunRequest) -> Analysis:
+        """Edits the last analysis where it can: between two runs, a user changes little."""
+        analysis = self._analysis
+        if analysis is None or (analysis.path, analysis.settings) != (request.path, request.settings):
+            self._programs.clear()
+            self._analysis = None  # frees a large file before the next is parsed
+            analysis = self._analysis = Analysis(request.text, request.path, request.settings)
+        elif (old := analysis.file.text) != request.text:
+            self._programs.clear()
+            start = _common_length(old, request.text, min(len(old), len(request.text)), from_end=False)
+            kept = _common_length(old, request.text, min(len(old), len(request.text)) - start, from_end=True)
+            analysis.edit(start, len(old) - kept, request.text[start : len(request.text) - kept])
+        analysis.refresh_files()
+        return analysis
+
+    def _report(self, progress: Progress) -> None:
+        stage, then = self._last_progress
+        if progress.stage != stage or time.monotonic() - then > _PROGRESS_SECONDS:
+            self._last_progress = progress.stage, time.monotonic()
+            self._on_progress(progress)
+
+
+def _common_length(left: str, right: str, most: int, *, from_end: bool) -> int:
+    def part(text: str, start: int, end: int) -> str:
+        return text[len(text) - end : len(text) - start] if from_end else text[start:end]
+
+    length, step = 0, _COMPARED_AT_ONCE
+    while step:
+        if length + step <= most and part(left, length, length + step) == part(right, length, length + step):
+            length += step
+        else:
+            step //= 2
+    return length
+
+
+def warm_up() -> None:
+    """Loads all that a run needs. One thread only: the process will fork."""
+    from halflow_compiler.settings import Settings
+    from halflow_runner.requests import ExportCall
+
+    call = ExportCall("kernel", workgroup_count=(2, 1, 1))
+    Session().run(RunRequest(text=_WARM_UP, call=call, settings=Settings(threads=1), trace=True))

@@ -1,0 +1,49 @@
+"""Fits the user's inputs to the parameters of a function."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from halflow_parser.types import ShapedType, Type, element_of
+from halflow_runner.requests import Input
+from halflow_runner.runnables import Parameter, spell_type
+from halflow_runner.values.arrays import Array, InputError
+from halflow_runner.values.reading import ValueReader, can_stand_for, converted
+
+
+def read_arguments(
+    name: str, parameters: Sequence[Parameter], inputs: Sequence[Input], reader: ValueReader
+) -> list[Array]:
+    if len(inputs) != len(parameters):
+        wanted = ", ".join(f"{parameter.name}: {spell_parameter(parameter.type)}" for parameter in parameters)
+        takes = f"{plural(len(parameters), 'input')} ({wanted})" if parameters else "no inputs"
+        raise InputError(f"@{name} takes {takes}, but {len(inputs)} {'is' if len(inputs) == 1 else 'are'} given")
+    arguments = []
+    for position, (parameter, value) in enumerate(zip(parameters, inputs, strict=True)):
+        try:
+            arguments.append(_fit(reader.read(value, element_of(parameter.type)), parameter.type))
+        except InputError as error:
+            wanted = spell_parameter(parameter.type)
+            raise InputError(f"input {position} of @{name} ({parameter.name}: {wanted}): {error}") from None
+    return arguments
+
+
+def _fit(given: Array, type_: Type) -> Array:
+    element, shape = element_of(type_), type_.shape if isinstance(type_, ShapedType) else ()
+    if given.is_scalar and shape:
+        example = spell_type([size or 8 for size in shape], element)
+        raise InputError(f"a bare number is given; a tensor needs its shape and type, as in {example}=1")
+    sizes = zip(shape, given.data.shape, strict=False)
+    if len(shape) != given.data.ndim or any(size not in (None, found) for size, found in sizes):
+        raise InputError(f"{given.type} is given, which has another shape")
+    if not can_stand_for(given.element, element):
+        raise InputError(f"{given.type} is given, which has another element type")
+    return Array(converted(given, element).data, element, is_scalar=not isinstance(type_, ShapedType))
+
+
+def spell_parameter(type_: Type) -> str:
+    return spell_type(type_.shape, type_.element) if isinstance(type_, ShapedType) else str(type_)
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
