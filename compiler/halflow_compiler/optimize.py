@@ -5,11 +5,12 @@ from __future__ import annotations
 import contextlib
 import functools
 import hashlib
-import os
 from pathlib import Path
 
 import llvmlite
 from llvmlite import binding
+
+from halflow_parser.cache import cache_folder
 
 _DIGEST_BYTES = 16
 _MOST_CACHED = 4096
@@ -62,9 +63,10 @@ def warm_up() -> None:
 
 
 def object_code(text: str, optimized: bool) -> bytes:
-    path = _cache_folder() / _digest(f"{_compiler_identity()} {optimized} {text}".encode()).hex()
+    machine = target_machine(optimized)
+    path = cache_folder("code") / _digest(f"{_compiler_identity()} {optimized} {text}".encode()).hex()
     if (code := _read_cached(path)) is None:
-        code = target_machine(optimized).emit_object(_prepare(text, optimized))
+        code = machine.emit_object(_prepare(text, optimized))
         _write_cached(path, code)
     return code
 
@@ -111,10 +113,6 @@ def _retarget(module: binding.ModuleRef, optimized: bool) -> binding.ModuleRef:
 @functools.cache
 def _compiler_identity() -> str:
     return f"{llvmlite.__version__} {binding.get_host_cpu_name()} {sorted(host_features())}"
-
-
-def _cache_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "halflow" / "code"
 
 
 def _digest(data: bytes) -> bytes:

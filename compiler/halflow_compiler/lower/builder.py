@@ -17,6 +17,7 @@ from halflow_compiler.lower.values import (
     Splat,
     constant,
     lane_type,
+    number_in,
     vector_constant,
     widened,
     width_of,
@@ -31,6 +32,14 @@ class Loop:
         self.index = index
         self.carried = list(carried)
         self.results = list(carried)
+
+
+class _Callee(ir.Value):  # type: ignore[misc]
+    """llvmlite takes the type of a call from its callee, which an opaque pointer lacks."""
+
+    def __init__(self, function: ir.Value, function_type: ir.FunctionType) -> None:
+        self.function_type, self.type, self.get_reference = function_type, POINTER, function.get_reference
+        self.calling_convention = ""
 
 
 def mangle(type_: ir.Type) -> str:
@@ -89,15 +98,23 @@ class Builder(ir.IRBuilder):  # type: ignore[misc]
     def least(self, left: Index, right: Index) -> Index:
         if isinstance(left, int) and isinstance(right, int):
             return min(left, right)
-        return self._pick("<", *self.words(left, right))
+        return self._extreme("<", *self.words(left, right))
 
     def greatest(self, left: Index, right: Index) -> Index:
         if isinstance(left, int) and isinstance(right, int):
             return max(left, right)
-        return self._pick(">", *self.words(left, right))
+        return self._extreme(">", *self.words(left, right))
 
-    def _pick(self, comparison: str, left: ir.Value, right: ir.Value) -> ir.Value:
+    def _extreme(self, comparison: str, left: ir.Value, right: ir.Value) -> ir.Value:
         return self.select(self.icmp_signed(comparison, left, right), left, right)
+
+    def pick(self, position: Index, choices: Sequence[Index], otherwise: Index) -> Index:
+        """`choices[position]`, or `otherwise` if there is no such choice."""
+        if isinstance(position, int):
+            return choices[position] if 0 <= position < len(choices) else otherwise
+        for number, choice in enumerate(choices):
+            otherwise = self.select(self.compare("==", position, number), word(choice), word(otherwise))
+        return otherwise
 
     def product(self, factors: Iterable[Index]) -> Index:
         return functools.reduce(self.times, factors, 1)
@@ -134,6 +151,11 @@ class Builder(ir.IRBuilder):  # type: ignore[misc]
     def resize(self, value: ir.Value, bits: int, signed: bool = False) -> ir.Value:
         """Extends or truncates an integer, or each lane of a vector."""
         target = widened(ir.IntType(bits), width_of(value))
+        if isinstance(number := number_in(value), int) and bits >= (width := lane_type(value.type).width):
+            half = 1 << (width - 1)
+            return constant(
+                target, (number + half) % (2 * half) - half if signed or bits == width else number % (2 * half)
+            )
         if bits < lane_type(value.type).width:
             return self.trunc(value, target)
         return self.sext(value, target) if signed else self.zext(value, target)
@@ -143,7 +165,11 @@ class Builder(ir.IRBuilder):  # type: ignore[misc]
         callee = self.module.globals.get(name)
         if callee is None:
             callee = ir.Function(self.module, ir.FunctionType(result, [value.type for value in arguments]), name)
-        return self.call(callee, arguments)
+        return self.call_pointer(callee, result, arguments)
+
+    def call_pointer(self, function: ir.Value, result: ir.Type, arguments: Sequence[ir.Value]) -> ir.Value:
+        """The arguments, and not an earlier declaration, decide the type of the call."""
+        return self.call(_Callee(function, ir.FunctionType(result, [value.type for value in arguments])), arguments)
 
     def intrinsic(
         self, name: str, *arguments: ir.Value, result: ir.Type | None = None, overloads: Sequence[ir.Type] = ()
@@ -157,6 +183,17 @@ class Builder(ir.IRBuilder):  # type: ignore[misc]
         slot = self.prologue.alloca(type_, ir.Constant(INT32, count))
         slot.type, slot.align = ir.PointerType(), align
         return slot
+
+    def field(self, struct: ir.Value, layout: ir.LiteralStructType, position: int) -> ir.Value:
+        return self.gep(struct, [ir.Constant(INT32, 0), ir.Constant(INT32, position)], source_etype=layout)
+
+    def spill(self, values: Sequence[ir.Value]) -> ir.Value:
+        """The address of a struct of the values."""
+        layout = ir.LiteralStructType([value.type for value in values])
+        struct = self.stack(layout, align=64)
+        for position, value in enumerate(values):
+            self.store(value, self.field(struct, layout, position), align=1)
+        return struct
 
     def write_words(self, words: Sequence[ir.Value]) -> ir.Value:
         """Puts words or pointers into an array that the function reuses for each call to the runner."""

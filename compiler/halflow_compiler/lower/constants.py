@@ -33,8 +33,16 @@ def scalar_constant(type_: Type, number: int | float) -> ir.Constant:
     if isinstance(type_, ComplexType):
         return ir.Constant.literal_struct([scalar_constant(type_.part, number), scalar_constant(type_.part, 0)])
     if isinstance(type_, FloatType):
-        return from_bits(type_, int(_float_bits(type_, [number])[0]))
+        return from_bits(type_, int(float_bits(type_, [number])[0]))
     return from_bits(type_, int(number))
+
+
+def neutral(kind: str, element: Type) -> ir.Constant:
+    """What leaves any number as it is under a kind of `scalars.combine`."""
+    top = 1 << ((bit_width(element) or 64) - 1)
+    integers = {"mul": 1, "and": -1, "minui": -1, "minsi": top - 1, "maxsi": top}
+    floats = {"minimumf": math.inf, "maximumf": -math.inf, "minnumf": math.nan, "maxnumf": math.nan}
+    return scalar_constant(element, {**integers, **floats}.get(kind, 0))
 
 
 def from_bits(type_: Type, bits: int) -> ir.Constant:
@@ -133,7 +141,7 @@ def _from_bytes(op: Op, data: memoryview, type_: ShapedType) -> NDArray[Any]:
     is_splat = len(bits) == 1 and (type_.element != I1 or bits[0] in (0, 0xFF))
     if len(bits) != count and not is_splat and len(bits) == math.ceil(count * width / 8):
         bits = (bits[:, None] >> np.arange(0, 8, width, dtype=np.uint8)).reshape(-1)[:count]
-    return bits & np.uint8(2**width - 1)
+    return np.asarray(bits & np.uint8(2**width - 1))
 
 
 def _read_numbers(op: Op, literal: str, element: Type) -> NDArray[Any]:
@@ -142,7 +150,7 @@ def _read_numbers(op: Op, literal: str, element: Type) -> NDArray[Any]:
         if not isinstance(part, FloatType):
             modulus = 2 ** (bit_width(part) or 64)
             return np.array([_read_integer(word) % modulus for word in words], _unsigned(part))
-        bits = _float_bits(part, [0.0 if "x" in word else float(word) for word in words])
+        bits = float_bits(part, [0.0 if "x" in word else float(word) for word in words])
         for position, word in enumerate(words) if "x" in literal else ():
             if "x" in word:
                 bits[position] = int(word, 16)
@@ -155,7 +163,7 @@ def _read_integer(word: str) -> int:
     return int(word == "true") if word in ("true", "false") else int(word, 16 if "x" in word else 10)
 
 
-def _float_bits(type_: FloatType, numbers: list[float]) -> NDArray[Any]:
+def float_bits(type_: FloatType, numbers: list[float]) -> NDArray[Any]:
     with np.errstate(over="ignore"):
         return np.array(numbers, np.float64).astype(_numpy_float(type_)).view(_unsigned(type_))
 

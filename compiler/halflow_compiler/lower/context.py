@@ -69,7 +69,7 @@ class Lowering:
         self.source = source  # the op whose region is the function's body
         self.b = Builder(function)
         self.is_host = unit.kernel is None  # false also in the body of a parallel loop
-        self.workgroup: ir.Value | None = None  # in a kernel, the address of its `kernels.Workgroup` words
+        self.workgroup: ir.Value | None = None  # in a kernel, the address of its `workgroup` words
         self.values: dict[Value, Lowered] = {}
 
     @functools.cached_property
@@ -85,6 +85,13 @@ class Lowering:
         if isinstance(value.type, TensorType):
             return self.tensors.read(value)
         buffer: Buffer = self.values[value]
+        return buffer
+
+    def dense(self, tensor: Value, copies: list[Buffer]) -> Buffer:
+        """A tensor's elements without gaps. If that takes a copy, it joins `copies`, for the caller to release."""
+        buffer = self.tensors.read(tensor)
+        if not memory.is_plain(buffer):
+            copies.append(buffer := self.clone(buffer))
         return buffer
 
     def index(self, value: Value | int) -> Index:

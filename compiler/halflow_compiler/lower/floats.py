@@ -114,6 +114,11 @@ def is_finite(b: Builder, value: ir.Value) -> ir.Value:
     return b.fcmp_ordered("<", b.intrinsic("fabs", value), _number(value, math.inf))
 
 
+def least_normal(type_: Type) -> float:
+    bias = {"f64": 1023, "f32": _F32_BIAS, "bf16": _F32_BIAS}.get(str(type_)) or _format_of(type_).bias
+    return math.ldexp(1, 1 - bias)
+
+
 def _format_of(type_: Type) -> _Format:
     if str(type_) not in _FORMATS:
         raise UnsupportedTypeError(type_)

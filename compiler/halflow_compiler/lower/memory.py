@@ -20,6 +20,7 @@ from halflow_compiler.lower.values import (
     Index,
     Origin,
     constant,
+    known,
     llvm_type,
     storage_type,
     vector_constant,
@@ -64,6 +65,11 @@ def is_dense(buffer: Buffer) -> bool:
     return True
 
 
+def is_plain(buffer: Buffer) -> bool:
+    """Whether an address and sizes describe the buffer."""
+    return is_dense(buffer) and (not buffer.is_packed or (isinstance(buffer.offset, int) and not buffer.offset))
+
+
 class _Product:
     """Two factors that `is_dense` multiplies without emitting code."""
 
@@ -77,8 +83,7 @@ def _factors(index: Index) -> tuple[int, list[int]]:
         return index.factors
     if isinstance(index, ir.Instruction) and index.opname == "mul":
         return _Product(*map(_factors, index.operands)).factors
-    if type(index) is ir.Constant:
-        index = index.constant
+    index = known(index)
     return (index, []) if isinstance(index, int) else (1, [id(index)])
 
 
@@ -119,7 +124,7 @@ def select_dims(buffer: Buffer, dims: Sequence[int]) -> Buffer:
     return replace(buffer, sizes=sizes, strides=strides)
 
 
-def kept_dims(sizes: Sequence[Index], shape: Sequence[int | None]) -> list[int]:
+def kept_dims(sizes: Sequence[Index | None], shape: Sequence[int | None]) -> list[int]:
     """Which dimensions of a slice remain in its rank-reduced type. Pass the op's static sizes, None where dynamic."""
     kept: list[int] = []
     for dim, size in enumerate(sizes):

@@ -47,13 +47,11 @@ def _capture(outer: Builder, inner: Builder) -> ir.Value:
     """Stores what the inner function uses from outside into a closure, and loads it back under the same names."""
     captured = _foreign_values(inner.function)
     layout = ir.LiteralStructType([value.type for value in captured])
-    closure = outer.stack(layout, align=native.ALIGNMENT)
     for position, value in enumerate(captured):
         path = [ir.Constant(INT32, 0), ir.Constant(INT32, position)]
-        outer.store(value, outer.gep(closure, path, source_etype=layout), align=1)
         field = inner.prologue.gep(inner.function.args[0], path, source_etype=layout)
         inner.prologue.load(field, typ=value.type, align=1)._name = value.name
-    return closure
+    return outer.spill(captured)
 
 
 def _foreign_values(function: ir.Function) -> list[ir.Value]:

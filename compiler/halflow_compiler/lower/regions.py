@@ -13,7 +13,7 @@ from halflow_compiler.lower.context import Lowering, split_terminator
 from halflow_compiler.lower.guards import fault_if
 from halflow_compiler.lower.registry import unsupported
 from halflow_compiler.lower.unit import Unit
-from halflow_compiler.lower.values import BIT, INT32, POINTER, VOID, UnsupportedTypeError
+from halflow_compiler.lower.values import BIT, POINTER, VOID, UnsupportedTypeError
 from halflow_compiler.native import FaultKind, LoweringError
 from halflow_parser.ir import Block, Op, Region, Successor
 from halflow_parser.types import Type
@@ -117,7 +117,7 @@ def _reverse_postorder(region: Region) -> list[Block]:
     seen = {region.entry}
     stack = [(region.entry, _successors(region.entry))]
     while stack:
-        block, rest = stack[-1]
+        rest = stack[-1][1]
         if not rest:
             order.append(stack.pop()[0])
         elif (successor := rest.pop()) not in seen:
@@ -141,7 +141,7 @@ def call_region(cx: Lowering, region: Region, arguments: Sequence[ir.Value]) -> 
     function = _function_for(cx.unit, region)
     results = b.stack(layout, align=64) if layout.elements else ir.Constant(POINTER, None)
     b.call(function, [results, cx.workgroup or ir.Constant(POINTER, None), *arguments])
-    return [b.load(_field(cx, results, layout, n), typ=type_, align=1) for n, type_ in enumerate(layout.elements)]
+    return [b.load(b.field(results, layout, n), typ=type_, align=1) for n, type_ in enumerate(layout.elements)]
 
 
 def _function_for(unit: Unit, region: Region) -> ir.Function:
@@ -169,14 +169,10 @@ def _lower_function(unit: Unit, region: Region) -> None:
     crossing.receive(cx, region.entry.arguments, arguments, owned=False)
     layout = _result_layout(region)
     for position, value in enumerate(run_region(cx, region, result_types(region))):
-        cx.b.store(value, _field(cx, results, layout, position), align=1)
+        cx.b.store(value, cx.b.field(results, layout, position), align=1)
     cx.b.ret_void()
     unit.has_loops |= cx.b.has_loops
 
 
 def _result_layout(region: Region) -> ir.LiteralStructType:
     return ir.LiteralStructType(crossing.flat_types(result_types(region)))
-
-
-def _field(cx: Lowering, pointer: ir.Value, layout: ir.Type, position: int) -> ir.Value:
-    return cx.b.gep(pointer, [ir.Constant(INT32, 0), ir.Constant(INT32, position)], source_etype=layout)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from llvmlite import ir
 
 from halflow_compiler import native
-from halflow_compiler.lower import words
+from halflow_compiler.lower import memory, words, workgroup
 from halflow_compiler.lower.floats import is_finite, widen
 from halflow_compiler.lower.values import BIT, VOID, WORD, Buffer, Lowered, width_of, word
 from halflow_parser.ir import Op, Value
@@ -19,9 +19,6 @@ from halflow_parser.types import FloatType, TensorType, Type, VectorType, bit_wi
 if TYPE_CHECKING:
     from halflow_compiler.lower.context import Lowering
 
-WORKGROUP_ID = 0
-"""Where `Lowering.workgroup` has the three ids."""
-
 
 def report(cx: Lowering, site: native.Site, values: Sequence[Lowered]) -> None:
     sent: list[ir.Value] = []
@@ -29,7 +26,7 @@ def report(cx: Lowering, site: native.Site, values: Sequence[Lowered]) -> None:
     for value, type_ in zip(values, site.types, strict=True):
         if isinstance(type_, VectorType):
             copies.append(value := words.spill(cx, value, type_))
-        elif isinstance(value, Buffer) and not words.is_plain(value):
+        elif isinstance(value, Buffer) and not memory.is_plain(value):
             copies.append(value := cx.clone(value))
         sent += words.buffer_words(cx.b, value) if isinstance(value, Buffer) else words.scalar_words(cx.b, value)
     cx.b.call_symbol(native.REPORT, VOID, [word(cx.unit.site(site)), cx.b.write_words(sent)])
@@ -61,7 +58,7 @@ def _traceable(cx: Lowering, value: Value) -> Lowered | None:
 
 
 def _is_picked(cx: Lowering) -> ir.Value:
-    ids = enumerate(cx.unit.picked or (), WORKGROUP_ID)
+    ids = enumerate(cx.unit.picked or (), workgroup.ID)
     return functools.reduce(cx.b.and_, (cx.b.compare("==", cx.b.read_word(cx.workgroup, at), n) for at, n in ids))
 
 

@@ -24,7 +24,7 @@ _FLOAT_INTRINSICS = {"minimumf": "minimum", "maximumf": "maximum", "minnumf": "m
 
 
 def combine(b: Builder, kind: str, element: Type, left: ir.Value, right: ir.Value) -> ir.Value:
-    """`kind` is add, sub, mul, div, divui, and, or, xor, or a minimum or maximum as `arith` spells it: maxsi, minnumf."""
+    """`kind` is add, sub, mul, div, divui, and, or, xor, or an extreme as `arith` spells it: maxsi, minnumf."""
     left, right = b.broadcast([left, right])
     if isinstance(element, ComplexType):
         return _combine_complex(b, kind, element.part, left, right)

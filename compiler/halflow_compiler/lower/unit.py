@@ -57,7 +57,8 @@ class Unit:
         self.externals: dict[str, native.External] = {}
         self.functions: dict[Region, ir.Function] = {}
         self.pending: list[Region] = []  # called, but not yet lowered
-        self.globals: dict[Op, ir.Value] = {}
+        self.globals: dict[Op, ir.Value] = {}  # by `util.global`
+        self.buffers: dict[Op, ir.Value] = {}  # by `memref.global`
         self.has_loops = False
         self._work = self.options.input_bytes * _OPERATIONS_PER_BYTE
         self._last_site = number * _SITES_PER_UNIT

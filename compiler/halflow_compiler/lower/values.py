@@ -20,6 +20,7 @@ from halflow_parser.types import (
     F32,
     F64,
     HAL_BUFFER_VIEW,
+    STREAM_BINDING,
     ComplexType,
     DialectType,
     FloatType,
@@ -32,7 +33,7 @@ from halflow_parser.types import (
 BIT, BYTE, INT32, WORD = ir.IntType(1), ir.IntType(8), ir.IntType(32), ir.IntType(64)
 FLOAT, DOUBLE, POINTER, VOID = ir.FloatType(), ir.DoubleType(), ir.PointerType(), ir.VoidType()
 LARGEST_RANK = 12
-BUFFER_VIEW = ir.LiteralStructType([POINTER, ir.ArrayType(WORD, LARGEST_RANK)])
+BUFFER_VIEW = ir.LiteralStructType([POINTER, ir.ArrayType(WORD, LARGEST_RANK), WORD])  # data, sizes, rank
 
 Index: TypeAlias = "int | ir.Value"
 """A 64-bit integer that is a Python `int` where it is known. `Builder.plus` and its kin keep it so."""
@@ -76,7 +77,7 @@ Lowered: TypeAlias = "ir.Value | Buffer"
 @functools.cache
 def llvm_type(type_: Type) -> ir.Type:
     """The type of a scalar or vector in registers. Handles such as `!hal.device` are pointers."""
-    if isinstance(type_, IndexType):
+    if isinstance(type_, IndexType) or type_ == STREAM_BINDING:
         return WORD
     if type_ in (F32, F64):
         return FLOAT if type_ == F32 else DOUBLE
@@ -142,4 +143,5 @@ def word(index: Index) -> ir.Value:
 
 def known(value: Index) -> Index:
     """A constant word as a Python `int`; anything else as it is."""
-    return value.constant if type(value) is ir.Constant and isinstance(value.constant, int) else value
+    number = number_in(value) if isinstance(value, ir.Constant) and value.type == WORD else None
+    return value if number is None else int(number)

@@ -60,13 +60,8 @@ def scalar_words(b: Builder, value: ir.Value) -> Iterator[ir.Value]:
 
 
 def buffer_words(b: Builder, buffer: Buffer) -> list[ir.Value]:
-    """Of a buffer for which `is_plain` holds."""
+    """Of a buffer for which `memory.is_plain` holds."""
     return [memory.address(b, buffer), *map(word, buffer.sizes)]
-
-
-def is_plain(buffer: Buffer) -> bool:
-    """Whether an address and sizes describe the buffer."""
-    return memory.is_dense(buffer) and (not buffer.is_packed or (isinstance(buffer.offset, int) and not buffer.offset))
 
 
 def spill(cx: Lowering, vector: ir.Value, type_: VectorType) -> Buffer:

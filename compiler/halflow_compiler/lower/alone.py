@@ -1,0 +1,148 @@
+"""Runs one export, or a bare function, without a host function."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from halflow_compiler.lower import constants, host
+from halflow_compiler.lower.dialects.dispatch import Launch, count_workgroups, launch_kernel
+from halflow_compiler.lower.dialects.interface import is_readonly, slot_types
+from halflow_compiler.lower.unit import Unit
+from halflow_compiler.lower.values import Index
+from halflow_compiler.model.executables import Export, export_of
+from halflow_compiler.model.folding import fold, fold_shape, unknowns_of
+from halflow_compiler.model.interface import Interface, Subspan, interface_of
+from halflow_compiler.native import ExportCall, LoweringError, Signature, storage_bits
+from halflow_parser.attributes import DialectAttr, StridedLayout, as_integer, as_items
+from halflow_parser.ir import Op, Value
+from halflow_parser.types import F32, I8, FloatType, MemRefType, ShapedType, TensorType, Type
+
+_ORDINAL = "iree_tensor_ext.dispatch.workload.ordinal"
+
+Number = int | float
+
+
+def binding_types(target: Op, given: Sequence[Number] = ()) -> tuple[TensorType, ...]:
+    """The smallest static tensor that holds all the subspans of each binding, given the first constants."""
+    export = _export(target)
+    interface = interface_of(export)
+    _require_sizes(export, interface, len(given))
+    known = _known_values(interface, _complete(export, given))
+    return tuple(_binding_type(interface.subspans_of(slot), known) for slot in range(slot_types(export)[1]))
+
+
+def lower_export_entry(unit: Unit, call: ExportCall) -> Signature:
+    export = _export(call.target)
+    types, numbers = slot_types(export)[0], _complete(export, call.constants)
+    if assumed := numbers[len(call.constants) :]:
+        message = (
+            f"{export.label} takes {len(types)} constants; for those not given it got {_flags('constant', assumed)}"
+        )
+        unit.compilation.note(call.target, message)
+    cx, arguments = host.begin_entry(unit)
+    written = [slot for slot in range(len(call.bindings)) if not is_readonly(export, slot)]
+    buffers = [arguments.value(type_) for type_ in call.bindings]
+    buffers = [cx.clone(buffer) if slot in written else buffer for slot, buffer in enumerate(buffers)]
+    workload = [] if call.workgroup_count else _workload(export, call.workload, numbers)
+    values = [(type_, _constant(type_, number)) for type_, number in zip(types, numbers, strict=True)]
+    launch = Launch(call.target, workload, values, buffers, list(call.bindings))
+    launch_kernel(cx, launch, export, call.workgroup_count or count_workgroups(cx, launch, export))
+    host.end_entry(cx, [buffers[slot] for slot in written])
+    return Signature(call.bindings, tuple(call.bindings[slot] for slot in written))
+
+
+def _export(target: Op) -> Export:
+    export = export_of(target)
+    if export is None:
+        raise LoweringError(target.location, f"`{target.name}` is not an export, nor a function with a `hal.interface`")
+    return export
+
+
+def _constant(type_: Type, number: Number) -> Index:
+    """A float given for an integer slot is passed as its bits, as the host would."""
+    if isinstance(number, float) and not isinstance(type_, FloatType):
+        return constants.from_bits(type_, int(constants.float_bits(F32, [number])[0]))
+    return constants.scalar_constant(type_, number)
+
+
+def _complete(export: Export, given: Sequence[Number]) -> list[Number]:
+    """The constants, with what `util.assume.int` promises first, or 0, for those not given."""
+    count, interface = len(slot_types(export)[0]), interface_of(export)
+    if len(given) > count:
+        raise LoweringError(export.op.location, f"{export.label} takes {count} constants, but {len(given)} were given")
+    promised = ([_promised(read.meaning) for read in interface.reads_of(slot)] for slot in range(len(given), count))
+    return [*given, *(max(numbers, default=0) for numbers in promised)]
+
+
+def _promised(value: Value) -> int:
+    if value.op.name != "util.assume.int" or value.index >= len(
+        lists := as_items(value.op.attributes.get("assumptions"))
+    ):
+        return 0
+    first = next(iter(as_items(lists[value.index])), None)
+    return (as_integer(first.get("umin")) if isinstance(first, DialectAttr) else None) or 0
+
+
+def _known_values(interface: Interface, numbers: Sequence[Number]) -> dict[Value, int]:
+    reads = (read for read in interface.constants if 0 <= read.slot < len(numbers))
+    return {read.value: number for read in reads if isinstance(number := numbers[read.slot], int)}
+
+
+def _require_sizes(export: Export, interface: Interface, given: int) -> None:
+    sources = {value for subspan in interface.subspans for dim in subspan.dynamic_dims for value in unknowns_of(dim)}
+    needed = {read.slot: read for read in interface.constants if read.value in sources}
+    if needed and max(needed) >= given:
+        names = ", ".join(f"{slot} ({needed[slot].meaning.name})" for slot in sorted(needed))
+        raise LoweringError(
+            export.op.location,
+            f"the sizes of the bindings of {export.label} depend on its constant{'s' * (len(needed) > 1)} {names}",
+            help=f"give its first {max(needed) + 1} in order: {_flags('constant', ['N'] * (max(needed) + 1))}",
+        )
+
+
+def _binding_type(subspans: list[Subspan], known: dict[Value, int]) -> TensorType:
+    views = [_extent(subspan, known) for subspan in subspans]
+    if not views:
+        return TensorType((0,), I8)
+    size = max(end for _, end in views)
+    whole = (type_ for type_, _ in views if (type_.element_count or 0) * storage_bits(type_.element) == size)
+    element = max(views, key=lambda view: view[1])[0].element
+    return next(whole, TensorType((-(-size // storage_bits(element)),), element))
+
+
+def _extent(subspan: Subspan, known: dict[Value, int]) -> tuple[TensorType, int]:
+    """A subspan's static type, and the bit of its binding at which it ends."""
+    type_ = subspan.value.type
+    shape = fold_shape(type_, subspan.dynamic_dims, known) if isinstance(type_, ShapedType) else (None,)
+    offset = fold(subspan.byte_offset, known) if subspan.byte_offset else 0
+    sizes = [size for size in shape if size is not None and size >= 0]
+    if not isinstance(type_, ShapedType) or len(sizes) < len(shape) or offset is None or offset < 0:
+        message = f"the size of binding {subspan.slot} cannot be worked out from the constants"
+        raise LoweringError(subspan.value.location, message, help="give every binding, as in `--binding=8xf32=0`")
+    static = TensorType(shape, type_.element)
+    count, layout = static.element_count or 0, type_.layout if isinstance(type_, MemRefType) else None
+    if isinstance(layout, StridedLayout) and count:
+        reach = sum((size - 1) * (stride or 0) for size, stride in zip(sizes, layout.strides, strict=True))
+        count = max(count, reach + 1) + (layout.offset or 0)
+    return static, 8 * offset + count * storage_bits(type_.element)
+
+
+def _workload(export: Export, given: Sequence[int], numbers: Sequence[Number]) -> list[Index]:
+    """Values not given are those that the kernel ties to the workload. One that no op computes with does not matter."""
+    interface = interface_of(export)
+    known = _known_values(interface, numbers)
+    ops = (op for function in interface.functions for op in function.walk() if op.name == _ORDINAL)
+    tied = {op.integer("ordinal"): fold(op.result, known) for op in ops}
+    workload: list[Index] = list(given)
+    for position, argument in list(enumerate(export.workload or ()))[len(given) :]:
+        if tied.get(position) is None and any("workgroup_count_" not in use.op.name for use in argument.uses):
+            names = [value.name for value in export.workload or ()]
+            message = f"the grid of {export.label} depends on its workload: {', '.join(names)}"
+            advice = f"give {_flags('workload', ['N'] * len(names))}, or --workgroup_count=X,Y,Z"
+            raise LoweringError(export.op.location, message, help=advice)
+        workload.append(tied.get(position) or 0)
+    return workload
+
+
+def _flags(name: str, values: Sequence[object]) -> str:
+    return " ".join(f"--{name}={value}" for value in values)

@@ -1,0 +1,31 @@
+"""check. The runner does the comparing."""
+
+from __future__ import annotations
+
+from halflow_compiler.lower import constants, reports
+from halflow_compiler.lower.context import Lowering
+from halflow_compiler.lower.dialects.hal import open_view
+from halflow_compiler.lower.registry import lowers
+from halflow_compiler.lower.signature import exported_type
+from halflow_compiler.lower.values import Lowered
+from halflow_compiler.native import Expectation
+from halflow_parser.ir import Op, Value
+from halflow_parser.types import HAL_BUFFER_VIEW, TensorType, Type
+
+_EXPECTATIONS = ("true", "false", "all_true", "eq", "eq_const", "almost_eq", "almost_eq_const")
+
+
+@lowers(*(f"check.expect_{name}" for name in _EXPECTATIONS))
+def _expect(cx: Lowering, op: Op) -> None:
+    sides = [_side(cx, value) for group in ("operand", "lhs", "rhs") for value in op.operands(group)]
+    if op.name.endswith("_const"):
+        expected = constants.constant_buffer(cx, op, op.attributes["value"])
+        sides.append((TensorType(expected.sizes, expected.element), expected))
+    reports.report(cx, Expectation(op, tuple(type_ for type_, _ in sides)), [value for _, value in sides])
+
+
+def _side(cx: Lowering, value: Value) -> tuple[Type, Lowered]:
+    if value.type == HAL_BUFFER_VIEW:
+        type_ = exported_type(value)
+        return type_, open_view(cx.b, cx[value], type_)
+    return value.type, cx.buffer(value) if isinstance(value.type, TensorType) else cx[value]

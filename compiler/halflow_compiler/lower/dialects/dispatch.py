@@ -1,0 +1,209 @@
+"""The host's side of a dispatch: the variant, the grid, and the launch."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+
+from llvmlite import ir
+from msgspec import Struct
+
+from halflow_compiler import native
+from halflow_compiler.diagnostics import Related
+from halflow_compiler.lower import memory
+from halflow_compiler.lower.context import Lowering
+from halflow_compiler.lower.dialects.interface import is_readonly, slot_types
+from halflow_compiler.lower.guards import fault_if
+from halflow_compiler.lower.regions import call_region
+from halflow_compiler.lower.registry import lowers, unsupported
+from halflow_compiler.lower.values import BIT, POINTER, VOID, Buffer, Index, known, word
+from halflow_compiler.lower.words import scalar_words
+from halflow_compiler.model.dispatches import Binding, Dispatch, dispatch_of, dispatches_of, type_of
+from halflow_compiler.model.executables import Export, Kind, executable_around
+from halflow_compiler.native import BoundBuffer, DispatchSite, FaultKind, LoweringError
+from halflow_parser.attributes import SymbolRef
+from halflow_parser.ir import Op, Region
+from halflow_parser.types import HAL_DEVICE, ShapedType, Type, bit_width
+
+_LARGEST_COUNT = 2**32 - 1
+
+
+class Launch(Struct, frozen=True):
+    """What a dispatch passes, whichever kernel gets it."""
+
+    op: Op
+    workload: list[Index]
+    constants: list[tuple[Type, ir.Value]]
+    buffers: list[Buffer]  # dense, by slot
+    types: list[ShapedType]
+    fresh_slots: frozenset[int] = frozenset()
+
+
+class _Choice(Struct, frozen=True):
+    kernel: Export
+    counter: Export  # whose count region gives the grid
+    conditions: list[Region]
+
+
+@lowers("flow.dispatch", "flow.dispatch.workgroups", "hal.dispatch.extern")
+def _dispatch(cx: Lowering, op: Op) -> None:
+    dispatch = dispatch_of(op)
+    if dispatch is None or not dispatch.is_complete:
+        raise unsupported(op, "with these operands and results")
+    if not dispatch.exports:
+        raise LoweringError(op.location, f"there is no export {', '.join(map(str, dispatch.references))}")
+    copies: list[Buffer] = []
+    buffers = _bind(cx, dispatch, copies)
+    launch = Launch(
+        op,
+        cx.indices([use.value for use in dispatch.workload]),
+        [(type_of(use), cx[use.value]) for use in dispatch.constants],
+        buffers,
+        [_shaped(op, binding.type) for binding in dispatch.bindings],
+        frozenset(binding.slot for binding in dispatch.bindings if binding.operand is None),
+    )
+    _launch_first_that_holds(cx, launch, _choices(dispatch))
+    for copy in copies:
+        cx.release(copy)
+    for result in dispatch.results:
+        type_, held = _shaped(op, result.type), buffers[result.slot or 0]
+        sizes = cx.sizes(type_, result.dynamic_dims) if len(result.dynamic_dims) == type_.dynamic_dims else held.sizes
+        cx.tensors.define(result.value, memory.dense(cx.b, type_.element, held.base, sizes, held.origin), owned=True)
+
+
+def _shaped(op: Op, type_: Type) -> ShapedType:
+    if not isinstance(type_, ShapedType):
+        raise unsupported(op, f"on {type_}")
+    return type_
+
+
+def _bind(cx: Lowering, dispatch: Dispatch, copies: list[Buffer]) -> list[Buffer]:
+    read = {binding.operand.value for binding in dispatch.bindings if binding.operand and not binding.is_tied}
+
+    def buffer_for(binding: Binding) -> Buffer:
+        if binding.operand is None:
+            type_ = _shaped(dispatch.op, binding.type)
+            return cx.allocate(type_.element, cx.sizes(type_, binding.dynamic_dims))
+        if not binding.is_tied:
+            return cx.dense(binding.operand.value, copies)
+        if binding.operand.value in read:  # the kernel must see its old elements in the other slot
+            return cx.clone(cx.buffer(binding.operand.value))
+        return cx.tensors.take(binding.operand.value, dispatch.op)
+
+    return [buffer_for(binding) for binding in dispatch.bindings]
+
+
+def _choices(dispatch: Dispatch) -> list[_Choice]:
+    """The kernels that IREE might run on x86-64, in its order. If there is none, one that is meant for elsewhere."""
+    first = dispatch.exports[0]
+    executable = executable_around(first.op) if first.kind is Kind.HAL else None
+    if executable is None:
+        return _with_fallbacks(first, first, [])
+    choices = []
+    for variant in executable.x86_64_variants:
+        listed = next((export for export in dispatch.exports if export in variant.exports), None)
+        kernel = listed or variant.export(first.name)
+        # IREE drops a variant that no dispatch names.
+        if kernel is not None and (listed or any(map(dispatches_of, variant.exports))):
+            choices += _with_fallbacks(kernel, listed or first, variant.condition.regions if variant.condition else [])
+            if variant.condition is None:
+                break
+    portable = next((export for export in dispatch.exports if export.body), first)
+    return choices or [_Choice(portable, portable, [])]
+
+
+def _with_fallbacks(kernel: Export, counter: Export, conditions: list[Region]) -> list[_Choice]:
+    choices: list[_Choice] = []
+    while (condition := kernel.op.region("condition")) is not None and condition.ops:
+        choices.append(_Choice(kernel, counter, [*conditions, condition]))
+        name, variant = kernel.op.attributes.get("condition_fallback"), kernel.variant
+        fallback = variant.export(name.path[-1]) if variant and isinstance(name, SymbolRef) else None
+        if fallback is None or any(choice.kernel is fallback for choice in choices):
+            return choices
+        kernel = counter = fallback
+    return [*choices, _Choice(kernel, counter, conditions)]
+
+
+def _launch_first_that_holds(cx: Lowering, launch: Launch, choices: Sequence[_Choice]) -> None:
+    b = cx.b
+    if not choices:
+        describe = "the condition of every variant that this CPU could load is false".format
+        fault_if(cx, launch.op, ir.Constant(BIT, 1), FaultKind.ASSERT, describe)
+    elif not choices[0].conditions:
+        launch_kernel(cx, launch, choices[0].kernel, count_workgroups(cx, launch, choices[0].counter))
+    else:
+        holds = (_evaluate(cx, region, launch.workload)[0] for region in choices[0].conditions)
+        with b.if_else(functools.reduce(b.and_, holds)) as (then, otherwise):
+            with then:
+                launch_kernel(cx, launch, choices[0].kernel, count_workgroups(cx, launch, choices[0].counter))
+            with otherwise:
+                _launch_first_that_holds(cx, launch, choices[1:])
+
+
+def _evaluate(cx: Lowering, region: Region, workload: Sequence[Index]) -> list[ir.Value]:
+    """Runs a count or condition region, whose arguments are the device and the workload."""
+    rest = iter(workload)
+    types = [value.type for value in region.entry.arguments]
+    arguments = [ir.Constant(POINTER, None) if type_ == HAL_DEVICE else word(next(rest, 0)) for type_ in types]
+    return cx.inline(region.entry, arguments) if len(region.blocks) == 1 else call_region(cx, region, arguments)
+
+
+def count_workgroups(cx: Lowering, launch: Launch, export: Export) -> list[Index]:
+    region, expected = export.count_region, len(export.workload or ())
+    if region is None:
+        return [1, 1, 1]
+    related = Related(export.op.location, "the count region is here")
+    if len(launch.workload) < expected:
+        message = (
+            f"the count region of {export.label} takes {expected} workload values, but gets {len(launch.workload)}"
+        )
+        raise LoweringError(launch.op.location, message, related)
+    counts = [known(count) for count in _evaluate(cx, region, launch.workload)]
+    if len(counts) != 3:
+        raise LoweringError(launch.op.location, f"the count region of {export.label} must give x, y and z", related)
+    return counts
+
+
+def launch_kernel(cx: Lowering, launch: Launch, kernel: Export, counts: Sequence[Index]) -> None:
+    b = cx.b
+    _check_launch(launch, kernel)
+    _check_counts(cx, launch.op, counts)
+    target = kernel.variant.target if kernel.variant else None
+    if target is not None and not target.loads_on_x86_64:
+        cx.unit.compilation.note(
+            kernel.op, f"{kernel.label} is written for {target.format}; it ran on this CPU instead"
+        )
+    words = [word(count) for count in counts]
+    for buffer in launch.buffers:
+        words += [memory.address(b, buffer), word(memory.byte_size(b, buffer.element, buffer.sizes))]
+    words += [part for _, value in launch.constants for part in scalar_words(b, value)]
+    slots = enumerate(launch.types)
+    bound = tuple(BoundBuffer(type_, is_readonly(kernel, n), n in launch.fresh_slots) for n, type_ in slots)
+    site = DispatchSite(launch.op, kernel=cx.unit.compilation.kernel(kernel).symbol, name=kernel.name, bindings=bound)
+    b.call_symbol(native.DISPATCH, VOID, [word(cx.unit.site(site)), b.write_words(words)])
+
+
+def _check_launch(launch: Launch, kernel: Export) -> None:
+    def refuse(message: str) -> LoweringError:
+        return LoweringError(launch.op.location, message, Related(kernel.op.location, f"{kernel.label} is here"))
+
+    if kernel.body is None:
+        raise refuse(f"{kernel.label} has no MLIR function to run; halflow cannot load ready-made executables")
+    constants, bindings = slot_types(kernel)
+    if len(launch.constants) != len(constants):
+        raise refuse(
+            f"{kernel.label} takes {len(constants)} constants, but the dispatch passes {len(launch.constants)}"
+        )
+    if len(launch.buffers) != bindings:
+        raise refuse(f"{kernel.label} takes {bindings} bindings, but the dispatch passes {len(launch.buffers)}")
+    for slot, (expected, (passed, _)) in enumerate(zip(constants, launch.constants, strict=True)):
+        if passed != expected or not bit_width(passed):
+            raise refuse(f"constant {slot} of {kernel.label} must be {expected}, but the dispatch passes {passed}")
+
+
+def _check_counts(cx: Lowering, op: Op, counts: Sequence[Index]) -> None:
+    doubtful = [word(n) for n in counts if not (isinstance(n, int) and 0 <= n <= _LARGEST_COUNT)]
+    if doubtful:
+        is_bad = cx.b.icmp_unsigned(">", functools.reduce(cx.b.or_, doubtful), word(_LARGEST_COUNT))
+        describe = "the grid is {}x{}x{} workgroups, but each count must fit in 32 bits without a sign".format
+        fault_if(cx, op, is_bad, FaultKind.CRASH, describe, *counts)

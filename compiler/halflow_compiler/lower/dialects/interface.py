@@ -1,0 +1,134 @@
+"""What a kernel can ask: its workgroup, its constants and its bindings."""
+
+from __future__ import annotations
+
+import math
+
+from llvmlite import ir
+from msgspec.structs import replace
+
+from halflow_compiler.diagnostics import Related
+from halflow_compiler.lower import memory, workgroup
+from halflow_compiler.lower.context import Lowering
+from halflow_compiler.lower.dialects.memref import laid_out, shaped_type
+from halflow_compiler.lower.regions import call_region
+from halflow_compiler.lower.registry import lowers, unsupported
+from halflow_compiler.lower.values import POINTER, WORD, Buffer, Index, Lowered, Origin, llvm_type, word
+from halflow_compiler.lower.words import WordReader
+from halflow_compiler.model.executables import Export
+from halflow_compiler.model.interface import CONSTANT_LOAD, STREAM_SUBSPAN, SUBSPAN, interface_of, slot_of
+from halflow_compiler.native import LoweringError, storage_bits
+from halflow_parser.attributes import as_items, as_string
+from halflow_parser.ir import Op
+from halflow_parser.types import I32, DispatchTensorType, ShapedType, Type, bit_width
+
+_QUERIES = ("hal.interface.workgroup", "flow.dispatch.workgroup", "stream.dispatch.workgroup")
+_OPERATIONS_PER_ELEMENT = 8
+
+
+def slot_types(export: Export) -> tuple[list[Type], int]:
+    """The type of each constant that a kernel takes, and its number of bindings."""
+    if not export.kind.has_layout:
+        interface = interface_of(export)
+        return [value.type for value in interface.scalar_arguments], len(interface.buffer_arguments)
+    if export.layout is not None:
+        return [I32] * export.layout.constants, len(export.layout.bindings)
+    interface = interface_of(export)  # an older bare function, which names no layout
+    constants, bindings = ([use.slot for use in uses] for uses in (interface.constants, interface.subspans))
+    return [I32] * (max(constants, default=-1) + 1), max(bindings, default=-1) + 1
+
+
+def is_readonly(export: Export, slot: int) -> bool:
+    if export.layout is not None:
+        return export.layout.is_read_only(slot)
+    subspans = interface_of(export).subspans_of(slot)
+    return bool(subspans) and all(subspan.is_marked_read_only for subspan in subspans)
+
+
+def _kernel(cx: Lowering, op: Op) -> Export:
+    if cx.unit.kernel is None or cx.workgroup is None:
+        raise unsupported(op, "outside a dispatch's own code")
+    return cx.unit.kernel
+
+
+def _dimension(op: Op) -> int:
+    name = op.string("dimension")
+    dimension = "xyz".find(name) if name else op.integer("dimension")
+    if dimension is None or not 0 <= dimension <= 2:
+        raise LoweringError(op.attribute_location("dimension"), "the grid has only the dimensions 0, 1 and 2")
+    return dimension
+
+
+@lowers(*(f"{prefix}.{name}" for prefix in _QUERIES for name in ("id", "count")), "gpu.block_id", "gpu.grid_dim")
+def _grid(cx: Lowering, op: Op) -> Lowered:
+    _kernel(cx, op)
+    return cx.b.read_word(cx.workgroup, (workgroup.ID if op.name.endswith("id") else workgroup.COUNT) + _dimension(op))
+
+
+@lowers(*(f"{prefix}.size" for prefix in _QUERIES))
+def _workgroup_size(cx: Lowering, op: Op) -> Lowered:
+    return word((_kernel(cx, op).workgroup_size or (1, 1, 1))[_dimension(op)])
+
+
+@lowers("iree_tensor_ext.dispatch.workgroup_count_from_slice", "iree_tensor_ext.dispatch.workgroup_count_from_dag_root")
+def _undistributed(cx: Lowering, op: Op) -> list[Lowered]:
+    """One workgroup gets the whole body, whose loops are spread over the threads."""
+    return [word(1)] * len(op.results)
+
+
+def _slot(op: Op, export: Export, noun: str, count: int) -> int:
+    slot = slot_of(op, export.layout)
+    if slot is None or not 0 <= slot < count or not export.kind.has_layout:
+        message = f"{export.label} has no {noun} {slot}: its layout has {count}"
+        raise LoweringError(op.location, message, Related(export.op.attribute_location("layout"), "this is the layout"))
+    return slot
+
+
+@lowers(CONSTANT_LOAD)
+def _constant(cx: Lowering, op: Op) -> Lowered:
+    export, type_ = _kernel(cx, op), op.result.type
+    constants, bindings = slot_types(export)
+    position = workgroup.BINDINGS + 2 * bindings + _slot(op, export, "constant", len(constants))
+    return WordReader(cx.b, cx.workgroup, position).scalar(type_)
+
+
+@lowers("hal.executable.constant.load")
+def _executable_constant(cx: Lowering, op: Op) -> Lowered:
+    variant, key = _kernel(cx, op).variant, op.string("key")
+    for block in variant.constant_blocks if variant else ():
+        keys = [as_string(item) for item in as_items(block.attributes.get("keys"))]
+        if key in keys:
+            device = [ir.Constant(POINTER, None) for _ in block.regions[0].entry.arguments]
+            value = call_region(cx, block.regions[0], device)[keys.index(key)]
+            return cx.b.bitcast(cx.b.resize(value, bit_width(op.result.type) or 32), llvm_type(op.result.type))
+    raise LoweringError(op.attribute_location("key"), f'no `hal.executable.constant.block` of this variant has "{key}"')
+
+
+def view_binding(
+    cx: Lowering, slot: Index, type_: ShapedType, sizes: list[Index], byte_offset: Index = 0, readonly: bool = False
+) -> Buffer:
+    b, bits = cx.b, storage_bits(type_.element)
+    cx.unit.expect_work(math.prod(size for size in sizes if isinstance(size, int)) * _OPERATIONS_PER_ELEMENT)
+    entry = b.advance(cx.workgroup, WORD, b.plus(workgroup.BINDINGS, b.times(slot, 2)))
+    readonly = readonly or (isinstance(type_, DispatchTensorType) and type_.access == "readonly")
+    view = laid_out(
+        cx, type_, b.read_word(entry, 0, POINTER), sizes, Origin(b.read_word(entry, 1), slot, int(readonly))
+    )
+    skipped = b.times(byte_offset, 8 // bits) if bits < 8 else b.quotient(byte_offset, bits // 8)
+    return replace(view, offset=b.plus(view.offset, skipped))
+
+
+@lowers(SUBSPAN, STREAM_SUBSPAN)
+def _subspan(cx: Lowering, op: Op) -> Lowered:
+    export, type_ = _kernel(cx, op), shaped_type(op, op.result)
+    sizes, offset = cx.sizes(type_, op.operands("dynamic_dims")), cx.index(op.optional_operand("byte_offset") or 0)
+    if op.name == STREAM_SUBSPAN:
+        return view_binding(cx, cx.index(op.operand("binding")), type_, sizes, offset)
+    slot = _slot(op, export, "binding", slot_types(export)[1])
+    return view_binding(cx, slot, type_, sizes, offset, is_readonly(export, slot))
+
+
+@lowers("flow.dispatch.tie_shape")
+def _tie_shape(cx: Lowering, op: Op) -> Lowered:
+    sizes = tuple(cx.sizes(shaped_type(op, op.result), op.operands("dynamic_dims")))
+    return replace(cx.buffer(op.operand("operand")), sizes=sizes, strides=memory.dense_strides(cx.b, sizes))

@@ -1,0 +1,179 @@
+"""vector ops that read and write buffers and tensors."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numpy.typing import NDArray
+
+from halflow_compiler.lower import guards, memory
+from halflow_compiler.lower.context import Lowering
+from halflow_compiler.lower.dialects.vector import concatenate, lanes_of, rearrange, shape_of
+from halflow_compiler.lower.dialects.vector_reductions import maskable
+from halflow_compiler.lower.registry import lowers, unsupported
+from halflow_compiler.lower.values import WORD, Buffer, Index, Lowered, vector_constant, width_of, word
+from halflow_parser.affine import AffineMap, Dim
+from halflow_parser.attributes import as_integer, as_items
+from halflow_parser.ir import Op, Value
+from halflow_parser.types import TensorType, VectorType
+
+
+class Access:
+    """A block of a buffer that is read or written as a vector, one row at a time."""
+
+    def __init__(self, cx: Lowering, op: Op, buffer: Buffer, indices: Sequence[Index], vector: Value) -> None:
+        if isinstance(buffer.element, VectorType):
+            raise unsupported(op, "on a buffer of vectors")
+        self.cx, self.op, self.buffer, self.indices = cx, op, buffer, list(indices)
+        self.shape = shape_of(vector) or (1,)
+        # For each dimension of the vector, that of the buffer; None where the vector repeats one element.
+        trailing = range(buffer.rank - len(self.shape), buffer.rank)
+        self.dims: list[int | None] = [dim if dim >= 0 else None for dim in trailing]
+        self.clipped: list[int] = []  # the buffer's dimensions in which lanes past the end are skipped
+        self.mask: ir.Value | None = None
+
+    def read(self, padding: ir.Value | None = None) -> ir.Value:
+        b, rows = self.cx.b, []
+        for _, indices, mask in self._rows(writes=False):
+            row = memory.load(b, self.buffer, indices, self.shape[-1], mask)
+            rows.append(
+                row if mask is None or padding is None else b.select(mask, row, b.splat(padding, row.type.count))
+            )
+        return concatenate(b, rows)
+
+    def write(self, vector: ir.Value) -> None:
+        for lanes, indices, mask in self._rows(writes=True):
+            memory.store(self.cx.b, self.buffer, indices, rearrange(self.cx.b, vector, lanes), mask)
+
+    def _rows(self, writes: bool) -> Iterator[tuple[NDArray[Any], list[Index], ir.Value | None]]:
+        """Each row's lanes, its indices for `memory`, and its mask."""
+        b, lanes, inner = self.cx.b, lanes_of(self.shape), self.dims[-1]
+        stride = None if inner is None else self.buffer.strides[inner]
+        is_adjacent = (isinstance(stride, int) and stride == 1) or self.shape[-1] == 1
+        if not self.indices and not is_adjacent:
+            raise unsupported(self.op, "that repeats the element of a buffer of rank 0")
+        for row in np.ndindex(self.shape[:-1]):
+            first = list(self.indices)
+            for dim, step in zip(self.dims, row, strict=False):
+                if dim is not None:
+                    first[dim] = b.plus(first[dim], step)
+            each = self._each_lane(first)
+            mask = self._row_mask(lanes[row], each)
+            guards.check_element(self.cx, self.op, self.buffer, each, writes, mask)
+            yield lanes[row], first if is_adjacent else each, mask
+
+    def _each_lane(self, first: list[Index]) -> list[Index]:
+        each, inner, width = list(first), self.dims[-1], self.shape[-1]
+        if inner is not None:
+            each[inner] = self.cx.b.plus(first[inner], vector_constant(WORD, range(width)))
+        elif each:
+            each[-1] = self.cx.b.splat(word(first[-1]), width)
+        return each
+
+    def _row_mask(self, lanes: NDArray[Any], each: list[Index]) -> ir.Value | None:
+        b = self.cx.b
+        mask = None if self.mask is None else rearrange(b, self.mask, lanes)
+        for dim in self.clipped:
+            is_inside = b.splat(b.compare("<", each[dim], self.buffer.sizes[dim]), len(lanes))
+            mask = is_inside if mask is None else b.and_(mask, is_inside)
+        return mask
+
+
+def _access(cx: Lowering, op: Op, buffer: Buffer, vector: Value) -> Access:
+    access = Access(cx, op, buffer, cx.indices(op.operands("indices")), vector)
+    if (mask := op.optional_operand("mask")) is not None:
+        access.mask = cx[mask]
+    return access
+
+
+@lowers("vector.load", "vector.maskedload")
+def _load(cx: Lowering, op: Op) -> Lowered:
+    access = _access(cx, op, cx.buffer(op.operand("base")), op.result)
+    vector = access.read()
+    return vector if access.mask is None else cx.b.select(access.mask, vector, cx[op.operand("pass_thru")])
+
+
+@lowers("vector.store", "vector.maskedstore")
+def _store(cx: Lowering, op: Op) -> None:
+    value = op.operand("valueToStore")
+    _access(cx, op, cx.buffer(op.operand("base")), value).write(cx[value])
+
+
+def _transfer(cx: Lowering, op: Op, buffer: Buffer, vector: Value, outer_mask: ir.Value | None) -> Access:
+    access = _access(cx, op, buffer, vector)
+    if isinstance(map_ := op.attributes.get("permutation_map"), AffineMap) and map_.results:
+        access.dims = [result.position if isinstance(result, Dim) else None for result in map_.results]
+    promises = [as_integer(item) for item in as_items(op.attributes.get("in_bounds"))] or [0] * len(shape_of(vector))
+    access.clipped = [dim for dim, fits in zip(access.dims, promises, strict=False) if dim is not None and not fits]
+    mask = access.mask if outer_mask is None else outer_mask
+    if mask is not None:
+        # The mask has the dimensions in the buffer's order, and lacks those that repeat.
+        coordinates = np.indices(access.shape)
+        axes = [axis for _, axis in sorted((dim, axis) for axis, dim in enumerate(access.dims) if dim is not None)]
+        lanes = lanes_of([access.shape[axis] for axis in axes])[tuple(coordinates[axis] for axis in axes)]
+        access.mask = rearrange(cx.b, mask, np.broadcast_to(lanes, access.shape))
+    return access
+
+
+@maskable("vector.transfer_read")
+def _transfer_read(cx: Lowering, op: Op, mask: ir.Value | None) -> Lowered:
+    return _transfer(cx, op, cx.buffer(op.operand("base")), op.result, mask).read(cx[op.operand("padding")])
+
+
+def _target(cx: Lowering, op: Op) -> Buffer:
+    """The buffer to write. That of a tensor becomes the result, of the op or of the `vector.mask` around it."""
+    base = op.operand("base")
+    if not isinstance(base.type, TensorType):
+        return cx.buffer(base)
+    holder = op.parent if op.parent and op.parent.name == "vector.mask" else op
+    buffer = cx.tensors.take(base, holder)
+    cx.tensors.define(holder.result, buffer, owned=True)
+    return buffer
+
+
+@maskable("vector.transfer_write")
+def _transfer_write(cx: Lowering, op: Op, mask: ir.Value | None) -> None:
+    value = op.operand("valueToStore")
+    _transfer(cx, op, _target(cx, op), value, mask).write(cx[value])
+
+
+def _scattered(cx: Lowering, op: Op, buffer: Buffer, mask: ir.Value, writes: bool) -> tuple[Buffer, list[Index]]:
+    """The buffer and indices of a gather or scatter, or of the consecutive elements that the active lanes get."""
+    b = cx.b
+    if op.name in ("vector.gather", "vector.scatter"):
+        first, steps = cx.indices(op.operands("offsets")), b.resize(cx[op.operand("indices")], 64, signed=True)
+    else:
+        first, steps = cx.indices(op.operands("indices")), _active_lanes_before(cx, mask)
+    indices = [*first[:-1], b.plus(first[-1], steps)]
+    if buffer.rank > 1 and memory.is_dense(buffer):  # the steps may lead on into other rows
+        rows = memory.dense(b, buffer.element, buffer.base, buffer.sizes)
+        indices = [memory.position(b, rows, indices)]
+        buffer = Buffer(buffer.element, buffer.base, buffer.offset, (b.product(buffer.sizes),), (1,), buffer.origin)
+    guards.check_element(cx, op, buffer, indices, writes, mask)
+    return buffer, indices
+
+
+def _active_lanes_before(cx: Lowering, mask: ir.Value) -> ir.Value:
+    b, width = cx.b, width_of(mask) or 1
+    counts = ones = b.resize(mask, 64)
+    for distance in (1 << power for power in range((width - 1).bit_length())):
+        shifted = [lane - distance if lane >= distance else width for lane in range(width)]
+        counts = b.add(counts, b.shuffle(counts, shifted, ir.Constant(counts.type, None)))
+    return b.sub(counts, ones)
+
+
+@maskable("vector.gather", "vector.expandload")
+def _gather(cx: Lowering, op: Op, outer_mask: ir.Value | None) -> Lowered:
+    mask = cx[op.operand("mask")] if outer_mask is None else cx.b.and_(outer_mask, cx[op.operand("mask")])
+    buffer, indices = _scattered(cx, op, cx.buffer(op.operand("base")), mask, writes=False)
+    return cx.b.select(mask, memory.load(cx.b, buffer, indices, mask=mask), cx[op.operand("pass_thru")])
+
+
+@lowers("vector.scatter", "vector.compressstore")
+def _scatter(cx: Lowering, op: Op) -> None:
+    mask = cx[op.operand("mask")]
+    buffer, indices = _scattered(cx, op, _target(cx, op), mask, writes=True)
+    memory.store(cx.b, buffer, indices, cx[op.operand("valueToStore")], mask)
