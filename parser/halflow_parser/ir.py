@@ -181,6 +181,7 @@ class Op:
         "revision",
         "successors",
         "symbol",
+        "symbols",
         "understood",
         "uses",
     )
@@ -206,6 +207,7 @@ class Op:
         self.successors: list[Successor] = []
         self.notes: list[Note] = []
         self.revision = 0  # grows with each edit inside
+        self.symbols: dict[str, Op] | None = None  # kept by `symbols_of` until a direct child is replaced
         self.facts: dict[object, Any] | None = None
 
     def __repr__(self) -> str:

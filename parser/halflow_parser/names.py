@@ -17,6 +17,11 @@ def resolve_names(scope: Op) -> None:
         _Resolver().region(region, [], may_shadow=False)
 
 
+def _has_header(op: Op) -> bool:
+    """Whether the op's own text may bind names in a way that we do not know, as a function's signature does."""
+    return not op.understood and not op.is_generic and bool(op.regions or op.symbol)
+
+
 class _Resolver:
     def __init__(self) -> None:
         self._visible: dict[str, Value] = {}
@@ -60,7 +65,7 @@ class _Resolver:
 
     def _op(self, op: Op) -> None:
         op.facts = None  # they may hold the values that its uses had before
-        header = self._header(op) if op.regions and not op.understood and not op.is_generic else []
+        header = self._header(op) if _has_header(op) else []
         for use in op.uses:
             name = use.name.removesuffix("#0")
             value = self._visible.get(name) or next((value for value in header if value.name == name), None)
@@ -83,7 +88,7 @@ class _Resolver:
         for use in op.uses:
             if use.name.removesuffix("#0") not in self._visible and use.name not in header:
                 value = header[use.name] = Value(use.name, UNKNOWN, op, use.start, use.end)
-                value.block = op.regions[0].entry
+                value.block = op.regions[0].entry if op.regions else None
         for value in header.values():
             value.uses, value.shadows = [], None
         return list(header.values())

@@ -12,7 +12,7 @@ from halflow_parser.ir import Region, Successor, Use, Value
 from halflow_parser.scanner import ParseError
 from halflow_parser.types import UNKNOWN, Type
 
-_DIMENSIONS = scanner.ascii_pattern(rf"\{{\s*+(?:\}}|%(?:[\w$.#%,-]|\s)*+(?![=:]))")
+_DIMENSIONS = scanner.ascii_pattern(r"\{\s*+(?:\}|%(?:[\w$.#%,-]|\s)*+(?![=:]))")
 
 
 class Draft:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import bisect
 
-from halflow_parser.documents import SEPARATOR_MARK, SPLIT_FLAG, Chunk, parse_document, split
+from halflow_parser.documents import parse_document, split
 from halflow_parser.ir import Document, HasText, Op
 from halflow_parser.lines import LineIndex
 

@@ -4,23 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from halflow_parser.ir import ALIAS, Op, cached_on_op
+from halflow_parser.ir import ALIAS, Op
 
 
 def is_symbol_table(op: Op) -> bool:
     return op.parent is None or (op.definition is not None and op.definition.is_symbol_table)
 
 
-@cached_on_op
 def symbols_of(table: Op) -> dict[str, Op]:
     """The symbols defined directly in an op. Of two with one name, the first that is understood wins."""
-    symbols: dict[str, Op] = {}
-    for op in table.children:
-        if op.symbol is not None and op.name != ALIAS:
-            earlier = symbols.setdefault(op.symbol, op)
-            if op.understood and not earlier.understood:
-                symbols[op.symbol] = op
-    return symbols
+    if table.symbols is None:
+        symbols: dict[str, Op] = {}
+        for op in table.children:
+            if op.symbol is not None and op.name != ALIAS:
+                earlier = symbols.setdefault(op.symbol, op)
+                if op.understood and not earlier.understood:
+                    symbols[op.symbol] = op
+        table.symbols = symbols
+    return table.symbols
 
 
 def nearest_table(op: Op) -> Op:

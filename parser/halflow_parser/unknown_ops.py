@@ -15,6 +15,7 @@ _LEADING_SYMBOL = ascii_pattern(rf"(?:\"?[a-z_]++\"?\s++){{0,3}}({scanner.SYMBOL
 _LONE_OP = ascii_pattern(r"\{\s*?[\n\r]\s*+[a-z_]\w*+\.(?:yield|return|[\w.]*(?:_end|Return))\s*+\}")
 _WORD_REGION = ascii_pattern(r"\{\s*+[a-z_]\w*+[ \t]++[%@]")
 _PARENTHESIS = ascii_pattern(r"[(){}^]")
+_TIE = ascii_pattern(rf"({scanner.VALUE_USE.pattern})\s++as\b")
 _LABEL_END = ascii_pattern(r"\s*+:")
 
 
@@ -62,12 +63,13 @@ class _Skipper:
         if self._opened:
             return starts_line and reader.peek(scanner.SURE_OP_START) is not None
         if first == '"':
-            return reader.peek(scanner.OP_START) is not None and (starts_line or "." in self._string_ahead())
+            return reader.peek(scanner.OP_START) is not None and (starts_line or self._at_generic_op())
         return reader.at("{-#") or bool(reader.peek(scanner.OP_START) or (starts_line and reader.peek(_WORD_OP)))
 
-    def _string_ahead(self) -> str:
-        match = self._reader.peek(scanner.STRING)
-        return match[0] if match else ""
+    def _at_generic_op(self) -> bool:
+        """Not so in `pdl.operation "arith.addi"(...)` or `util.string.format "{}"(...)`."""
+        name = self._reader.peek(scanner.STRING)
+        return bool(self._previous) and name is not None and "." in name[0]
 
     def _at_label(self) -> bool:
         """Whether `^name` starts a block, rather than naming one to branch to."""
@@ -90,6 +92,8 @@ class _Skipper:
         if first == "%" and reader.peek(scanner.VALUE_NAME):
             if self._previous == "as" or reader.peek(_BINDS):
                 reader.argument()
+            elif self._previous in ("->", "in") and self._is_foreign_tie():
+                reader.take(scanner.VALUE_USE, "a value")
             else:
                 reader.use()
         elif first == "^" and reader.peek(scanner.BLOCK_NAME):
@@ -107,6 +111,11 @@ class _Skipper:
             self._close(first)
         else:
             self._word()
+
+    def _is_foreign_tie(self) -> bool:
+        """IREE never looks up the `%x` of a single tied result, `-> %x as type`."""
+        tie = self._reader.peek(_TIE)
+        return tie is not None and all(use.name != tie[1] for use in self._reader.op.uses)
 
     def _at_region(self) -> bool:
         reader = self._reader

@@ -4,6 +4,7 @@ Results are cached for each *unit*: an op directly in a module, such as an execu
 A check may read its own unit, the units that it names by symbol, the attributes and globals of the modules around it,
 and the files that it passes to `Context.depend_on`. So a mistake between a dispatch and its export is reported from
 the dispatch. Every location in a diagnostic must lie in what the check may read, or in an alias.
+A module around units is checked as a unit of its own, which reads only its header and the names of its symbols.
 """
 
 from __future__ import annotations

@@ -6,7 +6,7 @@ import functools
 
 from halflow_parser import notes, scanner
 from halflow_parser.attribute_parser import parse_piece
-from halflow_parser.attributes import UNIT, ArrayAttr, Attribute, IntegerAttr, StringAttr, SymbolRef, TypeAttr
+from halflow_parser.attributes import UNIT, ArrayAttr, Attribute, DictAttr, IntegerAttr, StringAttr, SymbolRef, TypeAttr
 from halflow_parser.directives.registry import directive
 from halflow_parser.op_reader import OpReader
 from halflow_parser.scanner import ParseError, ascii_pattern
@@ -14,6 +14,7 @@ from halflow_parser.types import INDEX, UNKNOWN
 
 _VISIBILITY = ascii_pattern(r'"?(public|private|nested)\b"?')
 _DOUBLE_OPENER = ascii_pattern(r"<\s*+\{")
+_ALIAS_USE = ascii_pattern(rf"#{scanner.SUFFIX_TEXT}")
 _NEXT_KEY = ascii_pattern(r",\s*+(\w++)\s*+=")
 
 
@@ -32,6 +33,9 @@ def attribute_dictionary(reader: OpReader, *, takes_braces: bool = True) -> None
             properties(reader)
         elif (first == "{" and takes_braces and reader.at_dictionary()) or reader.accept("attributes"):
             _braces(reader)
+        elif first == "#" and takes_braces:
+            if not _aliased_dictionary(reader):
+                return
         elif not _clause(reader):
             return
 
@@ -55,6 +59,20 @@ def _braces(reader: OpReader) -> None:
     keys = reader.entries()
     if definition and definition.property_style and not _spellings(definition.attributes).keys().isdisjoint(keys):
         reader.note(notes.OLD_SPELLING, start, reader.token_end, "properties")
+
+
+def _aliased_dictionary(reader: OpReader) -> bool:
+    """The `#trait` of `linalg.generic #trait ins(...)`."""
+    name = reader.peek(_ALIAS_USE)
+    alias = reader.aliases.find(name[0]) if name else None
+    entries = alias.attributes.get("value") if alias else None
+    if name is None or not isinstance(entries, DictAttr) or reader.peek(scanner.ALIAS_DEFINITION):
+        return False
+    reader.move_past(name.end())
+    for key, value in entries.entries:
+        reader.op.attributes[str(key)] = value
+        reader.op.attribute_spans[str(key)] = (name.start() - reader.origin, name.end() - reader.origin)
+    return True
 
 
 def _clause(reader: OpReader) -> bool:

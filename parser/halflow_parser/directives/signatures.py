@@ -60,7 +60,7 @@ def _results(
             reader.skip_argument_trailer()
         return type_
 
-    results = reader.bracketed("(", one) if is_list else [one()]
+    results = reader.bracketed("(", one) if is_list else reader.comma_list(one)
     if any(tie != UNTIED for tie in ties) or (names and not is_function):
         set_ties(reader, ties)
     return results
@@ -87,7 +87,11 @@ def tied_results(reader: OpReader, results: str, dims: str) -> None:
 
 @directive("tied-to", "%${target}", starts="%")
 def tied_to(reader: OpReader) -> None:
-    tied_index(reader, [use.name for use in reader.op.groups["target"]])
+    """IREE ties the result to the target whatever name stands here."""
+    if reader.at(reader.op.groups["target"][0].name):
+        reader.use()
+    else:
+        reader.take(scanner.VALUE_USE, "the target")
 
 
 @directive("function-signature", "(${arguments})")

@@ -1,0 +1,7 @@
+"""`python -m halflow`."""
+
+import sys
+
+from halflow.cli import main
+
+sys.exit(main())

@@ -1,0 +1,40 @@
+"""Checks files on disk."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from halflow.reports import Report, to_report
+from halflow_compiler.analysis import Analysis
+from halflow_compiler.diagnostics import Diagnostic
+from halflow_compiler.settings import Settings
+from halflow_compiler.settings_file import SettingsError, load_settings
+from halflow_parser.reading import SourceText, UnreadableError, read_source
+
+
+class InputError(Exception):
+    """A file cannot be read, or its `halflow.toml` is wrong. The message names the file and the cause."""
+
+
+def check(path: str | os.PathLike[str]) -> list[Report]:
+    """The reports for one MLIR file, in the order of its text. Nothing in the file is run."""
+    source, settings = open_file(Path(path))
+    analysis = Analysis(source.text, Path(path).absolute(), settings)
+    return [to_report(found, os.fspath(path), analysis.file.lines) for found in all_diagnostics(analysis)]
+
+
+def open_file(path: Path) -> tuple[SourceText, Settings]:
+    try:
+        return read_source(path), load_settings(path)
+    except (UnreadableError, SettingsError) as error:
+        raise InputError(str(error)) from None
+
+
+def all_diagnostics(analysis: Analysis) -> list[Diagnostic]:
+    """Ours, and IREE's if the settings ask for them."""
+    if not analysis.settings.iree_verifier:
+        return analysis.diagnostics()
+    from halflow_compiler.verifier import verify
+
+    return sorted([*analysis.diagnostics(), *verify(analysis)], key=lambda found: found.location.span)

@@ -1,0 +1,62 @@
+"""The `halflow` command."""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import io
+import os
+import sys
+from collections.abc import Sequence
+
+from halflow import __version__
+
+_COMMANDS = {
+    "check": "report the mistakes in MLIR files",
+    "run": "run a function or one export on this machine's CPU",
+    "test": "run the tests and expectations in MLIR files",
+    "bench": "time a function or one export",
+    "header": "print the C prototypes that a file's external functions lower to",
+    "lsp": "start the language server on standard input and output",
+}
+_INTERRUPTED = 130
+_BROKEN_PIPE = 141
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        status = _run(arguments)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except BrokenPipeError:
+        # Python would otherwise complain once more as it flushes on its way out.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _BROKEN_PIPE
+    except MemoryError:
+        print("halflow: out of memory", file=sys.stderr)
+        return 1
+    return status
+
+
+def _run(arguments: Sequence[str]) -> int:
+    parser = argparse.ArgumentParser(prog="halflow", description="Check and run hand-written IREE dispatches.")
+    parser.add_argument("--version", action="version", version=f"halflow {__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, summary in _COMMANDS.items():
+        # No abbreviations: a flag added later must not change what an existing command line means.
+        command = commands.add_parser(
+            name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.", allow_abbrev=False
+        )
+        # Only the command in use is imported: the server's libraries alone take half a second.
+        if list(arguments[:1]) == [name]:
+            module = importlib.import_module(f"halflow.commands.{name}")
+            module.add_arguments(command)
+            command.set_defaults(main=module.main)
+    options = parser.parse_args(arguments)
+    status: int = options.main(options)
+    return status

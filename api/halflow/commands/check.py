@@ -1,0 +1,79 @@
+"""`halflow check`."""
+
+from __future__ import annotations
+
+import argparse
+import gc
+import sys
+from collections import Counter
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from halflow.checking import InputError, all_diagnostics, open_file
+from halflow.paths import mlir_files
+from halflow.reports import Report, as_json, print_reports, to_report
+from halflow_compiler.analysis import Analysis
+from halflow_compiler.checks.wording import count
+from halflow_compiler.fixes import fix_all
+from halflow_parser.reading import UnreadableError, write_source
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("paths", nargs="+", metavar="PATH", help="a file, or a folder to search for .mlir files")
+    parser.add_argument("--format", choices=("text", "json", "sarif"), default="text")
+    parser.add_argument("--fix", action="store_true", help="first apply the fixes that keep the meaning")
+    parser.add_argument(
+        "--iree-hal-executable-object-search-path",
+        dest="search_paths",
+        action="append",
+        default=[],
+        type=Path,
+        metavar="DIR",
+        help="also look for object files here",
+    )
+
+
+def main(options: argparse.Namespace) -> int:
+    # A tree is millions of objects that all stay alive, which the collector would walk again and again.
+    gc.set_threshold(1_000_000)
+    files = mlir_files(options.paths)
+    reports: list[Report] = []
+    unreadable = 0
+    for path in files:
+        try:
+            reports += _check_file(path, options)
+        except (InputError, UnreadableError) as error:
+            print(f"halflow: {error}", file=sys.stderr)
+            unreadable += 1
+    if options.format == "json":
+        print(as_json(reports))
+    elif options.format == "sarif":
+        from halflow.sarif import as_sarif
+
+        print(as_sarif(reports))
+    elif len(files) > unreadable or not files:
+        sys.stdout.flush()
+        print(_summary(reports, len(files) - unreadable), file=sys.stderr)
+    return 2 if unreadable else int(any(report.severity == "error" for report in reports))
+
+
+def _check_file(path: Path, options: argparse.Namespace) -> list[Report]:
+    source, settings = open_file(path)
+    search_paths = (*(folder.absolute() for folder in options.search_paths), *settings.object_search_paths)
+    analysis = Analysis(source.text, path.absolute(), replace(settings, object_search_paths=search_paths))
+    if options.fix:
+        analysis, applied = fix_all(analysis)
+        if applied:
+            write_source(path, replace(source, text=analysis.file.text))
+            print(f"{path}: fixed {count(applied, 'report')}", file=sys.stderr)
+    reports = [to_report(found, str(path), analysis.file.lines) for found in all_diagnostics(analysis)]
+    if options.format == "text":
+        print_reports(reports, analysis.file.lines, sys.stdout)
+    return reports
+
+
+def _summary(reports: list[Report], files: int) -> str:
+    severities = Counter(report.severity for report in reports)
+    found = ", ".join(count(severities[name], name) for name in ("error", "warning") if severities[name])
+    return f"{found or 'no problems'} in {count(files, 'file')}" if files else "no .mlir files found"

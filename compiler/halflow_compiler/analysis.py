@@ -1,0 +1,101 @@
+"""One file being checked: its IR, kept in step with edits, and its diagnostics."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from halflow_compiler.checks.syntax.bytecode import BYTECODE
+from halflow_compiler.diagnostics import Diagnostic, Severity, rule
+from halflow_compiler.settings import Settings
+from halflow_compiler.suppression import without_suppressed
+from halflow_compiler.units import CHECK_FAILED, Interrupted, Module, UnitChecker
+from halflow_parser.ir import ALIAS, INVALID, Document, Location, Op
+from halflow_parser.reading import BYTECODE_MESSAGE, looks_like_bytecode
+from halflow_parser.source import SourceFile
+
+__all__ = ["Analysis", "Interrupted"]
+
+MOST_REPORTS = 1000
+
+TOO_MANY = rule(
+    "internal/too-many-reports",
+    Severity.INFORMATION,
+    f"A file shows at most {MOST_REPORTS:,} reports, the most severe first. Mend those to see the rest.",
+)
+
+
+class Analysis:
+    def __init__(self, text: str, path: Path | None = None, settings: Settings | None = None) -> None:
+        self.file = SourceFile(text)
+        self._checker = UnitChecker(path, settings or Settings())
+        self._modules: dict[Document, Module] = {}
+
+    @property
+    def path(self) -> Path | None:
+        return self._checker.path
+
+    @property
+    def settings(self) -> Settings:
+        return self._checker.settings
+
+    @settings.setter
+    def settings(self, settings: Settings) -> None:
+        if settings != self.settings:
+            self._checker, self._modules = UnitChecker(self.path, settings), {}
+
+    @property
+    def watched_files(self) -> frozenset[Path]:
+        """The objects and C sources that the checks have looked for."""
+        return frozenset(self._checker.file_states)
+
+    def edit(self, start: int, end: int, text: str) -> None:
+        self.file.edit(start, end, text)
+
+    def refresh_files(self) -> bool:
+        """Forgets what was found out from files that have changed since, and says whether any has."""
+        changed = self._checker.take_changed_files()
+        for module in self._modules.values() if changed else ():
+            module.forget_files(changed)
+        return bool(changed)
+
+    def diagnostics(self, should_stop: Callable[[], bool] | None = None) -> list[Diagnostic]:
+        """In the order of the text. Raises `Interrupted` if `should_stop` says so; finished work is kept."""
+        documents = self.file.documents
+        if looks_like_bytecode(self.file.text):
+            return [BYTECODE.at(Location(documents[0], 0, 4), BYTECODE_MESSAGE)]
+        self._modules = {document: self._modules.get(document) or Module(document) for document in documents}
+        self._checker.should_stop = should_stop
+        found = [report for module in self._modules.values() for report in module.reports(self._checker)]
+        return self._shown(found)
+
+    def diagnostics_of(self, units: Iterable[Op]) -> list[Diagnostic]:
+        """Those of some ops that stand directly in a module, of the modules' own text, and of the aliases."""
+        self._checker.should_stop = None
+        chosen = dict.fromkeys(units)
+        modules = dict.fromkeys(module for unit in chosen for module in unit.ancestors())
+        others = (op for module in modules for op in module.children if op.name in (ALIAS, INVALID))
+        ops = itertools.chain(modules, others, *(unit.walk() for unit in chosen))
+        return self._shown(self._checker.check(ops).reports)
+
+    def _shown(self, found: list[Diagnostic]) -> list[Diagnostic]:
+        return _within_limit(without_suppressed(_without_repeats(found), self.file, self.settings))
+
+
+def _without_repeats(found: list[Diagnostic]) -> list[Diagnostic]:
+    """Several units may find one mistake in what they share, and a faulty check fails on many ops."""
+    unique: dict[object, Diagnostic] = {}
+    for report in found:
+        place = None if report.code == CHECK_FAILED.code else report.location.span
+        unique.setdefault((report.code, place, report.message), report)
+    return list(unique.values())
+
+
+def _within_limit(found: list[Diagnostic]) -> list[Diagnostic]:
+    if len(found) > MOST_REPORTS:
+        ranks = {severity: rank for rank, severity in enumerate(Severity)}
+        found.sort(key=lambda report: (ranks[report.severity], report.location.span))
+        message = f"{len(found) - MOST_REPORTS:,} more reports are not shown"
+        found[MOST_REPORTS:] = [TOO_MANY.at(found[MOST_REPORTS].location, message)]
+    return sorted(found, key=lambda report: (report.location.span, report.code, report.message))

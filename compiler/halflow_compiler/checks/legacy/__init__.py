@@ -1,0 +1,1 @@
+"""Spellings of older IREE releases, and how to write them today."""

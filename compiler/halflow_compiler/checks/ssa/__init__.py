@@ -1,0 +1,1 @@
+"""Names of values, blocks, aliases and symbols."""

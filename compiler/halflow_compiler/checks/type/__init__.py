@@ -1,0 +1,1 @@
+"""The operand, result and region rules of the known ops."""

@@ -1,0 +1,204 @@
+"""Runs the checks on each unit of a module, and again only when something that the unit reads has changed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+from halflow_compiler.checks.registry import Context, checks_for
+from halflow_compiler.diagnostics import Diagnostic, Severity, rule
+from halflow_compiler.settings import Settings
+from halflow_parser.attributes import ArrayAttr, SymbolRef, TypeAttr
+from halflow_parser.ir import Op
+from halflow_parser.names import is_scope
+from halflow_parser.symbols import symbols_of
+from halflow_parser.types import HAL_DEVICE
+
+CHECK_FAILED = rule(
+    "internal/check-failed",
+    Severity.WARNING,
+    "One of halflow's own checks has a bug that this op brings out. The other checks have still run. "
+    "Please report it, with the op.",
+)
+
+# Stand among the names that a unit offers or reads, though no symbol can have them.
+_VALUES = "\0values"  # SSA values outside any function
+_DEVICES = "\0devices"
+
+_FileState = tuple[int, int, int] | None
+
+
+class Interrupted(Exception):
+    """Checking was stopped on request."""
+
+
+class Unit:
+    """What the checks found in one op, and what they read."""
+
+    __slots__ = ("files", "reads", "reports")
+
+    def __init__(self) -> None:
+        self.reports: list[Diagnostic] = []
+        self.reads: set[str] = set()
+        self.files: set[Path] = set()
+
+
+def _file_state(path: Path) -> _FileState:
+    try:
+        status = path.stat()
+    except (OSError, ValueError):
+        return None
+    return status.st_mtime_ns, status.st_size, status.st_ino
+
+
+class UnitChecker:
+    def __init__(self, path: Path | None, settings: Settings) -> None:
+        self.path = path
+        self.settings = settings
+        self.should_stop: Callable[[], bool] | None = None
+        self.file_states: dict[Path, _FileState] = {}
+        self.units_checked = 0
+
+    def check(self, ops: Iterable[Op]) -> Unit:
+        if self.should_stop is not None and self.should_stop():
+            raise Interrupted
+        self.units_checked += 1
+        unit, context = Unit(), Context(self.path, self.settings)
+        for op in ops:
+            unit.reads.update(_symbols_named(op))
+            for check in checks_for(op.name, op.understood):
+                try:
+                    unit.reports.extend(check(op, context))
+                except Exception as error:
+                    name = check.__module__.removeprefix("halflow_compiler.checks.")
+                    unit.reports.append(
+                        CHECK_FAILED.at(op.location, f"the check {name} failed with {type(error).__name__}")
+                    )
+        unit.files = context.files
+        for path in unit.files - self.file_states.keys():
+            self.file_states[path] = _file_state(path)
+        return unit
+
+    def take_changed_files(self) -> set[Path]:
+        changed = {path for path, state in list(self.file_states.items()) if _file_state(path) != state}
+        for path in changed:
+            del self.file_states[path]
+        return changed
+
+
+def _symbols_named(op: Op) -> Iterator[str]:
+    for attribute in op.attributes.values():
+        for item in attribute.items if isinstance(attribute, ArrayAttr) else (attribute,):
+            if isinstance(item, SymbolRef):
+                yield item.path[0]
+
+
+def _has_loose_values(op: Op) -> bool:
+    return bool(op.uses or op.results or (op.regions and not is_scope(op)))
+
+
+def _names_offered(op: Op) -> Iterator[str]:
+    if op.symbol is not None:
+        yield op.symbol
+    if _has_loose_values(op):
+        yield _VALUES
+    if op.name == "util.global" and (not op.understood or op.attributes.get("type") == TypeAttr(HAL_DEVICE)):
+        yield _DEVICES
+
+
+def _is_module(op: Op) -> bool:
+    return op.name == "builtin.module"
+
+
+class Module:
+    """The units of a document or of a module in it."""
+
+    def __init__(self, op: Op) -> None:
+        self._op = op
+        self._units: dict[Op, Unit] = {}
+        self._inner: dict[Op, Module] = {}
+        self._readers: dict[str, set[Op]] = {}  # the units that read each name
+        self._with_reports: set[Op] = set()
+        self._seen: dict[Op, int] = {}  # the revision of each child when we last looked
+        self._pending: set[Op] = set()
+        self._header: tuple[object, ...] = ()
+        self._symbols: dict[str, Op] | None = None
+        self._own = Unit()
+        self._revision = -1
+
+    def forget_files(self, changed: set[Path]) -> None:
+        self._pending.update(op for op, unit in self._units.items() if not unit.files.isdisjoint(changed))
+        for module in self._inner.values():
+            module.forget_files(changed)
+
+    def forget_all(self) -> None:
+        self._pending.update(self._units)
+        for module in self._inner.values():
+            module.forget_all()
+
+    def reports(self, checker: UnitChecker) -> Iterator[Diagnostic]:
+        if self._revision != self._op.revision:
+            self._find_changes()
+        if self._symbols is not symbols_of(self._op):
+            self._own = checker.check([self._op])
+            self._symbols = symbols_of(self._op)
+        for op in sorted(self._pending, key=lambda op: op.offset):
+            self._check(op, checker)
+        yield from self._own.reports
+        for op in sorted(self._with_reports, key=lambda op: op.offset):
+            yield from self._units[op].reports
+        for module in self._inner.values():
+            yield from module.reports(checker)
+
+    def _find_changes(self) -> None:
+        seen, module = self._seen, self._op
+        children = module.children
+        changed = [op for op in children if seen.get(op) != op.revision]
+        seen.update((op, op.revision) for op in changed)
+        removed = seen.keys() - children if len(seen) > len(children) else ()
+        for op in removed:
+            del seen[op]
+            self._drop(op)
+            self._inner.pop(op, None)
+        for op in changed:
+            if not _is_module(op):
+                self._pending.add(op)
+            elif op not in self._inner:
+                self._inner[op] = Module(op)
+        self._follow_names([name for op in (*changed, *removed) for name in _names_offered(op)])
+        # In the generic form a module's attributes come after its body, so an edit inside moves them.
+        header = (*module.attribute_spans.values(), *module.notes)
+        if header != self._header:
+            self._header, self._symbols = header, None
+            self.forget_all()
+        self._revision = module.revision
+
+    def _follow_names(self, names: list[str]) -> None:
+        """Marks the units that read a changed name, and those that read these in turn."""
+        if _DEVICES in names:
+            self.forget_all()
+        followed = set(names)
+        while names:
+            for reader in self._readers.get(names.pop(), ()):
+                self._pending.add(reader)
+                if reader.symbol is not None and reader.symbol not in followed:
+                    followed.add(reader.symbol)
+                    names.append(reader.symbol)
+
+    def _drop(self, op: Op) -> None:
+        self._pending.discard(op)
+        self._with_reports.discard(op)
+        if unit := self._units.pop(op, None):
+            for name in unit.reads:
+                self._readers[name].discard(op)
+
+    def _check(self, op: Op, checker: UnitChecker) -> None:
+        unit = checker.check(op.walk())
+        if _has_loose_values(op):
+            unit.reads.add(_VALUES)
+        self._drop(op)
+        self._units[op] = unit
+        for name in unit.reads:
+            self._readers.setdefault(name, set()).add(op)
+        if unit.reports:
+            self._with_reports.add(op)
