@@ -1,0 +1,114 @@
+"""What an outcome says about each place in the text that was run."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from halflow_lsp import markdown
+from halflow_parser.ir import Span
+from halflow_runner.outcomes import Comparison, Dispatch, Expectation, Outcome, Shown, Traced
+
+_LONGEST_LABEL = 80
+_LONGEST_TOOLTIP = 4000
+_ROW_START = re.compile(r"(?<=[\]=])(?=\[)")
+
+
+class Note(Struct, frozen=True):
+    """An inlay hint, which stands at the end of its span."""
+
+    span: Span
+    label: str
+    tooltip: str  # Markdown
+    is_result: bool = False
+    fused_value: str | None = None  # the name of a value that was not computed
+
+
+def notes_of(outcome: Outcome, results_at: Span | None) -> Iterator[Note]:
+    yield from map(_value_note, outcome.values)
+    yield from map(_dispatch_note, outcome.dispatches)
+    for expectation in outcome.expectations:
+        if span := expectation.span:
+            yield _expectation_note(span, expectation)
+    if results_at is None:
+        return
+    for name, result in zip(outcome.result_names, outcome.results, strict=True):
+        label = result.text if len(result.text) <= _LONGEST_LABEL else result.summary
+        label = label if name.startswith("result") else f"{name} {label}"
+        yield Note(results_at, f"⇒ {label}", _describe(name, result), is_result=True)
+    for name, comparison in zip(outcome.result_names, outcome.comparisons, strict=False):
+        yield _comparison_note(results_at, name, comparison)
+
+
+def shorten(text: str, width: int = _LONGEST_LABEL) -> str:
+    """One line, cut between words."""
+    line = " ".join(text[: 4 * width].split())
+    return line if len(line) <= width else f"{line[:width].rsplit(' ', 1)[0]} …"
+
+
+def spell_duration(milliseconds: float) -> str:
+    if milliseconds < 1:
+        return f"{milliseconds * 1000:.0f} µs"
+    return f"{milliseconds:.3g} ms" if milliseconds < 999.5 else f"{milliseconds / 1000:.1f} s"
+
+
+def spell_grid(grid: tuple[int, int, int]) -> str:
+    return "\N{MULTIPLICATION SIGN}".join(map(str, grid))
+
+
+def _value_note(traced: Traced) -> Note:
+    if traced.value is None:
+        why = f"Fusion removed {markdown.code(traced.name)}. Its code action, or a Ctrl+click here, computes it."
+        return Note(traced.span, "fused", why, fused_value=traced.name)
+    label, tooltip = traced.value.summary, _describe(traced.name, traced.value)
+    if traced.count > 1:
+        history = ", ".join([*traced.history, *(["…"] if traced.count > len(traced.history) else [])])
+        tooltip += f"\n\nThat is the last of {traced.count:,} values: {markdown.escape(history)}"
+        label = _series(traced.history, label, traced.count) if traced.value.is_scalar else f"last: {label}"
+    return Note(traced.span, label, tooltip)
+
+
+def _series(first: tuple[str, ...], last: str, count: int) -> str:
+    return ", ".join(first if count == len(first) <= 4 else [*first[:2], "…", last])
+
+
+def _describe(name: str, value: Shown) -> str:
+    text = value.text if len(value.text) <= _LONGEST_TOOLTIP else shorten(value.text, _LONGEST_TOOLTIP)
+    return markdown.paragraphs(
+        markdown.code(name), _statistics(value), markdown.code_block(_ROW_START.sub("\n", text), "text")
+    )
+
+
+def _statistics(value: Shown) -> str | None:
+    if value.is_scalar or (found := value.statistics) is None:
+        return None
+    numbers = (("minimum", found.minimum), ("maximum", found.maximum), ("mean", found.mean))
+    parts = [f"{word} {number:.6g}" for word, number in numbers if number is not None]
+    parts += [
+        f"{count:,} {word}" for word, count in (("NaN", found.nan_count), ("infinite", found.infinity_count)) if count
+    ]
+    return ", ".join(parts)
+
+
+def _dispatch_note(dispatch: Dispatch) -> Note:
+    grid, time = spell_grid(dispatch.grid), spell_duration(dispatch.milliseconds)
+    tooltip = f"{grid} workgroups ran in {time}. The guards add to this: `halflow bench` measures without them."
+    if dispatch.count > 1:
+        tooltip += f"\n\nThe time is that of all {dispatch.count:,} dispatches, and the grid that of the last."
+        return Note(dispatch.span, f"{grid}, {dispatch.count:,} times in {time}", tooltip)
+    return Note(dispatch.span, f"{grid} in {time}", tooltip)
+
+
+def _expectation_note(span: Span, expectation: Expectation) -> Note:
+    label = "✓ pass" if expectation.passed else f"✗ {shorten(expectation.message)}"
+    return Note(span, label, markdown.escape(expectation.message), is_result=True)
+
+
+def _comparison_note(span: Span, name: str, comparison: Comparison) -> Note:
+    label = "✓ IREE agrees" if comparison.agrees else f"✗ IREE gives {comparison.theirs.summary}"
+    if comparison.largest_difference is not None:
+        label += f", largest difference {comparison.largest_difference:.3g}"
+    tooltip = markdown.paragraphs(markdown.escape(comparison.message), _describe(f"IREE's {name}", comparison.theirs))
+    return Note(span, label, tooltip, is_result=True)

@@ -1,0 +1,143 @@
+"""The code lenses that start runs, and the same as code actions for editors that show no lenses."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Iterator
+
+from lsprotocol import types
+
+from halflow_compiler.model.dispatches import dispatch_of
+from halflow_lsp.open_file import OpenFile
+from halflow_lsp.runs.notes import shorten, spell_grid
+from halflow_lsp.runs.protocol import CANCEL
+from halflow_lsp.runs.records import FileRuns, Kernel, Record, compute_command
+from halflow_lsp.runs.targets import arguments_for, ops_of, padded, runnables_of
+from halflow_parser.ir import Op, Span
+from halflow_runner.client import has_iree
+from halflow_runner.listing import Case, Runnable
+from halflow_runner.requests import FunctionCall
+
+# Editors list `source` actions on request, and light no bulb for them.
+_KIND = "source.halflow"
+_INPUTS_WIDTH = 48
+_MOST_CASES = 4
+_has_iree = functools.cache(has_iree)
+
+
+def lenses(file: OpenFile, runs: FileRuns) -> Iterator[types.CodeLens]:
+    if not file.settings.is_trusted:
+        return
+    last_runs = {record.place(record.subject): record for record in runs.records}
+    for runnable in runnables_of(file):
+        span = runnable.op.location.span
+        commands = list(_run_commands(file, runnable, "▶ Run", _MOST_CASES))
+        if runs.active and runs.active.progress.is_shown and runs.active.subject == span:
+            commands.insert(0, _cancel_command(file))
+        elif (record := last_runs.get(span)) and not record.is_stale:
+            commands.append(record.again(file).command(_plain(record.verdict)))
+        yield from (types.CodeLens(file.range(span), command) for command in commands)
+    for record, kernel, span in _kernels(runs):
+        yield from (types.CodeLens(file.range(span), command) for command in _workgroup_commands(file, record, kernel))
+
+
+def actions(file: OpenFile, runs: FileRuns, span: Span) -> Iterator[types.CodeAction]:
+    if file.settings.is_trusted:
+        for command in _commands_at(file, runs, span.start):
+            yield types.CodeAction(command.title, _KIND, command=command)
+
+
+def _commands_at(file: OpenFile, runs: FileRuns, offset: int) -> Iterator[types.Command]:
+    if runs.active:
+        yield _cancel_command(file)
+    line = file.lines.line_of(offset)
+    for record in runs.records:
+        for note in record.notes:
+            if note.fused_value and (span := record.place(note.span)) and file.lines.line_of(span.start) == line:
+                yield compute_command(file, record, note.fused_value)
+    indentation = len(text := file.lines.line_text(line)) - len(text.lstrip())
+    op = file.analysis.file.op_at(max(offset, file.lines.line_start(line) + indentation))
+    if op is None:
+        return
+    around = {op, *op.ancestors()}
+    for runnable in runnables_of(file):
+        if not around.isdisjoint(ops_of(runnable)):
+            yield from _run_commands(file, runnable, f"Run @{runnable.op.symbol}", len(runnable.cases))
+            yield from _code_commands(file, _dispatched(file, op) or runnable)
+    names = {holder.location.span for holder in around}
+    for record, kernel, span in _kernels(runs):
+        if span in names:
+            yield from _workgroup_commands(file, record, kernel)
+
+
+def _run_commands(file: OpenFile, runnable: Runnable, verb: str, most: int) -> Iterator[types.Command]:
+    for number, case in enumerate(runnable.cases[:most]):
+        yield arguments_for(file, runnable, number).command(_plain(f"{verb}{_spell_inputs(case)}"))
+    if runnable.kind == "function" and _has_iree():
+        yield arguments_for(file, runnable).command("Compare with IREE", compare_iree=True)
+
+
+def _spell_inputs(case: Case) -> str:
+    if isinstance(case.call, FunctionCall):
+        given = [str(value) for value in case.call.inputs]
+    else:
+        given = [str(value) for value in (*case.call.constants, *case.call.bindings)]
+    if not given:
+        return ""
+    width = max(_INPUTS_WIDTH // len(given), 16)
+    spelled = ", ".join([*(shorten(value, width) for value in given[:3]), *(["…"] if given[3:] else [])])
+    return f" with {spelled}" if case.span else f" with generated {spelled}"
+
+
+def _code_commands(file: OpenFile, runnable: Runnable) -> Iterator[types.Command]:
+    arguments = arguments_for(file, runnable)
+    yield arguments.command(f"Show the LLVM IR of @{runnable.op.symbol}", emit="llvm")
+    yield arguments.command(f"Show the assembly of @{runnable.op.symbol}", emit="asm")
+
+
+def _dispatched(file: OpenFile, op: Op) -> Runnable | None:
+    exports = [export.op for export in dispatch.exports] if (dispatch := dispatch_of(op)) else []
+    return next((runnable for runnable in runnables_of(file) if runnable.op in exports), None)
+
+
+def _kernels(runs: FileRuns) -> Iterator[tuple[Record, Kernel, Span]]:
+    """Those of the newest run, each once."""
+    for record in runs.records[:1]:
+        for kernel in {kernel.span: kernel for kernel in record.kernels}.values():
+            if span := record.place(kernel.span):
+                yield record, kernel, span
+
+
+def _workgroup_commands(file: OpenFile, record: Record, kernel: Kernel) -> Iterator[types.Command]:
+    """Steps through the grid, x fastest."""
+    width, height, _ = kernel.grid
+    count, grid, arguments = math.prod(kernel.grid), spell_grid(kernel.grid), record.again(file)
+
+    def show(title: str, number: int) -> types.Command:
+        workgroup = (number % width, number // width % height, number // (width * height))
+        return arguments.command(title.format(workgroup), workgroup=workgroup)
+
+    if count == 0:
+        return
+    x, y, z = picked = padded(arguments.workgroup or (0,), 0)
+    current = (z * height + y) * width + x
+    if arguments.workgroup is None or any(index >= size for index, size in zip(picked, kernel.grid, strict=True)):
+        yield show(f"Show values in workgroup {{}} of {grid}", current := 0)
+    else:
+        yield show(f"Showing workgroup {{}} of {grid}", current)
+        if current > 0:
+            yield show("Previous workgroup", current - 1)
+        if current + 2 < count:
+            yield show("Next workgroup", current + 1)
+    if current + 1 < count:
+        yield show("Last workgroup", count - 1)
+
+
+def _cancel_command(file: OpenFile) -> types.Command:
+    return types.Command("■ Cancel the run", CANCEL, arguments=[{"uri": file.uri}])
+
+
+def _plain(title: str) -> str:
+    """VS Code draws `$(name)` as an icon."""
+    return title.replace("$(", "$ (")

@@ -1,0 +1,185 @@
+"""What the runs of a file left to show. Each place follows its text through edits."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+
+from lsprotocol import types
+from msgspec import Struct, field, structs
+
+from halflow_compiler.diagnostics import Severity
+from halflow_compiler.model.dispatches import dispatch_of
+from halflow_compiler.model.executables import export_of
+from halflow_lsp import markdown
+from halflow_lsp.diagnostics import SEVERITIES, SOURCE, describe_code, location_of
+from halflow_lsp.open_file import AppliedEdit, OpenFile
+from halflow_lsp.runs.notes import Note, notes_of, shorten, spell_duration
+from halflow_lsp.runs.progress import ProgressBar
+from halflow_lsp.runs.protocol import RunArguments
+from halflow_parser.ir import Op, Span
+from halflow_runner.outcomes import Outcome, Remark, Report
+
+_MOST_RECORDS = 256
+_RETURNS = ("func.return", "util.return")
+
+
+class Kernel(Struct, frozen=True):
+    """A function or inline dispatch that ran as workgroups."""
+
+    span: Span  # of the op's name
+    grid: tuple[int, int, int]
+
+
+class Record(Struct):
+    """Spans are those of the text that was run."""
+
+    arguments: RunArguments
+    subject: Span | None  # the name of the op that was run
+    verdict: str
+    notes: list[Note]
+    reports: list[Report]
+    kernels: list[Kernel]
+    places: dict[Span, Span] = field(default_factory=dict)  # where each is now; absent once its text is gone
+    is_stale: bool = False
+
+    def __post_init__(self) -> None:
+        marked: list[Note | Report | Kernel | Remark] = [*self.notes, *self.reports, *self.kernels]
+        marked += [remark for report in self.reports for remark in report.related]
+        self.places = {span: span for span in (self.subject, *(each.span for each in marked)) if span}
+
+    def place(self, span: Span | None) -> Span | None:
+        return self.places.get(span) if span else None
+
+    def follow(self, edits: Iterable[AppliedEdit]) -> None:
+        for edit in edits:
+            self.is_stale = True
+            self.places = {key: moved for key, span in self.places.items() if (moved := _moved(span, edit))}
+
+    def again(self, file: OpenFile) -> RunArguments:
+        """The arguments that repeat it in the present text."""
+        subject = self.place(self.subject)
+        return structs.replace(self.arguments, line=file.lines.line_of(subject.start)) if subject else self.arguments
+
+
+def _moved(span: Span, edit: AppliedEdit) -> Span | None:
+    growth = edit.new_end - edit.old_end
+    if edit.start >= span.end:
+        return span
+    if edit.old_end <= span.start:
+        return Span(span.start + growth, span.end + growth)
+    if span.start <= edit.start and edit.old_end <= span.end and span.end + growth > span.start:
+        return Span(span.start, span.end + growth)
+    return None
+
+
+def results_place(op: Op) -> Span:
+    """The last `return` of a host function, else the name that the op defines."""
+    returns = [child for child in op.children if child.name in _RETURNS]
+    if returns and export_of(op) is None:
+        return returns[-1].extent.span
+    return op.attribute_location("sym_name").span
+
+
+def record_of(arguments: RunArguments, outcome: Outcome, results_at: Span | None, kernels: list[Kernel]) -> Record:
+    notes = list(notes_of(outcome, results_at or outcome.span))
+    return Record(arguments, outcome.span, _verdict(outcome), notes, list(outcome.reports), kernels)
+
+
+def _verdict(outcome: Outcome) -> str:
+    if outcome.status != "ok":
+        return f"✗ {shorten(outcome.message)}"
+    count = sum(report.severity is Severity.WARNING for report in outcome.reports)
+    warnings = f", with {count} warning{'s' * (count > 1)}" if count else ""
+    return f"{'✓ passed' if outcome.expectations else 'ran'} in {spell_duration(outcome.run_ms)}{warnings}"
+
+
+def kernels_of(file: OpenFile, outcome: Outcome) -> Iterator[Kernel]:
+    """The file must still hold the text that was run."""
+    for ran in outcome.dispatches:
+        op = file.analysis.file.op_at(ran.span.start)
+        dispatch = op and dispatch_of(op)
+        for export in dispatch.exports if dispatch else [op and export_of(op)]:
+            if export and export.body:
+                yield Kernel(export.body.op.location.span, ran.grid)
+
+
+class ActiveRun(Struct):
+    subject: Span | None
+    cancel: threading.Event
+    progress: ProgressBar
+    edits: list[AppliedEdit] = field(default_factory=list)  # since it started
+
+
+class FileRuns:
+    """The run in progress in a file, and the last one of each function."""
+
+    def __init__(self) -> None:
+        self.active: ActiveRun | None = None
+        self.records: list[Record] = []  # the newest first
+
+    def cancel(self) -> None:
+        if self.active:
+            self.active.cancel.set()
+
+    def add(self, record: Record) -> None:
+        subject = record.place(record.subject)
+        others = (old for old in self.records if old.place(old.subject) not in (None, subject))
+        self.records = [record, *others][:_MOST_RECORDS]
+
+    def follow(self, edits: Sequence[AppliedEdit]) -> None:
+        if self.active:
+            self.active.edits += edits
+        for record in self.records:
+            record.follow(edits)
+
+    def hints(self, file: OpenFile, within: Span, detail: str) -> Iterator[types.InlayHint]:
+        owners: dict[int, Record] = {}  # two runs may have passed through one kernel
+        for record in self.records if detail != "off" else ():
+            for note in record.notes:
+                span = record.place(note.span)
+                is_wanted = span and within.start <= span.end <= within.end and (note.is_result or detail == "all")
+                if span and is_wanted and owners.setdefault(span.end, record) is record:
+                    yield _hint(file, record, note, span)
+
+    def diagnostics(self, file: OpenFile) -> Iterator[types.Diagnostic]:
+        seen = set()
+        for record in self.records:
+            for report in record.reports:
+                if (span := record.place(report.span)) and (span, report.code) not in seen:
+                    seen.add((span, report.code))
+                    yield _diagnostic(file, record, report, span)
+
+
+def _hint(file: OpenFile, record: Record, note: Note, span: Span) -> types.InlayHint:
+    text, tooltip = note.label, note.tooltip
+    if record.is_stale:
+        text, tooltip = f"{text} (stale)", markdown.paragraphs("The file has changed since this run.", tooltip)
+    label: str | list[types.InlayHintLabelPart] = text
+    if note.fused_value:
+        label = [types.InlayHintLabelPart(text, command=compute_command(file, record, note.fused_value))]
+    return types.InlayHint(file.position(span.end), label, tooltip=markdown.content(tooltip), padding_left=True)
+
+
+def compute_command(file: OpenFile, record: Record, name: str) -> types.Command:
+    return record.again(file).command(f"Compute {name}", values=(*record.arguments.values, name))
+
+
+def _diagnostic(file: OpenFile, record: Record, report: Report, span: Span) -> types.Diagnostic:
+    """A stale report is only information: the edit may have been the cure."""
+    related = []
+    for remark in report.related:
+        if remark.position:
+            related.append(types.DiagnosticRelatedInformation(location_of(file, remark.position), remark.message))
+        elif place := record.place(remark.span):
+            related.append(types.DiagnosticRelatedInformation(file.location(place), remark.message))
+    message = f"{report.message}\nhelp: {report.help}" if report.help else report.message
+    return types.Diagnostic(
+        range=file.range(span),
+        message=f"(stale) {message}" if record.is_stale else message,
+        severity=types.DiagnosticSeverity.Information if record.is_stale else SEVERITIES[report.severity],
+        code=report.code,
+        code_description=describe_code(report.code),
+        source=SOURCE,
+        related_information=related or None,
+    )
