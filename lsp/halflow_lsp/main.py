@@ -9,12 +9,46 @@ import signal
 import sys
 from typing import NoReturn
 
-from halflow_lsp import sync
-from halflow_lsp.features import shared
+from halflow_lsp import memory, runs, sync
+from halflow_lsp.features import (
+    c_actions,
+    completion,
+    extract_layout,
+    hover,
+    links,
+    navigation,
+    outline,
+    quick_fixes,
+    rename,
+    semantic_tokens,
+    shared,
+    signature_help,
+    slot_hints,
+    workspace_symbols,
+)
 from halflow_lsp.server import Server
 from halflow_lsp.transport import serve_stdio
 
-_PARTS = (sync, shared)
+# Hovers and code actions are listed in this order.
+_PARTS = (
+    sync,
+    memory,
+    shared,
+    hover,
+    quick_fixes,
+    runs,
+    c_actions,
+    extract_layout,
+    slot_hints,
+    completion,
+    signature_help,
+    navigation,
+    rename,
+    outline,
+    workspace_symbols,
+    semantic_tokens,
+    links,
+)
 
 
 def create_server() -> Server:

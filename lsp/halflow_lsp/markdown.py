@@ -7,7 +7,8 @@ from collections.abc import Iterable, Sequence
 
 from lsprotocol import types
 
-_MARKUP = re.compile(r"[\\`*_\[\]<>&~#!$|]")
+# Terminal editors show the backslashes, so an underscore inside a word, which is harmless, gets none.
+_MARKUP = re.compile(r"[\\`*\[\]<>&~#$|]|(?<![^\W_])_|_(?![^\W_])")
 _BACKTICKS = re.compile(r"`+")
 _LONGEST_CODE = 200
 
@@ -31,11 +32,12 @@ def code_block(text: str, language: str = "mlir") -> str:
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    """The cells are Markdown, from `escape` and `code`."""
-    lines = [header, ["---"] * len(header), *rows]
+    """The cells are Markdown, from `escape` and `code`. Columns line up, for editors that show the source."""
     # A bar ends the cell even inside code, unless an odd number of backslashes stands before it.
-    cells = ([re.sub(r"(?<!\\)((?:\\\\)*)\|", r"\1\\|", cell) for cell in line] for line in lines)
-    return "\n".join(f"| {' | '.join(line)} |" for line in cells)
+    lines = [[re.sub(r"(?<!\\)((?:\\\\)*)\|", r"\1\\|", cell) for cell in line] for line in (header, *rows)]
+    widths = [max(3, *map(len, column)) for column in zip(*lines, strict=True)]
+    lines.insert(1, [":".ljust(width, "-") for width in widths])
+    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
 
 
 def paragraphs(*parts: str | None) -> str:

@@ -9,33 +9,31 @@ The parser edits the IR in place. So edits wait in a queue, and are applied on a
 from __future__ import annotations
 
 import asyncio
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from lsprotocol import types
 from pygls.uris import to_fs_path
 
 from halflow_compiler.analysis import Analysis
-from halflow_compiler.diagnostics import Edit
+from halflow_compiler.diagnostics import Diagnostic, Edit
+from halflow_compiler.fixes import line_break_of
 from halflow_compiler.settings import Settings
+from halflow_lsp.changes import AppliedEdit, Change, ParsedText
 from halflow_lsp.positions import Encoding
-from halflow_parser.ir import Location, Span
+from halflow_parser.ir import Document, Location, Span
 from halflow_parser.lines import LineIndex
+
+__all__ = ["AppliedEdit", "OpenFile", "OutdatedError", "path_of"]
 
 T = TypeVar("T")
 
-_LARGE = 500_000  # characters, which take about a tenth of a second to parse
-_LINE_END = re.compile(r"\r\n?|\n")
+_LARGE = 500_000  # characters, which take tenths of a second to parse
 
 
-class AppliedEdit(NamedTuple):
-    """`start:old_end` of the text before became `start:new_end`."""
-
-    start: int
-    old_end: int
-    new_end: int
+class OutdatedError(Exception):
+    """A reader gave way to an edit."""
 
 
 class OpenFile:
@@ -46,29 +44,39 @@ class OpenFile:
         self.version = item.version  # of the text in `analysis`
         self.latest_version = item.version  # of the last edit in the queue
         self.settings = settings
+        self.diagnostics: list[Diagnostic] | None = None  # of the checks, once they have seen the last edit
         self.is_closed = False
-        self._analysis: Analysis | None = None
-        self._first_text = item.text
-        self._queue: list[types.TextDocumentContentChangeEvent] = []
+        self.needs_attention = asyncio.Event()  # wakes the task that applies edits and publishes diagnostics
+        self._content: ParsedText | str = item.text
+        self._queue: list[Change] = []
         self._is_current = asyncio.Event()
-        self._readers: set[asyncio.Future[object]] = set()
+        self._is_checked = asyncio.Event()
+        self._readers: set[asyncio.Future[Any]] = set()
+
+    @property
+    def _parsed(self) -> ParsedText:
+        assert isinstance(self._content, ParsedText), "await `current()` first"
+        return self._content
 
     @property
     def analysis(self) -> Analysis:
-        assert self._analysis is not None, "await `current()` first"
-        return self._analysis
+        return self._parsed.analysis
 
     @property
-    def text(self) -> str:
-        return self.analysis.file.text
+    def parse_failure(self) -> Exception | None:
+        return self._parsed.failure
 
     @property
     def lines(self) -> LineIndex:
-        return self.analysis.file.lines
+        return self._parsed.lines
+
+    @property
+    def text(self) -> str:
+        return self._content if isinstance(self._content, str) else self.lines.text
 
     @property
     def is_large(self) -> bool:
-        return len(self._first_text if self._analysis is None else self.text) > _LARGE
+        return len(self.text) > _LARGE
 
     @property
     def is_current(self) -> bool:
@@ -79,22 +87,44 @@ class OpenFile:
         while not self.is_current:
             await self._is_current.wait()
 
+    async def checked(self) -> None:
+        """Waits, beyond `current`, for `diagnostics`."""
+        while self.diagnostics is None:
+            await self._is_checked.wait()
+
     async def read(self, reader: Callable[[], T]) -> T:
         await self.current()
         reading = asyncio.get_running_loop().run_in_executor(None, reader)
-        self._readers.add(reading)  # type: ignore[arg-type]
+        self._readers.add(reading)
         reading.add_done_callback(self._readers.discard)
         # A cancelled request does not stop its thread, so edits must go on waiting for it.
         return await asyncio.shield(reading)
 
-    def enqueue(self, changes: Sequence[types.TextDocumentContentChangeEvent], version: int) -> None:
+    def while_current(self, items: Iterable[T]) -> Iterator[T]:
+        """For the loops of a long reader, so that a keystroke never waits for an answer that it makes useless."""
+        for item in items:
+            if not self.is_current:
+                raise OutdatedError
+            yield item
+
+    def enqueue(self, changes: Sequence[Change], version: int) -> None:
         self._queue += changes
         self.latest_version = version
-        self._is_current.clear()
+        self._fall_behind()
 
     def change_settings(self, settings: Settings) -> None:
         self.settings = settings
+        self._fall_behind()
+
+    def _fall_behind(self) -> None:
+        self.diagnostics = None
         self._is_current.clear()
+        self._is_checked.clear()
+        self.needs_attention.set()
+
+    def finish_check(self, diagnostics: list[Diagnostic]) -> None:
+        self.diagnostics = diagnostics
+        self._is_checked.set()
 
     async def catch_up(self) -> list[AppliedEdit]:
         """Applies all that is queued. Only one task may call this."""
@@ -102,27 +132,24 @@ class OpenFile:
         while not self.is_current:
             if self._readers:
                 await asyncio.wait(self._readers)
-            changes, self._queue = self._queue, []
-            version, settings = self.latest_version, self.settings
-            applied += await asyncio.to_thread(self._apply, changes, settings)
-            self.version = version
-            if not self._queue and settings is self.settings:
+            changes, self._queue, self.version = self._queue, [], self.latest_version
+            applied += await asyncio.to_thread(self._apply, changes)
+            if not self._queue:
+                self.analysis.settings = self.settings
                 self._is_current.set()
         return applied
 
-    def _apply(self, changes: list[types.TextDocumentContentChangeEvent], settings: Settings) -> list[AppliedEdit]:
-        if self._analysis is None or self._analysis.settings != settings:
-            text = self._first_text if self._analysis is None else self.text
-            self._analysis, self._first_text = Analysis(text, self.path, settings), ""
-        return [self._apply_change(change) for change in changes]
+    def _apply(self, changes: list[Change]) -> list[AppliedEdit]:
+        if isinstance(self._content, str):
+            self._content = ParsedText(self._content, self.path, self.encoding)
+        return self._content.apply(changes)
 
-    def _apply_change(self, change: types.TextDocumentContentChangeEvent) -> AppliedEdit:
-        if isinstance(change, types.TextDocumentContentChangePartial):
-            (start, end), new_text = self.span(change.range), change.text
-        else:
-            start, end, new_text = _difference(self.text, change.text)
-        self.analysis.edit(start, end, new_text)
-        return AppliedEdit(start, end, start + len(new_text))
+    def document_at(self, offset: int) -> Document:
+        return self.analysis.file.document_at(offset)
+
+    def line_number(self, location: Location) -> int:
+        """Counted from 1, for people."""
+        return self.lines.line_of(location.span.start) + 1
 
     def offset(self, position: types.Position) -> int:
         return self.encoding.offset(self.lines, position)
@@ -141,8 +168,7 @@ class OpenFile:
 
     def text_edit(self, place: Span | Location, text: str) -> types.TextEdit:
         """Line breaks in the text become those of the file."""
-        line_end = _LINE_END.match(self.text, self.lines.line_end(0))
-        return types.TextEdit(self.range(place), text.replace("\n", line_end.group()) if line_end else text)
+        return types.TextEdit(self.range(place), text.replace("\r\n", "\n").replace("\n", line_break_of(self.text)))
 
     def workspace_edit(self, edits: Sequence[Edit]) -> types.WorkspaceEdit:
         return types.WorkspaceEdit({self.uri: [self.text_edit(edit.location, edit.text) for edit in edits]})
@@ -155,23 +181,3 @@ def path_of(uri: str) -> Path | None:
     except ValueError:
         return None
     return Path(path) if path and "\0" not in path else None
-
-
-def _difference(old: str, new: str) -> tuple[int, int, str]:
-    """One edit that turns a text into another, so that editors which send whole texts are served incrementally."""
-    shorter = min(len(old), len(new))
-    prefix = _longest_run(shorter, lambda a, b: old[a:b] == new[a:b])
-    suffix = _longest_run(
-        shorter - prefix, lambda a, b: old[len(old) - b : len(old) - a] == new[len(new) - b : len(new) - a]
-    )
-    return prefix, len(old) - suffix, new[prefix : len(new) - suffix]
-
-
-def _longest_run(limit: int, agrees: Callable[[int, int], bool]) -> int:
-    length, step = 0, 1 << 16
-    while step:
-        if length + step <= limit and agrees(length, length + step):
-            length += step
-        else:
-            step //= 2
-    return length

@@ -12,12 +12,12 @@ from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
 from lsprotocol import types
-from pygls.exceptions import JsonRpcException
+from pygls.exceptions import JsonRpcContentModified, JsonRpcException
 from pygls.lsp.server import LanguageServer
 
 from halflow_lsp.editor_settings import EditorSettings
 from halflow_lsp.hooks import Hooks
-from halflow_lsp.open_file import OpenFile, path_of
+from halflow_lsp.open_file import OpenFile, OutdatedError, path_of
 from halflow_lsp.positions import Encoding
 from halflow_lsp.transport import Protocol
 
@@ -42,12 +42,11 @@ class Server(LanguageServer):
         self.files: dict[str, OpenFile] = {}
         self.editor_settings = EditorSettings()
         self.hooks = Hooks()
-        self.wake_ups: dict[OpenFile, asyncio.Event] = {}
         self._tasks: set[asyncio.Task[None]] = set()
 
     @property
     def encoding(self) -> Encoding:
-        return Encoding(self.workspace.position_encoding)
+        return Encoding(self.workspace.position_encoding or Encoding.UTF16)
 
     @property
     def folders(self) -> list[Path]:
@@ -82,11 +81,19 @@ class Server(LanguageServer):
                 return await result if inspect.isawaitable(result) else result
             except RequestError:
                 raise
+            except OutdatedError:
+                raise JsonRpcContentModified() from None
             except Exception:
                 logger.exception("%s failed", method)
                 return None
 
         self.feature(method, options)(respond)
+
+    def answer_in_background(
+        self, method: str, handler: Callable[[OpenFile, Any], object], options: object = None
+    ) -> None:
+        """The same for a handler whose time grows with the file. It should loop through `file.while_current`."""
+        self.answer(method, lambda file, params: file.read(lambda: handler(file, params)), options)
 
     def add_command(self, name: str, handler: Callable[[Any], Awaitable[object]]) -> None:
         """The handler gets the command's one argument as plain JSON, unchecked. It is cancelled with the request."""
@@ -121,9 +128,8 @@ class Server(LanguageServer):
             logger.error("Background work failed", exc_info=task.exception())
 
     def republish(self, file: OpenFile) -> None:
-        """Applies the file's edits, checks what changed and publishes its diagnostics, soon."""
-        if wake_up := self.wake_ups.get(file):
-            wake_up.set()
+        """Publishes the file's diagnostics again, soon."""
+        file.needs_attention.set()
 
     def refresh_inlay_hints(self) -> None:
         if self.supports("workspace.inlay_hint.refresh_support"):
@@ -134,14 +140,15 @@ class Server(LanguageServer):
             self.workspace_code_lens_refresh(None)
 
     def tell(self, message: str, kind: types.MessageType = types.MessageType.Warning) -> None:
-        self.window_show_message(types.ShowMessageParams(kind, message))
+        # VS Code makes `[label](command:...)` a link, and messages quote the user's text.
+        self.window_show_message(types.ShowMessageParams(kind, message.replace("](", "] (")))
 
     def log(self, message: str) -> None:
         self.window_log_message(types.LogMessageParams(types.MessageType.Log, message))
 
     def report_server_error(self, error: Exception, source: object) -> None:
         """A pop-up for each failure, as pygls shows, would come again with each keystroke."""
-        if not isinstance(error, RequestError):
+        if not isinstance(error, RequestError | JsonRpcContentModified):
             logger.error("%s %s", error, getattr(error, "data", None) or "")
 
 

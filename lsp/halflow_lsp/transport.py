@@ -18,7 +18,14 @@ from typing import Any, BinaryIO
 
 import msgspec
 from lsprotocol import types
-from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams, JsonRpcInvalidRequest, JsonRpcParseError
+from pygls.exceptions import (
+    JsonRpcException,
+    JsonRpcInvalidParams,
+    JsonRpcInvalidRequest,
+    JsonRpcMethodNotFound,
+    JsonRpcParseError,
+    JsonRpcServerNotInitialized,
+)
 from pygls.protocol import LanguageServerProtocol, lsp_method
 
 logger = logging.getLogger(__name__)
@@ -30,6 +37,8 @@ _OWN_SYNC = (types.TEXT_DOCUMENT_DID_OPEN, types.TEXT_DOCUMENT_DID_CHANGE, types
 
 
 class Protocol(LanguageServerProtocol):
+    messages_received = 0
+
     def _register_builtin_features(self) -> None:
         super()._register_builtin_features()  # type: ignore[no-untyped-call]
         for method in _OWN_SYNC:
@@ -44,24 +53,38 @@ class Protocol(LanguageServerProtocol):
         return await command(params.arguments[0] if params.arguments else None)
 
     def receive(self, data: Any) -> None:
-        """Handles one decoded message. A malformed request gets an error for an answer."""
-        if not isinstance(data, dict) or data.get("jsonrpc") != self.VERSION:
+        """Handles one decoded message. A request always gets an answer, if only an error."""
+        self.messages_received += 1
+        if not _has_envelope(data):
             self._refuse(data, JsonRpcParseError() if data is _NOT_JSON else JsonRpcInvalidRequest())
             return
-        if "method" in data:
-            data.setdefault("params", None)
         try:
-            message = self.structure_message(data)
-        except JsonRpcException:
+            if "method" in data:
+                self._admit(data["method"])
+                data.setdefault("params", None)
+            self.handle_message(self.structure_message(data))
+        except JsonRpcException as error:
             if "method" in data and "id" in data:
-                self._refuse(data, JsonRpcInvalidParams(f"The parameters of {data['method']} are malformed."))
-            return
-        self.handle_message(message)
+                self._refuse(data, error)
+
+    def _admit(self, method: str) -> None:
+        if method not in (types.CANCEL_REQUEST, *self.fm.builtin_features, *self.fm.features):
+            raise JsonRpcMethodNotFound.of(method)
+        if self._workspace is None and method not in (types.INITIALIZE, types.EXIT):
+            raise JsonRpcServerNotInitialized()
+        if self._shutdown and method != types.EXIT:
+            raise JsonRpcInvalidRequest("The server has been shut down.")
 
     def _refuse(self, data: Any, error: JsonRpcException) -> None:
         request_id = data.get("id") if isinstance(data, dict) else None
         reason = {"code": error.code, "message": error.message}
         self._send_data({"jsonrpc": self.VERSION, "id": request_id, "error": reason})
+
+
+def _has_envelope(data: Any) -> bool:
+    if not isinstance(data, dict) or data.get("jsonrpc") != Protocol.VERSION:
+        return False
+    return isinstance(data.get("id"), int | str | None) and isinstance(data.get("method", ""), str)
 
 
 class _Writer:

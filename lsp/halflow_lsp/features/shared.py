@@ -2,15 +2,27 @@
 
 from __future__ import annotations
 
+import asyncio
+
 from lsprotocol import types
 
 from halflow_lsp import markdown
 from halflow_lsp.open_file import OpenFile
 from halflow_lsp.server import Server
 
+_HOVER_PATIENCE = 0.025  # seconds
+
 
 def register(server: Server) -> None:
-    def hover(file: OpenFile, params: types.HoverParams) -> types.Hover | None:
+    @server.feature(types.TEXT_DOCUMENT_HOVER)
+    async def hover(params: types.HoverParams) -> types.Hover | None:
+        if (file := server.files.get(params.text_document.uri)) is None:
+            return None
+        try:
+            async with asyncio.timeout(_HOVER_PATIENCE if file.is_large else None):
+                await file.current()
+        except TimeoutError:
+            return types.Hover(markdown.content("halflow is still reading this file."))
         parts = [part for part in server.call_each(server.hooks.hovers, file, file.offset(params.position)) if part]
         if not parts:
             return None
@@ -19,14 +31,14 @@ def register(server: Server) -> None:
     def inlay_hints(file: OpenFile, params: types.InlayHintParams) -> list[types.InlayHint]:
         return server.collect(server.hooks.inlay_hints, file, file.span(params.range))
 
-    def code_actions(file: OpenFile, params: types.CodeActionParams) -> list[types.CodeAction]:
+    async def code_actions(file: OpenFile, params: types.CodeActionParams) -> list[types.CodeAction]:
+        await file.checked()
         actions = server.collect(server.hooks.code_actions, file, file.span(params.range))
         if not (only := params.context.only):
             return actions
         kinds = tuple(f"{_name(kind)}." for kind in only)
         return [action for action in actions if f"{_name(action.kind)}.".startswith(kinds)]
 
-    server.answer(types.TEXT_DOCUMENT_HOVER, hover)
     server.answer(types.TEXT_DOCUMENT_INLAY_HINT, inlay_hints)
     server.answer(types.TEXT_DOCUMENT_CODE_ACTION, code_actions)
 

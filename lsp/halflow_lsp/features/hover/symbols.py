@@ -1,0 +1,100 @@
+"""Hover on a symbol or an alias."""
+
+from __future__ import annotations
+
+from halflow_compiler.model.dispatches import Dispatch
+from halflow_compiler.model.executables import (
+    EXECUTABLES,
+    VARIANT,
+    Export,
+    executable_of,
+    export_of,
+    exports_running,
+    variant_around,
+)
+from halflow_compiler.model.folding import fold
+from halflow_lsp.descriptions import excerpt, summarize_layout, title_of
+from halflow_lsp.features.hover.external import describe_external
+from halflow_lsp.features.hover.formula import formula
+from halflow_lsp.features.hover.place import Explanation, Place
+from halflow_lsp.features.hover.slots import SlotTable
+from halflow_lsp.features.hover.targets import describe_target
+from halflow_lsp.markdown import code, code_block, paragraphs, table
+from halflow_lsp.names import NameKind
+from halflow_lsp.open_file import OpenFile
+from halflow_parser.ir import Op
+
+_MOST_LISTED = 20
+
+
+def explain_symbol(place: Place) -> Explanation:
+    name = place.name
+    if name is None or name.kind is not NameKind.SYMBOL or not isinstance(op := name.target, Op):
+        return None
+    if export := export_of(op) or next((export for export in exports_running(op) if export.function is op), None):
+        return name.span, describe_export(place.file, export)
+    return name.span, paragraphs(code_block(excerpt(op)), describe_external(place.file, op) or _describe_holder(op))
+
+
+def explain_alias(place: Place) -> Explanation:
+    return (place.name.span, code_block(excerpt(place.alias))) if place.name and place.alias else None
+
+
+def describe_export(file: OpenFile, export: Export) -> str:
+    slots = SlotTable(file, export, export.layout)
+    facts = [
+        export.layout and f"Layout: {summarize_layout(export.layout)}",
+        _grid(export),
+        *(_grid_of_dispatch(file, export, dispatch) for dispatch in slots.dispatches[:3]),
+        export.workgroup_size and f"Workgroup size: {_triple(export.workgroup_size)}",
+        export.subgroup_size and f"Subgroup size: {export.subgroup_size}",
+        None if slots.dispatches or not export.path else "Nothing in this file dispatches it",
+    ]
+    ordinal = f", ordinal {export.position}" if export.path and export.kind.has_layout else ""
+    return paragraphs(
+        f"**{'Export' if export.path else 'Kernel'}** {code(title_of(export))}{ordinal}",
+        "\n".join(f"- {fact}" for fact in facts if fact),
+        slots.render(),
+    )
+
+
+def _grid(export: Export) -> str | None:
+    last = export.count_region.blocks[-1].last_op if export.count_region else None
+    if last is None or not last.understood or not (counts := last.operands()):
+        return None
+    if (producer := counts[0].producer) and "workgroup_count_from" in producer.name:
+        return f"Grid: chosen by the compiler ({code(producer.name)})"
+    workload = ", ".join(value.name for value in export.workload or ())
+    grid = code(f"({', '.join(map(formula, counts))})")
+    return f"Grid: {grid} for the workload {code(f'[{workload}]')}" if workload else f"Grid: {grid}"
+
+
+def _grid_of_dispatch(file: OpenFile, export: Export, dispatch: Dispatch) -> str | None:
+    """The grid in numbers, where the dispatch's workload is constant."""
+    if not export.workload or not export.count_region or not (last := export.count_region.blocks[-1].last_op):
+        return None
+    pairs = zip(export.workload, dispatch.workload, strict=False)
+    known = {argument: number for argument, use in pairs if (number := fold(use.value)) is not None}
+    counts = [fold(value, known) for value in last.operands()]
+    if not counts or None in counts:
+        return None
+    return f"Line {file.line_number(dispatch.op.location)} runs {_triple(tuple(counts))} workgroups"
+
+
+def _triple(sizes: tuple[int | None, ...]) -> str:
+    return " \N{MULTIPLICATION SIGN} ".join(map(str, sizes))
+
+
+def _describe_holder(op: Op) -> str | None:
+    if op.name == VARIANT and (variant := variant_around(op)):
+        target = describe_target(variant.target) if variant.target else None
+        return paragraphs(_list_exports(list(variant.exports)), target)
+    return _list_exports(executable_of(op).exports) if op.name in EXECUTABLES else None
+
+
+def _list_exports(exports: list[Export]) -> str | None:
+    rows = [
+        (code(title_of(export)), summarize_layout(export.layout) if export.layout else "from its arguments")
+        for export in exports[:_MOST_LISTED]
+    ]
+    return table(["Export", "Layout"], rows) if rows else None

@@ -1,0 +1,45 @@
+"""Links on the paths of objects. They open the C source where there is one, since an object cannot be read."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from lsprotocol import types
+
+from halflow_compiler.abi.locating import locate
+from halflow_compiler.abi.objects import ObjectReference, declared_objects
+from halflow_compiler.model.executables import module_members
+from halflow_lsp.open_file import OpenFile
+from halflow_lsp.server import Server
+from halflow_parser.ir import ALIAS, Op, Span
+
+_LONGEST_ALIAS = 65536
+
+
+def register(server: Server) -> None:
+    server.answer_in_background(types.TEXT_DOCUMENT_DOCUMENT_LINK, links)
+
+
+def links(file: OpenFile, _params: object) -> list[types.DocumentLink]:
+    found: dict[Span, types.DocumentLink] = {}
+    for document in file.analysis.file.documents:
+        for unit in file.while_current(module_members(document)):
+            for reference in declared_objects(unit):
+                whereabouts = locate(reference.path, file.path, file.settings)
+                if target := whereabouts.source or whereabouts.path:
+                    for span in _spellings(file, reference):
+                        found[span] = types.DocumentLink(file.range(span), target.as_uri(), f"Open {target.name}")
+    return [found[span] for span in sorted(found)]
+
+
+def _spellings(file: OpenFile, reference: ObjectReference) -> Iterator[Span]:
+    """Where the path is written: on the op, or else in aliases."""
+    location = reference.location
+    if location.end - location.start == len(reference.path) and location.text == reference.path:
+        yield location.span
+        return
+    aliases: list[Op] = [op for op in reference.op.document.aliases.values() if op.name == ALIAS]
+    for alias in aliases:
+        start = file.text.find(f'"{reference.path}"', alias.start, alias.start + min(alias.length, _LONGEST_ALIAS)) + 1
+        if start:
+            yield Span(start, start + len(reference.path))
