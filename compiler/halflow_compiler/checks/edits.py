@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 
 from halflow_compiler.diagnostics import Edit, Fix
@@ -33,9 +34,9 @@ def line_break_at(op: Op) -> str:
 def fresh_name(op: Op, stem: str) -> str:
     """A value name like `stem` that the function around `op` does not use yet."""
     scope = next((holder for holder in op.ancestors() if holder.definition and holder.definition.is_isolated), None)
-    taken = set(re.findall(r"%[\w$.-]+", (scope or op.document).extent.text))
+    text = (scope or op.document).extent.text
     name = "%" + re.sub(r"^(?=\d)", "v", stem.lstrip("%").replace("#", "_"))
-    return next(candidate for n in range(len(taken) + 1) if (candidate := f"{name}_{n}" if n else name) not in taken)
+    return next(candidate for n in itertools.count() if (candidate := f"{name}_{n}" if n else name) not in text)
 
 
 def layout_holders(export: Export) -> list[Op]:

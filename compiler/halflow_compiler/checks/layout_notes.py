@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from halflow_compiler.checks.wording import count
 from halflow_compiler.diagnostics import Related
-from halflow_compiler.model.executables import Export
+from halflow_compiler.model.dispatches import Binding
+from halflow_compiler.model.executables import Export, Kind
+from halflow_compiler.model.folding import fold
 from halflow_compiler.model.interface import CONSTANT_LOAD, Subspan, interface_of, slot_of
 from halflow_compiler.model.layouts import PipelineLayout, layout_of
 from halflow_compiler.model.spelling import binding_spellings, constant_count_spelling, layout_spelling
@@ -34,6 +36,14 @@ def subspan_note(subspan: Subspan) -> Related:
     return Related(value.location, f"the kernel sees binding {subspan.slot} as {value.name}: {value.type}")
 
 
+def binding_subject(binding: Binding) -> tuple[Location, str]:
+    """Where a dispatch writes the tensor in a binding, and what a message calls it."""
+    if binding.operand:
+        return binding.operand.location, binding.operand.name
+    assert binding.result is not None
+    return binding.result.location, f"the result {binding.result.name}"
+
+
 def is_past(op: Op, layout: PipelineLayout) -> bool:
     """Whether a constant load or subspan names a slot that the layout does not have."""
     slot = slot_of(op, layout)
@@ -55,8 +65,30 @@ def read_only_writes(export: Export) -> list[Subspan]:
     ]
 
 
+def repeated_slots(export: Export) -> list[tuple[Op, Op, int]]:
+    """Pairs of ops in one block that take the same thing from one slot, each with a slot that nothing uses."""
+    layout, interface = export.layout, interface_of(export)
+    if layout is None or not interface.is_complete or export.kind is Kind.BARE:
+        return []
+    constants = [(read.value.op, read.slot, 0) for read in interface.constants]
+    bindings = [
+        (view.value.op, view.slot, fold(view.byte_offset) if view.byte_offset else 0) for view in interface.subspans
+    ]
+    repeats = []
+    for size, reads in ((layout.constants, constants), (len(layout.bindings), bindings)):
+        used = {slot for _, slot, _ in reads}
+        idle = next((slot for slot in range(size) if slot not in used), None)
+        firsts: dict[object, Op] = {}
+        for op, slot, offset in reads:
+            first = firsts.setdefault((op.block, slot, offset), op)
+            if first is not op and offset is not None and idle is not None:
+                repeats.append((op, first, idle) if idle > slot else (first, op, idle))
+                break
+    return repeats
+
+
 def kernel_is_at_fault(export: Export) -> bool:
     """Whether the kernel breaks its own layout. That is reported there, and what follows from it nowhere."""
     layout, ops = export.layout, interface_of(export).ops
     strays = layout is not None and any(layout_of(op) not in (None, layout) or is_past(op, layout) for op in ops)
-    return strays or bool(read_only_writes(export))
+    return strays or bool(read_only_writes(export) or repeated_slots(export))

@@ -20,7 +20,7 @@ from halflow_compiler.model.executables import (
 )
 from halflow_compiler.model.functions import FUNCTIONS
 from halflow_compiler.model.interface import Interface, interface_of, misfit_arguments
-from halflow_parser.ir import Location, Op
+from halflow_parser.ir import INVALID, Location, Op
 
 T = TypeVar("T")
 
@@ -70,6 +70,12 @@ def site_check(function: SiteCheck) -> SiteCheck:
 def name_location(op: Op) -> Location:
     """The symbol that an op defines, else the op's name."""
     return op.attribute_location("sym_name")
+
+
+def may_hide_a_name(table: Op) -> bool:
+    """Whether one of its members is so broken that we cannot tell what it defines."""
+    broken = (child for child in table.children if not child.understood and child.symbol is None)
+    return any(child.definition is not None or child.name == INVALID for child in broken)
 
 
 def declared_here(export: Export) -> Related:

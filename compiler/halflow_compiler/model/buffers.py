@@ -35,13 +35,10 @@ class Trace(Struct, frozen=True):
 # Their buffer results point into their buffer operands.
 _VIEWS = frozenset(
     {
-        "amdgpu.fat_raw_buffer_cast",
         "arith.select",
         "builtin.unrealized_conversion_cast",
         "flow.dispatch.tie_shape",
         "iree_codegen.extract_strided_metadata",
-        "iree_codegen.swizzle_hint",
-        "llvm.addrspacecast",
         "llvm.getelementptr",
         "memref.assume_alignment",
         "memref.cast",
@@ -55,7 +52,6 @@ _VIEWS = frozenset(
         "memref.view",
         "stream.binding.subspan",
         "util.optimization_barrier",
-        "vector.type_cast",
     }
 )
 # A pointer is made by way of an integer.
@@ -72,7 +68,6 @@ _WRITTEN_GROUP = {
     "llvm.store": "addr",
     "memref.atomic_rmw": "memref",
     "memref.copy": "target",
-    "memref.generic_atomic_rmw": "memref",
     "memref.store": "memref",
     "vector.compressstore": "base",
     "vector.maskedstore": "base",
@@ -94,6 +89,19 @@ _READERS = frozenset(
         "vector.load",
         "vector.maskedload",
         "vector.transfer_read",
+    }
+)
+# The parser has no definition for these, but each takes only one buffer.
+_UNDECLARED_VIEWS = frozenset(
+    {"amdgpu.fat_raw_buffer_cast", "iree_codegen.swizzle_hint", "llvm.addrspacecast", "vector.type_cast"}
+)
+_UNDECLARED_WRITERS = frozenset(
+    {
+        "amdgpu.raw_buffer_store",
+        "gpu.memset",
+        "gpu.subgroup_mma_store_matrix",
+        "llvm.atomicrmw",
+        "memref.generic_atomic_rmw",
     }
 )
 _STRUCTURED_PREFIXES = ("linalg.", "iree_linalg_ext.", "iree_codegen.ukernel.")
@@ -132,8 +140,10 @@ class _Tracer:
 
     def _follow(self, use: Use) -> None:
         op = use.op
-        if not op.understood:
-            self._accesses.append(Access(Effect.UNKNOWN, use))
+        if not op.understood and op.name in _UNDECLARED_VIEWS:
+            self._reach(op.results, use)
+        elif not op.understood:
+            self._accesses.append(Access(Effect.WRITE if op.name in _UNDECLARED_WRITERS else Effect.UNKNOWN, use))
         elif op.name in CALLS:
             self._enter(use)
         elif op.name in RETURNS:

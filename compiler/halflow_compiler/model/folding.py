@@ -115,10 +115,18 @@ def _sources(value: Value) -> list[Value] | None:
     if op.name in _IDENTITIES:
         return op.operands()[value.index : value.index + 1] or None
     if op.name in _DIMS:
-        return op.operands()[1:]
+        return None if _static_dim(op) is None else []
     if op.name == "arith.constant" or op.name in _SIGNED or op.name in _UNSIGNED or op.name in _AFFINE:
         return op.operands()
     return None
+
+
+def _static_dim(op: Op) -> int | None:
+    source, constant = op.operand("source").type, op.operand("index").producer
+    dimension = constant.integer("value") if constant and constant.name == "arith.constant" else None
+    if dimension is None or not isinstance(source, ShapedType):
+        return None
+    return source.shape[dimension] if 0 <= dimension < source.rank else None
 
 
 def _evaluate(value: Value, numbers: list[int]) -> int | None:
@@ -138,8 +146,7 @@ def _apply(op: Op, numbers: list[int]) -> int | None:
     if op.name in _IDENTITIES:
         return numbers[0]
     if op.name in _DIMS:
-        source = op.operands()[0].type
-        return source.shape[numbers[0]] if isinstance(source, ShapedType) and numbers[0] >= 0 else None
+        return _static_dim(op)
     if op.name in _SIGNED:
         return _SIGNED[op.name](*numbers)
     if op.name in _UNSIGNED:

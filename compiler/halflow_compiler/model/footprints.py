@@ -39,10 +39,16 @@ def bytes_of(type_: Type, dynamic_dims: Sequence[Value], known: Mapping[Value, i
 def bytes_spanned(subspan: Subspan, known: Mapping[Value, int] | None = None) -> range | None:
     start = 0 if subspan.byte_offset is None else fold(subspan.byte_offset, known)
     size = bytes_of(subspan.value.type, subspan.dynamic_dims, known)
-    return None if start is None or size is None else range(start, start + size)
+    return None if start is None or size is None or static_offset(subspan.value.type) else range(start, start + size)
 
 
-def constants_passed(dispatch: Dispatch, interface: Interface) -> dict[Value, int]:
-    """The kernel's values that this dispatch fixes, as `known` for folding."""
-    numbers = {slot: fold(use.value) for slot, use in enumerate(dispatch.constants)}
+def static_offset(type_: Type) -> int:
+    """The number of elements in the `offset:` of a memref type; 0 if it has none or a dynamic one."""
+    layout = type_.layout if isinstance(type_, MemRefType) else None
+    return (layout.offset or 0) if isinstance(layout, StridedLayout) else 0
+
+
+def constants_passed(dispatch: Dispatch, interface: Interface, host: Mapping[Value, int]) -> dict[Value, int]:
+    """The kernel's values that this dispatch fixes, as `known` for folding. `host` is what is known around it."""
+    numbers = {slot: fold(use.value, host) for slot, use in enumerate(dispatch.constants)}
     return {read.value: number for read in interface.constants if (number := numbers.get(read.slot)) is not None}

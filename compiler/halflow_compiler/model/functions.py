@@ -48,10 +48,10 @@ def calls_in(op: Op) -> list[Op]:
     return [inner for inner in op.walk() if inner.name in CALLS]
 
 
-def reachable_functions(root: Op) -> dict[Op, Op | None]:
-    """`root` and each function with a body that it may reach, nearest first, with the first call that leads there."""
-    reached: dict[Op, Op | None] = {root: None}
-    queue = [root]
+def reachable_functions(*roots: Op) -> dict[Op, Op | None]:
+    """The roots, then each function with a body that they may reach, with the first call that leads there."""
+    reached: dict[Op, Op | None] = dict.fromkeys(roots)
+    queue = list(roots)
     for function in queue:
         for call in calls_in(function):
             callee = callee_of(call)

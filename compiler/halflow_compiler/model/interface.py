@@ -9,6 +9,7 @@ from halflow_compiler.model.executables import EXECUTABLES, Export, Kind, export
 from halflow_compiler.model.functions import CALLS, callee_of, calls_in, reachable_functions
 from halflow_compiler.model.layouts import PipelineLayout, layout_of, read_flags
 from halflow_parser.ir import Op, Use, Value, cached_on_op
+from halflow_parser.symbols import nearest_table
 from halflow_parser.types import STREAM_BINDING, DispatchTensorType, Type, bit_width
 
 CONSTANT_LOAD = "hal.interface.constant.load"
@@ -95,10 +96,7 @@ class Interface(Struct, frozen=True, eq=False):
 
 def interface_of(export: Export) -> Interface:
     """Empty for an export without a body, and for a `flow.dispatch.region`, which captures what it needs."""
-    holder = export.op.enclosing(*EXECUTABLES) if export.path else export.op
-    if holder is None or (holder is export.op and calls_in(holder)):
-        return _read_interface(export)  # it follows from functions outside, so it cannot be remembered
-    interfaces = _interfaces_in(holder)
+    interfaces = _interfaces_in(_holder_of(export))
     if export.op not in interfaces:
         interfaces[export.op] = _read_interface(export)
     return interfaces[export.op]
@@ -150,6 +148,13 @@ def _scan(function: Op) -> _Scan:
         [op for op in ops if op.name.startswith("hal.interface.") and op.understood],
         all(op.understood or (op.definition is None and not op.name.startswith(("hal.", "#"))) for op in ops),
     )
+
+
+def _holder_of(export: Export) -> Op:
+    """The smallest op that holds all that the interface follows from."""
+    if export.path:
+        return export.op.enclosing(*EXECUTABLES) or export.op
+    return nearest_table(export.op) if calls_in(export.op) else export.op
 
 
 @cached_on_op

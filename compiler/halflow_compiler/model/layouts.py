@@ -46,6 +46,12 @@ def layout_of(op: Op) -> PipelineLayout | None:
     return read_layout(op.attributes.get("layout"))
 
 
+def has_descriptor_sets(op: Op) -> bool:
+    """Whether the layout of an op has the older spelling."""
+    attribute = op.attributes.get("layout")
+    return isinstance(attribute, DialectAttr) and attribute.get("sets") is not None
+
+
 def read_layout(attribute: Attribute | None) -> PipelineLayout | None:
     """None for any other attribute, and for a layout of which some part cannot be read."""
     if isinstance(attribute, DialectAttr) and attribute.name in ("hal.pipeline.layout", "hal.executable.layout"):

@@ -73,12 +73,14 @@ def _part(location: Location, start: int, end: int) -> Location:
 
 
 def _with_aliases(location: Location) -> Iterator[Location]:
-    aliases = dict(location.op.document.aliases)
+    aliases, seen = location.op.document.aliases, set()
     queue = [location]
     for place in queue:
         yield place
-        named = (aliases.pop(name, None) for name in _ALIAS_NAME.findall(_code(place)))
-        queue.extend(alias.attribute_location("value") for alias in named if alias)
+        for name in _ALIAS_NAME.findall(_code(place)):
+            if name in aliases and name not in seen:
+                seen.add(name)
+                queue.append(aliases[name].attribute_location("value"))
 
 
 def _written_out(location: Location) -> Location:

@@ -8,9 +8,11 @@ from halflow_compiler.checks.sites import export_check, name_location
 from halflow_compiler.checks.wording import count
 from halflow_compiler.diagnostics import Diagnostic, Severity, rule
 from halflow_compiler.model.executables import Export
+from halflow_compiler.model.folding import fold
 from halflow_compiler.model.interface import WORKGROUP_QUERIES
+from halflow_parser.attributes import TypeAttr
 from halflow_parser.ir import Region
-from halflow_parser.types import HAL_DEVICE, INDEX, surely_differ
+from halflow_parser.types import HAL_DEVICE, INDEX, FunctionType, lists_surely_differ, surely_differ
 
 COUNT_ARGUMENTS = rule(
     "dispatch/count-arguments",
@@ -23,6 +25,12 @@ COUNT_RESULTS = rule(
     Severity.ERROR,
     "A count region returns three `index` values: the number of workgroups in x, y and z. Return 1 for a dimension "
     "that the kernel does not use.",
+)
+EMPTY_GRID = rule(
+    "dispatch/empty-grid",
+    Severity.WARNING,
+    "A count region always returns 0 for one dimension, so no workgroup runs and the results are never written. "
+    "Return 1 for a dimension that the kernel does not use.",
 )
 KERNEL_OP_IN_COUNT_REGION = rule(
     "dispatch/kernel-op-in-count-region",
@@ -55,7 +63,7 @@ def _arguments(export: Export, region: Region) -> Iterator[Diagnostic]:
 
 
 def _results(region: Region) -> Iterator[Diagnostic]:
-    last = region.ops[-1]
+    last, declared = region.ops[-1], region.op.attributes.get("workgroup_count_results")
     if not last.understood or not last.name.endswith(".return"):
         return
     if len(last.uses) != 3:
@@ -66,6 +74,17 @@ def _results(region: Region) -> Iterator[Diagnostic]:
     elif wrong := next((use for use in last.uses if surely_differ(use.value.type, INDEX)), None):
         message = f"{wrong.name} is {wrong.value.type}, but a number of workgroups is an index"
         yield COUNT_RESULTS.at(wrong.location, message, help="cast it with arith.index_cast")
+    elif (
+        isinstance(declared, TypeAttr)
+        and isinstance(declared.type, FunctionType)
+        and lists_surely_differ(declared.type.results, (INDEX,) * 3)
+    ):
+        where = region.op.attribute_location("workgroup_count_results")
+        message = "the count region must be declared to return x, y and z"
+        yield COUNT_RESULTS.at(where, message, help="write `-> (index, index, index)`")
+    elif zero := next((use for use in last.uses if fold(use.value) == 0), None):
+        message = f"{zero.name} is always 0, so no workgroup runs"
+        yield EMPTY_GRID.at(zero.location, message, help="return 1 for a dimension that is not used")
 
 
 def _kernel_ops(region: Region) -> Iterator[Diagnostic]:

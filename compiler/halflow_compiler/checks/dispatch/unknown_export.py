@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from halflow_compiler.checks.registry import Context, check
-from halflow_compiler.checks.sites import name_location
+from halflow_compiler.checks.sites import may_hide_a_name, name_location
 from halflow_compiler.checks.wording import listed, nearest_name
 from halflow_compiler.diagnostics import Diagnostic, Edit, Fix, Related, Rule, Severity, rule
 from halflow_compiler.model.dispatches import DISPATCHES, references_of
 from halflow_compiler.model.executables import EXECUTABLES, EXPORTS, VARIANT, Executable, Kind, executable_of
 from halflow_compiler.model.spelling import reference_spelling
 from halflow_parser.attributes import SymbolRef
-from halflow_parser.ir import INVALID, Op
+from halflow_parser.ir import Op
 from halflow_parser.symbols import nearest_table, resolve_prefix, symbols_of
 
 _SILENCE = "No verifier of IREE notices, and `iree-compile` crashes."
@@ -42,17 +42,12 @@ def unknown_export(op: Op, _: Context) -> Iterator[Diagnostic]:
         if len(found) == len(reference.path) and found[-1].name in EXPORTS:
             continue
         table = found[-1] if found else nearest_table(op)
-        if not all(step.understood for step in found) or _may_hide_a_name(table):
+        if not all(step.understood for step in found) or may_hide_a_name(table):
             continue
         if found and found[0].name in EXECUTABLES:
             yield _within(op, reference, executable_of(found[0]), found)
         elif not op.document.is_dump and not (found and found[0].name == "builtin.module"):
             yield _no_executable(op, reference, found)
-
-
-def _may_hide_a_name(table: Op) -> bool:
-    broken = (child for child in table.children if not child.understood and child.symbol is None)
-    return any(child.definition is not None or child.name == INVALID for child in broken)
 
 
 def _no_executable(op: Op, reference: SymbolRef, found: list[Op]) -> Diagnostic:

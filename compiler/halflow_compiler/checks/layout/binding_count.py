@@ -8,6 +8,7 @@ from halflow_compiler.checks.layout_notes import bindings_note, rival_layout
 from halflow_compiler.checks.sites import Site, site_check
 from halflow_compiler.checks.wording import count
 from halflow_compiler.diagnostics import Diagnostic, Severity, rule
+from halflow_compiler.model.layouts import has_descriptor_sets
 
 BINDING_COUNT = rule(
     "layout/binding-count",
@@ -28,6 +29,8 @@ def binding_count(site: Site) -> Iterator[Diagnostic]:
     rival = rival_layout(export)
     if bound == needed > declared or (rival and len(rival.bindings) == bound):
         return  # the kernel agrees with the dispatch, and has been told that the layout does not
+    if needed <= bound < declared and has_descriptor_sets(export.op):
+        return  # a descriptor set could be bound in part
     yield BINDING_COUNT.at(
         site.location,
         f"{export.label} takes {count(declared, 'binding')}, but this dispatch binds {describe_bindings(site)}",

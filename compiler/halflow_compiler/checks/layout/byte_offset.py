@@ -6,8 +6,9 @@ from collections.abc import Iterator
 
 from halflow_compiler.checks.registry import Context, check
 from halflow_compiler.diagnostics import Diagnostic, Related, Severity, rule
+from halflow_compiler.model.executables import targets_around
 from halflow_compiler.model.folding import fold
-from halflow_compiler.model.footprints import element_bytes
+from halflow_compiler.model.footprints import element_bytes, static_offset
 from halflow_compiler.model.interface import STREAM_SUBSPAN, SUBSPAN
 from halflow_parser.ir import Op
 from halflow_parser.types import element_of
@@ -18,6 +19,12 @@ BYTE_OFFSET = rule(
     "The `offset` of a subspan counts bytes from the start of the binding, not elements. IREE rounds it down to a "
     "whole element without a message, and a negative one reads before the buffer. Multiply the number of elements by "
     "their size.",
+)
+OFFSET_COUNTED_TWICE = rule(
+    "layout/offset-counted-twice",
+    Severity.WARNING,
+    "A subspan has a byte offset, and its memref type has a static `offset:` too. On the CPU IREE adds the two, even "
+    "when they mean the same place. Write `offset: ?` in the type.",
 )
 ALIGNMENT = rule(
     "layout/alignment",
@@ -44,6 +51,11 @@ def byte_offset(op: Op, _: Context) -> Iterator[Diagnostic]:
                 f"IREE rounds it down to {offset - offset % size}; to skip {offset} elements, write {offset * size}"
             )
             yield BYTE_OFFSET.at(use.location, message, related=source, help=advice)
+        elif (skipped := static_offset(op.result.type)) and any(target.is_cpu for target in targets_around(op)):
+            message = (
+                f"IREE adds the type's `offset: {skipped}` to this offset, and starts at byte {offset + skipped * size}"
+            )
+            yield OFFSET_COUNTED_TWICE.at(use.location, message, related=source, help="write `offset: ?` in the type")
 
 
 @check(SUBSPAN)

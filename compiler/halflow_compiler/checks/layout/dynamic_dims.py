@@ -25,9 +25,10 @@ def dynamic_dims(op: Op, _: Context) -> Iterator[Diagnostic]:
     given = len(op.operands("dynamic_dims"))
     if not isinstance(type_, ShapedType) or given == type_.dynamic_dims:
         return
-    # For a dispatch tensor IREE verifies this only in the stream op, and may take the sizes from a later tie_shape.
-    is_tolerated = op.name == SUBSPAN and isinstance(type_, DispatchTensorType)
-    if is_tolerated and any(use.op.name == "flow.dispatch.tie_shape" for use in op.result.uses):
+    # IREE does not count the sizes of a dispatch tensor, whose loads and stores repeat them.
+    is_tolerated = isinstance(type_, DispatchTensorType)
+    is_tied_later = any(use.op.name == "flow.dispatch.tie_shape" for use in op.result.uses)
+    if is_tolerated and (given > type_.dynamic_dims or is_tied_later):
         return
     yield DYNAMIC_DIMS.at(
         op.location,

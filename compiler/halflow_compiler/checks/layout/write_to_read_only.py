@@ -43,7 +43,15 @@ def write_to_read_only(export: Export) -> Iterator[Diagnostic]:
             related=[*related, *(Related(other.location, "also written here") for other in others[:3])],
             help=_advice(export, subspan),
             fixes=_drop_read_only(export, subspan),
+            severity=Severity.WARNING if _is_only_flagged(export, subspan) else None,
         )
+
+
+def _is_only_flagged(export: Export, subspan: Subspan) -> bool:
+    """The subspan's `flags` do not change how the host binds the buffer."""
+    type_ = subspan.value.type
+    is_typed = isinstance(type_, DispatchTensorType) and type_.access == "readonly"
+    return not is_typed and not (export.layout and export.layout.is_read_only(subspan.slot))
 
 
 def _call_towards(subspan: Subspan, write: Use) -> Use | None:

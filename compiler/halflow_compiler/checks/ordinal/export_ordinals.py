@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from halflow_compiler.checks.edits import replace_number
 from halflow_compiler.checks.registry import Context, check
+from halflow_compiler.checks.sites import may_hide_a_name
 from halflow_compiler.checks.wording import count
 from halflow_compiler.diagnostics import Diagnostic, Edit, Fix, Related, Severity, rule
 from halflow_compiler.model.executables import Export, Kind, Variant, executable_of
@@ -29,7 +30,7 @@ EXPORT_OUT_OF_RANGE = rule(
 @check(Kind.HAL, Kind.SOURCE)
 def export_ordinals(op: Op, _: Context) -> Iterator[Diagnostic]:
     for variant in executable_of(op).variants:
-        if all(child.understood or child.symbol for child in variant.op.children):
+        if not may_hide_a_name(variant.op):
             yield from _check_variant(variant)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from halflow_compiler.checks.registry import Context, check
-from halflow_compiler.checks.sites import Site, site_check
+from halflow_compiler.checks.sites import Site, may_hide_a_name, site_check
 from halflow_compiler.checks.wording import listed
 from halflow_compiler.diagnostics import Diagnostic, Related, Severity, rule
 from halflow_compiler.model.executables import Executable, Kind, executable_around, executable_of, targets_around
@@ -54,8 +54,7 @@ def dispatch_not_on_device(site: Site) -> Iterator[Diagnostic]:
 
 
 def _targets_of(executable: Executable) -> list[Target | None]:
-    is_readable = all(child.understood for child in executable.op.children if child.definition or child.symbol)
-    return [variant.target for variant in executable.variants] if is_readable else []
+    return [] if may_hide_a_name(executable.op) else [variant.target for variant in executable.variants]
 
 
 def _keys(objects: Attribute | None) -> list[Target | None]:

@@ -1,0 +1,88 @@
+"""A tensor that has fewer or more bytes than the kernel's subspans cover."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from halflow_compiler.checks.layout_notes import binding_subject, subspan_note
+from halflow_compiler.checks.sites import Site
+from halflow_compiler.checks.wording import listed
+from halflow_compiler.diagnostics import Diagnostic, Severity, rule
+from halflow_compiler.model.buffers import Effect
+from halflow_compiler.model.dispatches import Binding
+from halflow_compiler.model.folding import unknowns_of
+from halflow_compiler.model.footprints import bytes_of, bytes_spanned, constants_passed
+from halflow_compiler.model.interface import Subspan
+from halflow_parser.ir import Value
+
+BUFFER_TOO_SMALL = rule(
+    "abi/buffer-too-small",
+    Severity.ERROR,
+    "A subspan, with its byte offset, reaches past the end of the tensor that a dispatch binds. IREE never compares "
+    "them, so the kernel reads or overwrites what lies behind. Dynamic sizes count when the tensor's and the "
+    "subspan's follow from the same values. Pass a larger tensor, or make the subspan smaller.",
+)
+BUFFER_TOO_LARGE = rule(
+    "abi/buffer-too-large",
+    Severity.WARNING,
+    "An untied result is larger than all that the kernel's subspans cover, so its end is never written; or a tensor "
+    "is larger than the dispatch tensor that stands for it in a flow kernel. Give both one size.",
+)
+
+
+def compare_sizes(site: Site, binding: Binding, subspans: list[Subspan]) -> Diagnostic | None:
+    unknowns = list(dict.fromkeys(value for dim in binding.dynamic_dims for value in unknowns_of(dim)))
+    if not unknowns:
+        return _compare(site, binding, subspans, {})
+    # Sizes that are not known get round values, equal and then far apart. Only a mismatch in each trial counts.
+    trials = [dict.fromkeys(unknowns, 256), _spread(unknowns), _spread(unknowns[::-1])]
+    first = _compare(site, binding, subspans, trials[0])
+    others = (_compare(site, binding, subspans, trial) for trial in trials[1:])
+    return first if first and all(other and other.code == first.code for other in others) else None
+
+
+def _spread(unknowns: list[Value]) -> dict[Value, int]:
+    return {value: 2**20 if position else 2**14 for position, value in enumerate(unknowns)}
+
+
+def _compare(site: Site, binding: Binding, subspans: list[Subspan], trial: Mapping[Value, int]) -> Diagnostic | None:
+    held = bytes_of(binding.type, binding.dynamic_dims, trial)
+    ends = {subspan: end for subspan in subspans if (end := _end(site, subspan, trial))}
+    if held is None or not ends:
+        return None
+    subspan = max(ends, key=ends.__getitem__)
+    end, (where, name) = ends[subspan], binding_subject(binding)
+    example = f"with {listed(f'{value.name} = {size}' for value, size in trial.items())}, " if trial else ""
+    sizes = f"{example}{name} has {held} bytes, but {site.export.label}"
+    if end > held:
+        message = f"{sizes} sees binding {binding.slot} up to byte {end}"
+        advice = "use a larger tensor, or make the subspan or its offset smaller"
+        return BUFFER_TOO_SMALL.at(where, message, related=[subspan_note(subspan)], help=advice)
+    is_whole = binding.operand is None or subspan.op is None
+    if end < held and is_whole and len(ends) == len(subspans) and _sees_no_more(site, subspans):
+        message = f"{sizes} sees only the first {end} of binding {binding.slot}"
+        return BUFFER_TOO_LARGE.at(where, message, related=[subspan_note(subspan)], help="give both one size")
+    return None
+
+
+def _end(site: Site, subspan: Subspan, trial: Mapping[Value, int]) -> int | None:
+    span = _span(site, subspan, trial)
+    if not span or not trial:
+        return span.stop if span else None
+    # A size that the subspan does not follow may be just what it expects. A shifted one is often declared too long.
+    partial_trials = ({other: size for other, size in trial.items() if other is not value} for value in trial)
+    follows_all = all(_span(site, subspan, partial) is None for partial in partial_trials)
+    return span.stop if follows_all and not span.start else None
+
+
+def _span(site: Site, subspan: Subspan, trial: Mapping[Value, int]) -> range | None:
+    is_fed = site.constants_line_up and (subspan.dynamic_dims or subspan.byte_offset)
+    return bytes_spanned(subspan, constants_passed(site.dispatch, site.interface, trial) if is_fed else {})
+
+
+def _sees_no_more(site: Site, subspans: list[Subspan]) -> bool:
+    """C may be told a length of its own, and a view may be cast to a larger one."""
+    traces = [subspan.trace for subspan in subspans]
+    is_recast = any(view.op.name == "memref.reinterpret_cast" for trace in traces for view in trace.views)
+    is_plain = all(access.effect in (Effect.READ, Effect.WRITE) for trace in traces for access in trace.accesses)
+    return site.interface.is_complete and is_plain and not is_recast
