@@ -9,12 +9,18 @@ from halflow_compiler import native, optimize
 from halflow_compiler.lower import alone, dialects, host
 from halflow_compiler.lower.kernel import lower_kernel
 from halflow_compiler.lower.signature import signature_of
-from halflow_compiler.lower.tensors.plan import plan_tensors
+from halflow_compiler.lower.tensors import ops
+from halflow_compiler.lower.tensors.plan import Plan
 from halflow_compiler.lower.unit import Compilation, Unit
 from halflow_compiler.native import ExportCall, LoweringError, Options, Piece, Program, Signature
 from halflow_parser.ir import Op
 
-__all__ = ["compile_program", "dialects", "emit_program"]  # importing `dialects` registers the lowerings
+__all__ = [
+    "compile_program",
+    "dialects",
+    "emit_program",
+    "ops",
+]  # importing `dialects` and `ops` registers the lowerings
 
 
 def compile_program(target: Op | ExportCall, options: Options) -> Program:
@@ -39,7 +45,7 @@ def emit_program(target: Op | ExportCall, options: Options, form: Literal["llvm"
 
 
 def _lower(target: Op | ExportCall, options: Options) -> tuple[Compilation, Signature, Iterator[Unit]]:
-    compilation = Compilation(options, plan_tensors)
+    compilation = Compilation(options, Plan)
     if isinstance(target, ExportCall):
         unit = Unit(compilation, target.target)
         signature = alone.lower_export_entry(unit, target)

@@ -18,8 +18,8 @@ PARALLEL, REDUCTION = "parallel", "reduction"
 class Formula(Struct, frozen=True):
     """The body that a named op implies.
 
-    `name` is `copy`, `product`, `quantized_product`, `scaled_product`, `pool_sum`, `pool_max`, `pool_min`, `random`, or
-    a kind of `linalg.elementwise`.
+    `name` is `copy`, `product`, `quantized_product`, `scaled_product`, `pool_sum`, `pool_max`, `pool_min`, `random`, a
+    kind of `linalg.elementwise`, or `payload` for the one op that the attribute of that name gives.
     """
 
     name: str
@@ -137,19 +137,25 @@ def _elementwise(op: Op) -> _Parts:
 
 def _map(op: Op) -> _Parts:
     rank = _output_rank(op)
-    if rank is None or not op.regions:
+    if rank is None or (body := _region_or_payload(op)) is None:
         return None
-    return _identities(rank, len(op.operands("inputs")) + 1), (PARALLEL,) * rank, op.regions[0].entry
+    return _identities(rank, len(op.operands("inputs")) + 1), (PARALLEL,) * rank, body
 
 
 def _reduce(op: Op) -> _Parts:
     inputs, reduced = op.operands("inputs"), op.integers("dimensions")
     rank = indexed_rank(inputs[0].type) if inputs else None
-    if rank is None or reduced is None or not op.regions:
+    if rank is None or reduced is None or (body := _region_or_payload(op)) is None:
         return None
     kept = _selection(rank, (loop for loop in range(rank) if loop not in reduced))
     maps = _identities(rank, len(inputs)) + (kept,) * len(op.operands("outputs"))
-    return maps, tuple(REDUCTION if loop in reduced else PARALLEL for loop in range(rank)), op.regions[0].entry
+    return maps, tuple(REDUCTION if loop in reduced else PARALLEL for loop in range(rank)), body
+
+
+def _region_or_payload(op: Op) -> Block | Formula | None:
+    if op.regions:
+        return op.regions[0].entry
+    return Formula("payload") if "payload" in op.attributes else None
 
 
 def _copying(input_loops: Callable[[Op, int], Iterable[int] | None]) -> Callable[[Op], _Parts]:

@@ -38,6 +38,7 @@ declare_alike(
     mmt4d="A matrix product of tiled operands, the second transposed.",
     batch_mmt4d="A batch of matrix products of tiled operands.",
     contract="A sum of products, described by indexing maps.",
+    scaled_contract="A sum of products of scaled elements, described by indexing maps.",
 )
 
 _CONVOLUTIONS = """

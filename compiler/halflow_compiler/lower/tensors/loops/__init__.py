@@ -1,0 +1,1 @@
+"""Loop nests over expressions: scheduling, vectorisation and matrix kernels. Nothing here knows tensors."""

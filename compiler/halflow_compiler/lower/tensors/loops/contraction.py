@@ -1,0 +1,176 @@
+"""Runs sums of products as matrix products, whatever their indexing maps.
+
+The loops fall into rows, columns, depth and batch by which factor they index. Blocks of both factors are computed into
+scratch matrices, which takes care of transposes, convolution windows, casts and fused producers. The stores then read
+the product from a third, which takes care of fused consumers.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from halflow_compiler.lower import memory, scalars
+from halflow_compiler.lower.parallel import parallel_range
+from halflow_compiler.lower.tensors.loops import folds, lanes, microkernel
+from halflow_compiler.lower.tensors.loops.expressions import Apply, Element, Expr, Fold, Loop, linear
+from halflow_compiler.lower.tensors.loops.nests import Nest, Store
+from halflow_compiler.lower.tensors.loops.scope import Scope
+from halflow_compiler.lower.tensors.loops.tiling import Tiling, counting
+from halflow_compiler.lower.values import Buffer, Index
+from halflow_compiler.native import ALIGNMENT, storage_bits
+from halflow_parser.types import F32, F64, I32, I64
+
+_BLOCK_ROWS = 16 * microkernel.ROWS
+_BLOCK_COLUMNS = 256
+_BLOCK_ELEMENTS = 2**19  # of the right factor, at most, when the sum is long
+_FEWEST_ROWS, _FEWEST_COLUMNS, _SHORTEST_SUM = 4, 8, 4
+
+
+class Factor(NamedTuple):
+    value: Expr
+    loops: list[Loop]  # the parallel loops that index this factor alone
+
+
+class Contraction(NamedTuple):
+    fold: Fold
+    left: Factor
+    right: Factor  # vectors run along its loops
+    batch: list[Loop]
+
+
+def find_contraction(scope: Scope, loops: Sequence[Loop], stores: Sequence[Store]) -> Contraction | None:
+    graph = scope.nodes(store.value for store in stores)
+    if lanes.native_width(scope, graph) is None:
+        return None
+    candidates = (_as_contraction(scope, node, loops, stores[0].target) for node in graph if isinstance(node, Fold))
+    return next(filter(None, candidates), None)
+
+
+def _as_contraction(scope: Scope, fold: Fold, loops: Sequence[Loop], target: Element) -> Contraction | None:
+    match folds.combinations(fold):
+        case [folds.Combination("add", Apply(kind="mul", operands=(first, second)))] if fold.type in (
+            F32,
+            F64,
+            I32,
+            I64,
+        ):
+            pass
+        case _:
+            return None
+    if not fold.variables <= set(loops) or _steps(scope, fold.loops) < _SHORTEST_SUM:
+        return None
+    factors = [
+        Factor(own, [loop for loop in loops if loop in own.variables - other.variables])
+        for own, other in ((first, second), (second, first))
+    ]
+    batch = [loop for loop in loops if all(loop not in factor.loops for factor in factors)]
+    options = [
+        Contraction(fold, left, right, batch)
+        for left, right in (factors, factors[::-1])
+        if _steps(scope, left.loops) >= _FEWEST_ROWS and _steps(scope, right.loops) >= _FEWEST_COLUMNS
+    ]
+    return min(options, key=lambda option: _shuffling(scope, option, target), default=None)
+
+
+def _steps(scope: Scope, loops: Sequence[Loop]) -> float:
+    return math.prod(size if isinstance(size := scope.size(loop), int) else math.inf for loop in loops)
+
+
+def _shuffling(scope: Scope, contraction: Contraction, target: Element) -> int:
+    """How much must be transposed. A factor counts for more than the result, which is touched once."""
+
+    def is_contiguous(value: Expr, loops: Sequence[Loop]) -> bool:
+        return any(not lanes.scattered(scope.nodes([value]), loop) for loop in loops)
+
+    fold, left, right, _ = contraction
+    scattered_factors = [is_contiguous(left.value, fold.loops), is_contiguous(right.value, right.loops)].count(False)
+    return 2 * scattered_factors + (not is_contiguous(target, right.loops))
+
+
+def emit_contraction(scope: Scope, contraction: Contraction, stores: Sequence[Store], work: Index) -> None:
+    """Consecutive tasks share a block of the right factor, which each thread packs when it first meets it."""
+    cx, (fold, left, right, batch) = scope.cx, contraction
+    depth = cx.b.product(map(scope.size, fold.loops))
+    tile_columns = microkernel.columns_of(cx, fold.type)
+    most_columns = cx.b.quotient(_BLOCK_ELEMENTS, cx.b.greatest(depth, _BLOCK_ELEMENTS // _BLOCK_COLUMNS))
+    rows = Tiling(scope, left.loops, _BLOCK_ROWS, {left.loops[-1]: microkernel.ROWS})
+    columns = Tiling(scope, right.loops, cx.b.greatest(most_columns, tile_columns), {right.loops[-1]: tile_columns})
+    batches = Tiling(scope, batch, 1)
+    tasks = cx.b.product([batches.count, columns.count, rows.count])
+    with parallel_range(cx, tasks, work) as (first, end):
+        blocks = _Blocks(scope, contraction, rows.tile_size, columns.tile_size, depth)
+        with counting(cx, first, end) as task:
+            b = cx.b
+            row_block, rest = b.remainder(task, rows.count), b.quotient(task, rows.count)
+            inner = scope.within(rows.tile(row_block) | columns.tile(b.remainder(rest, columns.count)))
+            inner = inner.binding(
+                {loop: at.start for loop, at in batches.tile(b.quotient(rest, columns.count)).items()}
+            )
+            with b.if_then(b.or_(b.compare("==", row_block, 0), b.compare("==", task, first))):
+                blocks.pack_right(inner.binding({}))
+            blocks.multiply(inner)
+            blocks.finish(inner, stores)
+        cx.release(blocks.scratch)
+
+
+class _Blocks:
+    """One thread's scratch matrices."""
+
+    def __init__(self, scope: Scope, contraction: Contraction, rows: Index, columns: Index, depth: Index) -> None:
+        cx, b = scope.cx, scope.cx.b
+        self.fold, self.left, self.right, _ = contraction
+        element = self.fold.type
+        line = ALIGNMENT * 8 // storage_bits(element)
+
+        def padded(size: Index, multiple: int) -> Index:
+            """An odd number of cache lines, so that the rows of a tile fall into different cache sets."""
+            lines = b.ceil_quotient(b.times(b.ceil_quotient(size, multiple), multiple), line)
+            return b.times(b.plus(b.times(b.quotient(lines, 2), 2), 1), line)
+
+        width = padded(columns, microkernel.columns_of(cx, element))
+        shapes = [(depth, width), (b.plus(rows, microkernel.ROWS), width), (rows, padded(depth, 1))]
+        starts: list[Index] = [0]
+        for shape in shapes:
+            starts.append(b.plus(starts[-1], b.product(shape)))
+        self.scratch = cx.allocate(element, [starts[-1]])
+        self.rights, self.products, self.lefts = (
+            Buffer(element, self.scratch.base, start, shape, (shape[1], 1))
+            for start, shape in zip(starts, shapes, strict=False)
+        )
+
+    def pack_right(self, scope: Scope) -> None:
+        _pack(scope, self.rights, self.fold.loops, self.right.loops, self.right.value)
+
+    def multiply(self, scope: Scope) -> None:
+        b = scope.cx.b
+        height, width, depth = (
+            b.product(map(scope.size, loops)) for loops in (self.left.loops, self.right.loops, self.fold.loops)
+        )
+        _pack(scope, self.lefts, self.left.loops, self.fold.loops, self.left.value)
+        left = memory.subview(b, self.lefts, (0, 0), (height, depth))
+        microkernel.multiply(scope.cx, left, self.rights, memory.subview(b, self.products, (0, 0), (height, width)))
+
+    def finish(self, scope: Scope, stores: Sequence[Store]) -> None:
+        element = self.fold.type
+        product = _element(scope, self.products, self.left.loops, self.right.loops)
+        total = Apply(
+            element, (self.fold.initial[0], product), lambda cx, *pair: scalars.combine(cx.b, "add", element, *pair)
+        )
+        inner = scope.replacing({self.fold: total})
+        Nest(inner, [*self.left.loops, *self.right.loops], stores).emit(inner)
+
+
+def _pack(scope: Scope, matrix: Buffer, rows: Sequence[Loop], columns: Sequence[Loop], value: Expr) -> None:
+    Nest(scope, [*rows, *columns], [Store(_element(scope, matrix, rows, columns), value)]).emit(scope.binding({}))
+
+
+def _element(scope: Scope, matrix: Buffer, rows: Sequence[Loop], columns: Sequence[Loop]) -> Element:
+    """Lays the current block of two groups of loops over a matrix."""
+    b = scope.cx.b
+    row_strides, column_strides = (memory.dense_strides(b, [scope.size(n) for n in loops]) for loops in (rows, columns))
+    strides = (*(b.times(stride, matrix.strides[0]) for stride in row_strides), *column_strides)
+    loops = [*rows, *columns]
+    view = Buffer(matrix.element, matrix.base, matrix.offset, tuple(map(scope.size, loops)), strides)
+    return Element(view, [linear(loop) - scope.range(loop).start for loop in loops])

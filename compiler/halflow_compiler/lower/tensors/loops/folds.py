@@ -1,0 +1,139 @@
+"""Emits reductions: in order, or in lanes that are combined at the end."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from llvmlite import ir
+
+from halflow_compiler.lower import constants, scalars
+from halflow_compiler.lower.builder import Builder
+from halflow_compiler.lower.tensors.loops import lanes
+from halflow_compiler.lower.tensors.loops.expressions import Apply, Expr, Fold, Loop
+from halflow_compiler.lower.values import INT32, width_of
+from halflow_parser.types import Type
+
+if TYPE_CHECKING:
+    from halflow_compiler.lower.tensors.loops.scope import Scope
+
+REGISTERS = 4
+"""Independent accumulators, to hide the latency of the combining op."""
+
+_ASSOCIATIVE = {
+    "add",
+    "mul",
+    "xor",
+    "and",
+    "or",
+    "minsi",
+    "maxsi",
+    "minui",
+    "maxui",
+    "minimumf",
+    "maximumf",
+    "minnumf",
+    "maxnumf",
+}
+
+_Step = Callable[["Scope", list[ir.Value]], list[ir.Value]]
+
+
+class Combination(NamedTuple):
+    """An accumulator that only meets `term`, in an op that is associative and commutative."""
+
+    kind: str
+    term: Expr
+
+
+def combinations(fold: Fold) -> list[Combination] | None:
+    """How each accumulator grows, if the order of the steps matters for rounding at most."""
+    found = []
+    for accumulator, following in zip(fold.accumulators, fold.following, strict=True):
+        if not isinstance(following, Apply) or following.kind not in _ASSOCIATIVE:
+            return None
+        terms = [operand for operand in following.operands if operand is not accumulator]
+        if len(terms) != 1 or terms[0].variables.intersection(fold.accumulators):
+            return None
+        found.append(Combination(following.kind, terms[0]))
+    return found
+
+
+def best_lane_loop(scope: Scope, fold: Fold) -> tuple[float, Loop] | None:
+    """The reduced loop along which vectors pay most, with its `lanes.cost_along`."""
+    graph = scope.nodes(fold.following)
+    width = lanes.native_width(scope, graph)
+    if width is None or not fold.loops or combinations(fold) is None:
+        return None
+    costs = [(lanes.cost_along(scope, graph, loop, width), loop) for loop in reversed(fold.loops)]
+    cost, loop = min(costs, key=lambda pair: pair[0])
+    return (cost, loop) if cost < max(len(lanes.scattered(graph, loop)), 1) + 0.5 else None
+
+
+def emit(scope: Scope, fold: Fold) -> list[ir.Value]:
+    initial = [scope.value(node) for node in fold.initial]
+    with scope.cx.b.fast_math(*(["contract"] if scope.is_fast else [])):
+        if scope.lane_loop in fold.variables:
+            return _in_order(scope, fold, [scope.cx.b.splat(value, scope.width) for value in initial])
+        if best := best_lane_loop(scope, fold):
+            return _in_lanes(scope, fold, best[1], initial)
+        return _in_order(scope, fold, initial)
+
+
+def _step(fold: Fold, scope: Scope, carried: list[ir.Value]) -> list[ir.Value]:
+    inner = scope.binding(dict(zip(fold.accumulators, carried, strict=True)))
+    pairs = zip(fold.following, carried, strict=True)
+    return [scope.cx.b.splat(inner.value(node), width_of(before)) for node, before in pairs]
+
+
+def _through(scope: Scope, fold: Fold, loops: Sequence[Loop], carried: list[ir.Value], step: _Step) -> list[ir.Value]:
+    if not loops:
+        return step(scope, carried)
+    scope.hoist(fold.following)
+    b, (start, size) = scope.cx.b, scope.range(loops[0])
+    if isinstance(size, int) and size == 1:
+        return _through(scope.at(loops[0], start), fold, loops[1:], carried, step)
+    with b.loop(start, b.plus(start, size), carried=carried) as loop:
+        loop.carried = _through(scope.at(loops[0], loop.index), fold, loops[1:], loop.carried, step)
+    return loop.results
+
+
+def _in_order(scope: Scope, fold: Fold, initial: list[ir.Value]) -> list[ir.Value]:
+    return _through(scope, fold, fold.loops, initial, functools.partial(_step, fold))
+
+
+def _in_lanes(scope: Scope, fold: Fold, lane_loop: Loop, initial: list[ir.Value]) -> list[ir.Value]:
+    """Each width has accumulators of its own."""
+    b, count = scope.cx.b, len(initial)
+    kinds = [(found.kind, node.type) for found, node in zip(combinations(fold) or (), fold.accumulators, strict=True)]
+    widths = lanes.widths_for(scope, scope.nodes(fold.following), lane_loop, REGISTERS)
+    stretches = list(lanes.stretches(scope, lane_loop, widths))
+
+    def step(inner: Scope, carried: list[ir.Value]) -> list[ir.Value]:
+        inner.hoist(fold.following)
+        results: list[ir.Value] = []
+        for start, end, width in stretches:
+            with b.loop(start, end, width or 1, carried[len(results) :][:count]) as loop:
+                loop.carried = _step(fold, inner.at(lane_loop, loop.index, width), loop.carried)
+            results += loop.results
+        return results
+
+    starts = [b.splat(constants.neutral(*kind), width) for _, _, width in stretches for kind in kinds]
+    partial = _through(scope, fold, [loop for loop in fold.loops if loop is not lane_loop], starts, step)
+    return [_merge(b, *kinds[n], [*partial[n::count], initial[n]]) for n in range(count)]
+
+
+def _merge(b: Builder, kind: str, type_: Type, parts: Sequence[ir.Value]) -> ir.Value:
+    """Combines all lanes of values that come widest first."""
+    total = parts[0]
+    for part in parts[1:]:
+        while (width := width_of(total)) != width_of(part):
+            assert width is not None
+            if width == 2:
+                halves = [b.extract_element(total, ir.Constant(INT32, lane)) for lane in range(2)]
+            else:
+                halves = [b.shuffle(total, range(start, start + width // 2)) for start in (0, width // 2)]
+            total = scalars.combine(b, kind, type_, *halves)
+        total = scalars.combine(b, kind, type_, total, part)
+    return total

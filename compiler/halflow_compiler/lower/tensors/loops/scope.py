@@ -1,0 +1,197 @@
+"""Emits expressions at one point of a loop nest, as scalars or as vectors along one loop."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from llvmlite import ir
+
+from halflow_compiler.lower import guards, memory
+from halflow_compiler.lower.context import Lowering
+from halflow_compiler.lower.tensors.loops import folds
+from halflow_compiler.lower.tensors.loops.expressions import (
+    Apply,
+    Element,
+    Expr,
+    Fold,
+    Given,
+    Linear,
+    Loop,
+    Opaque,
+    Pick,
+    nodes,
+)
+from halflow_compiler.lower.values import INT32, WORD, Index, llvm_type, vector_constant, width_of, word
+
+
+class Range(NamedTuple):
+    start: Index
+    size: Index
+
+
+class Scope:
+    """Knows what has been emitted so far. A scope never outlives the LLVM blocks that it was made in."""
+
+    def __init__(self, cx: Lowering, is_fast: bool) -> None:
+        self.cx = cx
+        self.is_fast = is_fast  # whether vectors are worth their compile time
+        self.lane_loop: Loop | None = None
+        self.width: int | None = None
+        self._ranges: Mapping[Loop, Range] = {}
+        self._aliases: Mapping[Expr, Expr] = {}
+        self._bound: frozenset[Expr] = frozenset()
+        self._values: dict[Expr, Any] = {}  # for `lane_loop`, its first lane
+
+    def range(self, loop: Loop) -> Range:
+        return self._ranges.get(loop) or Range(0, loop.size)
+
+    def size(self, loop: Loop) -> Index:
+        return self.range(loop).size
+
+    def within(self, ranges: Mapping[Loop, Range]) -> Scope:
+        inner = self.binding({})
+        inner._ranges = {**self._ranges, **ranges}
+        return inner
+
+    def replacing(self, aliases: Mapping[Expr, Expr]) -> Scope:
+        inner = self.binding({})
+        inner._aliases = {**self._aliases, **aliases}
+        return inner
+
+    def binding(self, values: Mapping[Any, Index]) -> Scope:
+        inner = copy.copy(self)
+        inner._values = self._values | dict(values)
+        inner._bound = self._bound.union(values)
+        return inner
+
+    def at(self, loop: Loop, index: Index, width: int | None = None) -> Scope:
+        """The scope of one step of a loop, or of `width` steps at once."""
+        inner = self.binding({loop: index})
+        if width is not None:
+            inner.lane_loop, inner.width = loop, width
+        return inner
+
+    def nodes(self, roots: Iterable[Expr]) -> list[Expr]:
+        """All that remains to be computed for the roots."""
+        return [node for node in nodes(roots, self._below) if node not in self._values and node not in self._aliases]
+
+    def hoist(self, roots: Iterable[Expr]) -> None:
+        """Emits the parts of the roots that no further loop changes."""
+        for node in self.nodes(roots):
+            if node.variables <= self._bound and not isinstance(node, Opaque):
+                self._evaluate(node)
+
+    def value(self, root: Expr) -> ir.Value:
+        self._evaluate(root)
+        return self._operand(root)
+
+    def index(self, subscript: Linear) -> Index:
+        """A subscript in the first lane."""
+        for term in subscript.terms:
+            self._evaluate(term)
+        return self._sum(subscript, [self._values[term] for term in subscript.terms])
+
+    def store(self, target: Element, value: ir.Value) -> None:
+        b = self.cx.b
+        indices = [self.index(subscript) for subscript in target.subscripts]
+        if not self._varies(target):
+            memory.store(b, target.buffer, indices, value)
+        elif self._is_contiguous(target):
+            memory.store(b, target.buffer, indices, b.splat(value, self.width))
+        else:
+            value = b.splat(value, self.width)
+            for lane, lane_indices in enumerate(self._each_lane(target, indices)):
+                memory.store(b, target.buffer, lane_indices, b.extract_element(value, ir.Constant(INT32, lane)))
+
+    def _below(self, node: Expr) -> Sequence[Expr]:
+        if node in self._values:
+            return ()
+        return (self._aliases[node],) if node in self._aliases else node.operands
+
+    def _evaluate(self, root: Expr) -> None:
+        def needed(node: Expr) -> Sequence[Expr]:
+            return () if isinstance(node, Fold) and node not in self._aliases else self._below(node)
+
+        if root not in self._values:
+            for node in nodes([root], needed):
+                if node not in self._values:
+                    self._values[node] = self._emit(node)
+
+    def _emit(self, node: Expr) -> Index | list[ir.Value]:
+        cx = self.cx
+        match node:
+            case _ if node in self._aliases:
+                return self._values[self._aliases[node]]
+            case Given():
+                return node.value
+            case Linear():
+                return self._sum(node, [self._operand(term) for term in node.terms])
+            case Apply():
+                return node.emit(cx, *cx.b.broadcast([self._operand(operand) for operand in node.operands]))
+            case Opaque():
+                return node.emit(cx, [self._operand(operand) for operand in node.operands])
+            case Pick():
+                results = self._values[node.operands[0]]
+                return results[node.position] if isinstance(results, list) else results
+            case Element():
+                return self._load(node)
+        assert isinstance(node, Fold), "a variable is used outside its loop"
+        return folds.emit(self, node)
+
+    def _operand(self, node: Expr) -> ir.Value:
+        value = word(self._values[node])
+        if node is self.lane_loop and self.width:
+            return self.cx.b.plus(value, vector_constant(WORD, range(self.width)))
+        return value
+
+    def _sum(self, subscript: Linear, terms: Sequence[Index]) -> Index:
+        b, total = self.cx.b, 0
+        for term, factor in zip(terms, subscript.terms.values(), strict=True):
+            total = b.plus(total, b.times(term, factor))
+        return b.plus(total, subscript.constant)
+
+    def _varies(self, node: Expr) -> bool:
+        return self.lane_loop in node.variables
+
+    def _is_contiguous(self, element: Element) -> bool:
+        return self.lane_loop is not None and element.stride(self.lane_loop) == 1
+
+    def _each_lane(self, element: Element, first: Sequence[Index]) -> list[list[Index]]:
+        assert self.lane_loop and self.width
+        slopes = element.slopes(self.lane_loop) or ()
+        return [
+            [self.cx.b.plus(index, slope * lane) for index, slope in zip(first, slopes, strict=True)]
+            for lane in range(self.width)
+        ]
+
+    def _load(self, element: Element) -> ir.Value:
+        is_scattered = any(width_of(word(self._values[term])) for term in element.operands)
+        if is_scattered:
+            indices = [self._sum(index, [self._operand(term) for term in index.terms]) for index in element.subscripts]
+        else:
+            indices = [self.index(subscript) for subscript in element.subscripts]
+        if is_scattered or not self._varies(element):
+            self._check(element, indices)
+            return memory.load(self.cx.b, element.buffer, indices)
+        return self._load_lanes(element, indices)
+
+    def _load_lanes(self, element: Element, first: Sequence[Index]) -> ir.Value:
+        """Loads lanes that are evenly spaced."""
+        b = self.cx.b
+        if self._is_contiguous(element) and element.guard is None:
+            return memory.load(b, element.buffer, first, self.width)
+        lanes = self._each_lane(element, first)
+        self._check(element, lanes[0])
+        self._check(element, lanes[-1])
+        if self._is_contiguous(element):
+            return memory.load(b, element.buffer, first, self.width)
+        vector = ir.Constant(ir.VectorType(llvm_type(element.type), len(lanes)), ir.Undefined)
+        for lane, indices in enumerate(lanes):
+            vector = b.insert_element(vector, memory.load(b, element.buffer, indices), ir.Constant(INT32, lane))
+        return vector
+
+    def _check(self, element: Element, indices: Sequence[Index]) -> None:
+        if element.guard is not None:
+            guards.check_element(self.cx, element.guard, element.buffer, indices)

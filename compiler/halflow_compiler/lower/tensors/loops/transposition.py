@@ -1,0 +1,80 @@
+"""Turns a tile of a buffer in registers, so that a nest can read it with vectors."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from llvmlite import ir
+
+from halflow_compiler.lower import memory
+from halflow_compiler.lower.builder import Builder
+from halflow_compiler.lower.context import Lowering
+from halflow_compiler.lower.tensors.loops.expressions import Element, Loop, linear
+from halflow_compiler.lower.tensors.loops.scope import Scope
+from halflow_compiler.lower.values import DOUBLE, FLOAT, POINTER, VOID, WORD, Buffer, Index, word
+from halflow_compiler.native import ALIGNMENT, storage_bits
+
+TILE = 64
+BLOCK = 8
+
+
+def can_turn(element: Element, along: Loop, across: Loop) -> bool:
+    """Whether an element is contiguous along one loop and evenly spaced across another."""
+    is_plain = element.guard is None and 8 <= storage_bits(element.type) <= 64
+    return is_plain and element.stride(along) == 1 and element.slopes(across) is not None
+
+
+def turn(scope: Scope, element: Element, along: Loop, across: Loop) -> Element:
+    """Copies the current tile to the stack, contiguous in `across`, and gives the element that reads the copy."""
+    cx, b = scope.cx, scope.cx.b
+    bits = storage_bits(element.type)
+    unit = {32: FLOAT, 64: DOUBLE}.get(bits) or ir.IntType(bits)
+    (first_along, length), (first_across, rows) = scope.range(along), scope.range(across)
+    corner = scope.binding({along: first_along, across: first_across})
+    source = memory.address(b, element.buffer, [corner.index(subscript) for subscript in element.subscripts])
+    stride: Index = 0
+    for slope, step in zip(element.slopes(across) or (), element.buffer.strides, strict=True):
+        stride = b.plus(stride, b.times(step, slope))
+    tile = Buffer(element.type, b.stack(unit, TILE * TILE, ALIGNMENT), 0, (TILE, TILE), (TILE, 1))
+    b.call(_transposer(cx, unit), [source, word(stride), tile.base, word(rows), word(length)])
+    return Element(tile, [linear(along) - first_along, linear(across) - first_across])
+
+
+def _transposer(cx: Lowering, unit: ir.Type) -> ir.Function:
+    """`void (source, stride, tile, rows, columns)`, shared by all nests."""
+    name = f"transpose.{unit}"
+    if name in cx.b.module.globals:
+        return cx.b.module.globals[name]
+    function = ir.Function(cx.b.module, ir.FunctionType(VOID, [POINTER, WORD, POINTER, WORD, WORD]), name)
+    function.linkage = "internal"
+    function.attributes.add("noinline")
+    source, stride, tile, rows, columns = function.args
+    b = Builder(function)
+
+    def read(row: Index, column: Index, type_: ir.Type) -> ir.Value:
+        return b.load(b.advance(source, unit, b.plus(b.times(row, stride), column)), typ=type_, align=1)
+
+    def write(row: Index, column: Index, value: ir.Value) -> None:
+        b.store(value, b.advance(tile, unit, b.plus(b.times(column, TILE), row)), align=1)
+
+    whole_rows, whole_columns = (b.minus(size, b.remainder(size, BLOCK)) for size in (rows, columns))
+    quarter = ir.VectorType(unit, BLOCK // 2)
+    with b.loop(0, whole_rows, BLOCK) as row, b.loop(0, whole_columns, BLOCK // 2) as column:
+        quarters = [read(b.plus(row.index, n), column.index, quarter) for n in range(BLOCK)]
+        for n, vector in enumerate(_turned(b, quarters)):
+            write(row.index, b.plus(column.index, n), vector)
+    with b.loop(0, rows) as row:
+        done = b.select(b.compare("<", row.index, whole_rows), whole_columns, word(0))
+        with b.loop(done, columns) as column:
+            write(row.index, column.index, read(row.index, column.index, unit))
+    b.ret_void()
+    return function
+
+
+def _turned(b: Builder, rows: Sequence[ir.Value]) -> list[ir.Value]:
+    """Eight rows of four become four of eight. Once rows are paired, no shuffle crosses a 128-bit lane."""
+    paired = [b.shuffle(rows[n], range(8), rows[n + 4]) for n in range(4)]
+    low, high = [0, 8, 1, 9, 4, 12, 5, 13], [2, 10, 3, 11, 6, 14, 7, 15]
+    mixed = [[b.shuffle(paired[n], lanes, paired[n + 1]) for n in (0, 2)] for lanes in (low, high)]
+    even, odd = [0, 1, 8, 9, 4, 5, 12, 13], [2, 3, 10, 11, 6, 7, 14, 15]
+    return [b.shuffle(first, lanes, second) for first, second in mixed for lanes in (even, odd)]

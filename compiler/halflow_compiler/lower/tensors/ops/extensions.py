@@ -1,0 +1,191 @@
+"""iree_linalg_ext ops that move or combine elements by position: scan, scatter, gather, the maps, and fft."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from contextlib import ExitStack
+
+from llvmlite import ir
+
+from halflow_compiler.lower import guards, memory
+from halflow_compiler.lower.registry import unsupported
+from halflow_compiler.lower.tensors import shapes
+from halflow_compiler.lower.tensors.formulas import Arithmetic
+from halflow_compiler.lower.tensors.loops import schedule
+from halflow_compiler.lower.tensors.loops.expressions import Element, Expr, Linear, Subscripts, linear, new_loops
+from halflow_compiler.lower.tensors.loops.nests import Store
+from halflow_compiler.lower.tensors.loops.scope import Scope
+from halflow_compiler.lower.tensors.ops.sorting import axis_of, each_line
+from halflow_compiler.lower.tensors.plan import Plan, lowers_tensors
+from halflow_compiler.lower.tensors.tensor import Computed, Stored
+from halflow_compiler.lower.values import BIT, Buffer, Index, word
+from halflow_parser.ir import Op, Value
+from halflow_parser.types import I1, INDEX, MemRefType, TensorType
+
+
+@lowers_tensors("iree_linalg_ext.scan")
+def _scan(plan: Plan, op: Op) -> list[Stored]:
+    cx, b, value, outputs = plan.cx, plan.cx.b, op.operand("inputs"), op.operands("outputs")
+    axis, is_inclusive = axis_of(plan, op, [value, *outputs]), bool(op.integer("inclusive"))
+    length = shapes.agreed(cx, op, [(plan.sizes(v)[axis], shapes.dimension(axis, v.name)) for v in (value, outputs[0])])
+    source, results = plan.stored(value), [plan.destination(output, op) for output in outputs]
+    with each_line(cx, axis, [source.buffer, *(result.buffer for result in results)]) as (line, sums, last):
+        with b.loop(0, length, carried=[memory.load(b, last, [])]) as step:
+            total = _scan_step(plan, op, line, step.index, step.carried[0], is_inclusive)
+            memory.store(b, sums, [step.index], total)
+            step.carried = [total]
+        memory.store(b, last, [], step.results[0])
+    return results
+
+
+def _scan_step(plan: Plan, op: Op, line: Buffer, index: ir.Value, total: ir.Value, is_inclusive: bool) -> ir.Value:
+    b = plan.cx.b
+
+    def element() -> ir.Value:
+        return memory.load(b, line, [b.minus(index, 0 if is_inclusive else 1)])
+
+    return b.choose(
+        b.compare("==", index, 0),
+        lambda: [element() if is_inclusive else total],
+        lambda: plan.cx.inline(op.regions[0].entry, [total, element()]),
+    )[0]
+
+
+class _Slices:
+    """How gather and scatter address a whole: the indices give the corner of a slice for each member of a batch."""
+
+    def __init__(self, plan: Plan, op: Op, whole: Value, part: Value) -> None:
+        _, indices, *mask = op.operands("inputs")
+        self._math, self._dims = Arithmetic(op), op.integers("dimension_map") or []
+        self._indices, self._rank = plan.stored(indices), len(plan.sizes(whole))
+        self._mask = plan.stored(mask[0]) if mask else None
+        sizes = plan.sizes(part)
+        self._batch_rank = len(sizes) - (self._rank - len(self._dims))
+        if len(self._indices.sizes) - self._batch_rank not in (0, 1) or not all(
+            0 <= d < self._rank for d in self._dims
+        ):
+            raise unsupported(op, "with indices that do not fit its other operands")
+        batches = [(plan.sizes(value)[: self._batch_rank], value.name) for value in (part, indices, *mask)]
+        shapes.agreed_shape(plan.cx, op, batches)
+
+    def in_whole(self, at: Subscripts) -> list[Linear]:
+        batch, inside = at[: self._batch_rank], at[self._batch_rank :]
+        subscripts = [linear(0)] * (self._rank - len(inside)) + list(inside)
+        for depth, dim in enumerate(self._dims):
+            index = self._indices.at((*batch, linear(depth))[: len(self._indices.sizes)])
+            subscripts[dim] += self._math.cast(index, INDEX)
+        return subscripts
+
+    def is_enabled(self, at: Subscripts) -> Expr | None:
+        return None if self._mask is None else self._math.cast(self._mask.at(at[: self._batch_rank]), I1)
+
+
+def _each_element(plan: Plan, nest: ExitStack, sizes: Sequence[Index]) -> list[Index]:
+    return [nest.enter_context(plan.cx.b.loop(0, size)).index for size in sizes]
+
+
+def _enter_slices(
+    plan: Plan, nest: ExitStack, slices: _Slices, sizes: Sequence[Index]
+) -> tuple[list[Index], list[Index]]:
+    """Opens loops over the part, skipping what the mask turns off. Gives the indices in the part and in the whole."""
+    at, scope = _each_element(plan, nest, sizes), Scope(plan.cx, is_fast=False)
+    subscripts = tuple(map(linear, at))
+    if (is_enabled := slices.is_enabled(subscripts)) is not None:
+        nest.enter_context(plan.cx.b.if_then(scope.value(is_enabled)))
+    return at, [scope.index(subscript) for subscript in slices.in_whole(subscripts)]
+
+
+@lowers_tensors("iree_linalg_ext.scatter")
+def _scatter(plan: Plan, op: Op) -> Stored:
+    cx, value, original = plan.cx, op.operand("inputs"), op.operand("outputs")
+    slices, updates, result = _Slices(plan, op, original, value), plan.stored(value), plan.destination(original, op)
+    with ExitStack() as nest:
+        at, place = _enter_slices(plan, nest, slices, updates.sizes)
+        guards.check_element(cx, op, result.buffer, place, writes=True)
+        pair = memory.load(cx.b, updates.buffer, at), memory.load(cx.b, result.buffer, place)
+        memory.store(cx.b, result.buffer, place, cx.inline(op.regions[0].entry, pair)[0])
+    return result
+
+
+@lowers_tensors("iree_linalg_ext.gather")
+def _gather(plan: Plan, op: Op) -> Stored:
+    cx, value, output = plan.cx, op.operand("inputs"), op.operand("outputs")
+    slices, source, result = _Slices(plan, op, value, output), plan.stored(value), plan.destination(output, op)
+    if len(op.operands("inputs")) == 2:
+        guard = op if cx.options.guards else None
+        gathered = Computed(
+            source.element, result.sizes, (), lambda at: Element(source.buffer, slices.in_whole(at), guard)
+        )
+        gathered.write(cx, result.buffer)
+        return result
+    with ExitStack() as nest:
+        at, place = _enter_slices(plan, nest, slices, result.sizes)
+        guards.check_element(cx, op, source.buffer, place)
+        memory.store(cx.b, result.buffer, at, memory.load(cx.b, source.buffer, place))
+    return result
+
+
+@lowers_tensors("iree_linalg_ext.map_store")
+def _map_store(plan: Plan, op: Op) -> Stored:
+    cx, (value, output) = plan.cx, op.operands()
+    if not isinstance(value.type, TensorType | MemRefType):
+        raise unsupported(op, f"on {value.type}")
+    source, result = plan.stored(value), plan.destination(output, op)
+    with ExitStack() as nest:
+        at = _each_element(plan, nest, source.sizes)
+        *place, is_enabled = cx.inline(op.regions[0].entry, at)
+        with cx.b.if_then(is_enabled):
+            guards.check_element(cx, op, result.buffer, place, writes=True)
+            memory.store(cx.b, result.buffer, place, memory.load(cx.b, source.buffer, at))
+    return result
+
+
+@lowers_tensors("iree_linalg_ext.map_load")
+def _map_load(plan: Plan, op: Op) -> Stored:
+    b, (value, output) = plan.cx.b, op.operands()
+    source, result = plan.stored(value).buffer, plan.destination(output, op)
+    with ExitStack() as nest:
+        at = _each_element(plan, nest, result.sizes)
+        *place, padding = plan.cx.inline(op.regions[0].entry, at)
+        is_inside = ir.Constant(BIT, 1)
+        for index, size in zip(place, source.sizes, strict=True):
+            is_inside = b.and_(is_inside, b.icmp_unsigned("<", index, word(size)))
+        (element,) = b.choose(is_inside, lambda: [memory.load(b, source, place)], lambda: [padding])
+        memory.store(b, result.buffer, at, element)
+    return result
+
+
+@lowers_tensors("iree_linalg_ext.fft")
+def _fft(plan: Plan, op: Op) -> list[Stored]:
+    """One stage of butterflies, between elements that lie `half` apart."""
+    cx, b, (stage, *tables), outputs = plan.cx, plan.cx.b, op.operands("inputs"), op.operands("outputs")
+    *batch, length = shapes.agreed_shape(cx, op, [(plan.sizes(value), value.name) for value in outputs])
+    number = cx.index(stage)
+    shapes.require(cx, op, 1, "<=", number, "the stage is {1}, but the first is 1")
+    half = 2 ** (number - 1) if isinstance(number, int) else b.shl(word(1), b.minus(number, 1))
+    for table in tables:
+        shapes.require(cx, op, half, "<=", plan.sizes(table)[0], "the stage needs {0} coefficients, but there are {1}")
+    coefficients = [plan.stored(table) for table in tables]
+    results = [plan.destination(output, op) for output in outputs]
+    loops, (*outer, group, index) = new_loops([*batch, b.quotient(length, b.times(half, 2)), half])
+    first = group * b.times(half, 2) + index
+    low, high = ([Element(result.buffer, (*outer, at)) for result in results] for at in (first, first + half))
+    math_, element = Arithmetic(op), results[0].element
+    if coefficients:
+        cosine, sine = (table.at((index,)) for table in coefficients)
+    else:
+        step = math_.combine("div", math_.number(element, -math.pi), math_.cast(linear(half), element))
+        angle = math_.combine("mul", step, math_.cast(index, element))
+        cosine, sine = math_.call("math.cos", [angle]), math_.call("math.sin", [angle])
+    turned = [
+        math_.combine("sub", math_.combine("mul", cosine, high[0]), math_.combine("mul", sine, high[1])),
+        math_.combine("add", math_.combine("mul", cosine, high[1]), math_.combine("mul", sine, high[0])),
+    ]
+    stores = [
+        Store(targets[part], math_.combine(kind, low[part], turned[part]))
+        for targets, kind in ((low, "add"), (high, "sub"))
+        for part in range(2)
+    ]
+    schedule.run(cx, loops, stores)
+    return results

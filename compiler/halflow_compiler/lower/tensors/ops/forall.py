@@ -1,0 +1,71 @@
+"""scf.forall."""
+
+from __future__ import annotations
+
+from contextlib import nullcontext
+
+from halflow_compiler.lower.parallel import parallel_range
+from halflow_compiler.lower.registry import unsupported
+from halflow_compiler.lower.tensors import shapes
+from halflow_compiler.lower.tensors.ops.slices import Slice, write_into
+from halflow_compiler.lower.tensors.plan import Plan, lowers_tensors
+from halflow_compiler.lower.tensors.tensor import Stored
+from halflow_compiler.lower.tensors.traits import Reading
+from halflow_compiler.lower.values import Buffer, Index
+from halflow_parser.attributes import DYNAMIC
+from halflow_parser.ir import Op, Value
+
+_DIALECTS_FOR_ANY_THREAD = ("affine", "arith", "complex", "index", "linalg", "math", "scf", "tensor", "vector")
+_OPS_FOR_ANY_THREAD = ("memref.load", "memref.store", "memref.subview", "memref.dim")
+_OPERATIONS = 16  # a guess, for each element of the results and each iteration
+
+
+def _bounds(plan: Plan, op: Op, name: str) -> list[Index]:
+    dynamic = iter(op.operands(f"dynamic{name}"))
+    return [plan.cx.index(next(dynamic) if n == DYNAMIC else n) for n in op.integers(f"static{name}") or ()]
+
+
+def _may_use_threads(op: Op) -> bool:
+    return all(
+        inner.name in _OPS_FOR_ANY_THREAD or inner.name.partition(".")[0] in _DIALECTS_FOR_ANY_THREAD
+        for inner in op.walk()
+    ) and not any(inner.name == "vector.print" for inner in op.walk())
+
+
+@lowers_tensors("scf.forall", reads={"outputs": Reading.WHOLE})
+def _forall(plan: Plan, op: Op) -> list[Stored]:
+    cx, block = plan.cx, op.regions[0].entry
+    lows, highs, steps = (_bounds(plan, op, name) for name in ("LowerBound", "UpperBound", "Step"))
+    for step in steps:
+        shapes.require(cx, op, 1, "<=", step, "the step is {1}, but it must be positive")
+    spans = (cx.b.greatest(cx.b.minus(high, low), 0) for low, high in zip(lows, highs, strict=True))
+    counts = [cx.b.ceil_quotient(span, step) for span, step in zip(spans, steps, strict=True)]
+    results = [plan.destination(output, op) for output in op.operands("outputs")]
+    shared = {value: result.buffer for value, result in zip(block.arguments[len(counts) :], results, strict=True)}
+    total = cx.b.product(counts)
+    work = cx.b.times(cx.b.greatest(total, cx.b.product(results[0].sizes) if results else 0), _OPERATIONS)
+    uses_threads = _may_use_threads(op) and cx.unit.wants_speed() and not cx.unit.picked
+    with (
+        parallel_range(cx, total, work) if uses_threads else nullcontext((0, total)) as share,
+        cx.b.loop(*share) as loop,
+    ):
+        rest: Index = loop.index
+        for dim in reversed(range(len(counts))):
+            cx.bind(
+                block.arguments[dim], cx.b.plus(lows[dim], cx.b.times(cx.b.remainder(rest, counts[dim]), steps[dim]))
+            )
+            rest = cx.b.quotient(rest, counts[dim])
+        for value, buffer in shared.items():
+            cx.bind(value, buffer)
+        terminator = cx.lower_block(block)
+        for insertion in terminator.children if terminator else ():
+            _insert(plan, insertion, shared)
+        plan.leave(block)
+    return results
+
+
+def _insert(plan: Plan, op: Op, shared: dict[Value, Buffer]) -> None:
+    if op.name != "tensor.parallel_insert_slice" or not op.understood or op.operand("dest") not in shared:
+        raise unsupported(op, "inside `scf.forall.in_parallel`")
+    source, whole = op.operand("source"), shared[op.operand("dest")]
+    write_into(plan, op, source, Slice.written(plan.cx, op, whole.sizes, source).view(plan.cx, op, whole, writes=True))

@@ -1,0 +1,94 @@
+"""What a tensor value is while its function is being lowered: memory, or a recipe."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+
+from llvmlite import ir
+
+from halflow_compiler.lower import memory
+from halflow_compiler.lower.context import Lowering
+from halflow_compiler.lower.tensors.lifetimes import Allocation
+from halflow_compiler.lower.tensors.loops import schedule
+from halflow_compiler.lower.tensors.loops.expressions import Element, Expr, Given, Subscripts, new_loops
+from halflow_compiler.lower.tensors.loops.nests import Store
+from halflow_compiler.lower.values import Buffer, Index, UnsupportedTypeError, llvm_type
+from halflow_parser.types import Type, bit_width
+
+
+class Tensor:
+    def __init__(self, element: Type, sizes: Sequence[Index], sources: Iterable[Tensor] = ()) -> None:
+        if bit_width(element) is None:
+            raise UnsupportedTypeError(f"tensor<...x{element}>")
+        self.element = element
+        self.sizes = tuple(sizes)
+        # The memory that must stay as it is for this tensor to keep its value.
+        self.holds: frozenset[Allocation] = frozenset().union(*(source.holds for source in sources))
+
+    def write(self, cx: Lowering, target: Buffer) -> None:
+        """Puts the elements into a buffer of the same shape."""
+        raise NotImplementedError
+
+
+class Assembled(Tensor):
+    """A tensor that can only be made as a whole."""
+
+    def __init__(
+        self, element: Type, sizes: Sequence[Index], sources: Iterable[Tensor], write: Callable[[Buffer], None]
+    ) -> None:
+        super().__init__(element, sizes, sources)
+        self._write = write
+
+    def write(self, cx: Lowering, target: Buffer) -> None:
+        self._write(target)
+
+
+class Computed(Tensor):
+    """A tensor of which any element can be had alone, and so inside another op's loops."""
+
+    def __init__(
+        self, element: Type, sizes: Sequence[Index], sources: Iterable[Tensor], compute: Callable[[Subscripts], Expr]
+    ) -> None:
+        super().__init__(element, sizes, sources)
+        self._compute = compute
+        self._elements: dict[Subscripts, Expr] = {}
+
+    def at(self, subscripts: Subscripts) -> Expr:
+        if subscripts not in self._elements:
+            self._elements[subscripts] = self._compute(subscripts)
+        return self._elements[subscripts]
+
+    def write(self, cx: Lowering, target: Buffer) -> None:
+        loops, subscripts = new_loops(self.sizes)
+        schedule.run(cx, loops, [Store(Element(target, subscripts), self.at(subscripts))])
+
+
+class Stored(Computed):
+    """A view of memory. It `is_whole` when it is all of its one allocation, in order."""
+
+    def __init__(self, buffer: Buffer, holds: Iterable[Allocation] = (), is_whole: bool = False) -> None:
+        super().__init__(buffer.element, buffer.sizes, (), lambda subscripts: Element(buffer, subscripts))
+        self.buffer = buffer
+        self.holds = frozenset(holds)
+        self.is_whole = is_whole
+
+    def write(self, cx: Lowering, target: Buffer) -> None:
+        if schedule.is_worth_speed(cx, cx.b.product(self.sizes)):
+            super().write(cx, target)
+        else:
+            memory.copy(cx.b, self.buffer, target)
+
+
+class Undefined(Computed):
+    """`tensor.empty`. Writing it does nothing."""
+
+    def __init__(self, element: Type, sizes: Sequence[Index]) -> None:
+        super().__init__(element, sizes, (), lambda _: Given(element, ir.Constant(llvm_type(element), None)))
+
+    def write(self, cx: Lowering, target: Buffer) -> None:
+        pass
+
+
+def filled(element: Type, sizes: Sequence[Index], value: ir.Value) -> Computed:
+    everywhere = Given(element, value)
+    return Computed(element, sizes, (), lambda _: everywhere)
