@@ -139,7 +139,7 @@ class _Conversation:
         output = self._output[:MAX_OUTPUT_BYTES].decode(errors="replace")
         if len(self._output) > MAX_OUTPUT_BYTES:
             output += f"\n[output cut after {MAX_OUTPUT_BYTES:,} bytes]\n"
-        return msgspec.structs.replace(outcome, output=output)
+        return msgspec.structs.replace(outcome, output=output, started=outcome.started or self._is_running)
 
     def _await_outcome(self) -> Outcome:
         poller = select.poll()

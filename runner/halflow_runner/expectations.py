@@ -8,11 +8,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from halflow_compiler.checks.wording import count
 from halflow_parser.attributes import FloatAttr
 from halflow_parser.ir import Op
 from halflow_runner.outcomes import Expectation
 from halflow_runner.requests import Expected
-from halflow_runner.values.arguments import plural
 from halflow_runner.values.arrays import Array, InputError
 from halflow_runner.values.comparing import Tolerance, first_difference, tolerance_for
 from halflow_runner.values.reading import ValueReader, read_numbers, split_words
@@ -49,8 +49,8 @@ def judge_results(
     flags = [each for each in expected if not each.is_check_line]
     verdicts = []
     if flags and len(flags) != len(results):
-        message = f"there {'is' if len(results) == 1 else 'are'} {plural(len(results), 'result')}, but "
-        verdicts.append(Expectation(False, message + plural(len(flags), "expected output"), flags[-1].span))
+        message = f"there {'is' if len(results) == 1 else 'are'} {count(len(results), 'result')}, but "
+        verdicts.append(Expectation(False, message + count(len(flags), "expected output"), flags[-1].span))
     for position, flag in enumerate(flags[: len(results)]):
         if flag.value.strip() != _IGNORED:
             verdicts.append(_judge(flag, results[position], position, names[position], reader))

@@ -119,7 +119,7 @@ class Job:
             self._note(code=emit_program(invocation.subject, options, request.emit))
             return
         execution, program = self._link(invocation, options)
-        self._note(compile_ms=1e3 * (time.perf_counter() - self._started))
+        self._note(started=True, compile_ms=1e3 * (time.perf_counter() - self._started))
         try:
             results = self._call(execution, invocation)
         finally:
@@ -145,7 +145,7 @@ class Job:
         def on_piece(done: int, total: int) -> None:
             self._progress(Progress("compiling", f"compiling {done} of {total}", done / max(total, 1)))
 
-        program = self._programs.compile(invocation.subject, options, on_piece)
+        program = invocation.adapt(self._programs.compile(invocation.subject, options, on_piece))
         self.may_have_done_damage, was_damaged = True, self.may_have_done_damage
         plugins = Plugins(request.plugins, self._directory, self._runtime)
         image = Image(program, self._runtime, plugins, request.path, request.settings)

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from msgspec import Struct, field, structs
 
+from halflow_compiler.model.functions import is_private
+from halflow_compiler.native import LoweringError
 from halflow_compiler.settings import Settings
 from halflow_parser.ir import Document, Op, Span
 from halflow_parser.source import SourceFile
@@ -38,6 +40,7 @@ class Runnable(Struct):
     name: str  # `f`, or `executable::variant::export`
     parameters: tuple[Parameter, ...] = ()  # of a host function
     cases: list[Case] = field(default_factory=list)  # never empty; the first is what Run uses
+    is_callable: bool = True  # false when no input can be given for some argument
 
     def request(self, case: Case, path: Path | None, settings: Settings) -> RunRequest:
         return RunRequest(
@@ -68,7 +71,12 @@ def list_runnables(file: SourceFile) -> Listing:
 
 
 def _runnable(kind: Kind, op: Op) -> Runnable:
-    return Runnable(kind, op, runnables.qualified_name(op), runnables.parameters_of(op) if kind == "function" else ())
+    runnable = Runnable(kind, op, runnables.qualified_name(op))
+    try:
+        runnable.parameters = runnables.parameters_of(op) if kind == "function" else ()
+    except LoweringError:
+        runnable.is_callable = False
+    return runnable
 
 
 class _Index:
@@ -100,7 +108,7 @@ class _Index:
         return None
 
     def only_function(self) -> Runnable | None:
-        public = [each for each in self._found if each.kind == "function" and runnables.is_public(each.op)]
+        public = [each for each in self._found if each.kind == "function" and not is_private(each.op)]
         return public[0] if len(public) == 1 else None
 
 
@@ -163,13 +171,11 @@ def _add_case(owner: Runnable, case: Case) -> None:
 def _generated_case(runnable: Runnable) -> Case | None:
     if runnable.kind == "export":
         return Case(ExportCall(runnable.name), runnable.name)
-    if not runnables.is_public(runnable.op):
+    if is_private(runnable.op) or not runnable.is_callable:
         return None
     if runnable.kind == "bare":
         return Case(ExportCall(runnable.name), runnable.name)
     inputs = runnables.generate_inputs(runnable.parameters)
-    if inputs is None:
-        return None
     return Case(FunctionCall(runnable.name, inputs), runnable.name, is_test=runnables.has_check_ops(runnable.op))
 
 

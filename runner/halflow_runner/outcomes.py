@@ -112,6 +112,7 @@ class Outcome(Struct, frozen=True, kw_only=True, tag=True):
     message: str = ""  # why the status is not `ok`, in one line
     name: str = ""  # of what was run
     span: Span | None = None  # of that op's name
+    started: bool = False  # it was compiled and called
     finished: bool = False  # the call returned, so `results` are all there
     results: tuple[Shown, ...] = ()  # for an export, the bindings that it may write
     result_names: tuple[str, ...] = ()  # `result[0]`; for an export, `binding[2]`

@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from itertools import zip_longest
 
 from msgspec import Struct, structs
 
 from halflow_compiler import native
+from halflow_compiler.checks.wording import count
 from halflow_compiler.lower.alone import binding_types
 from halflow_compiler.lower.program import compile_program
-from halflow_compiler.lower.signature import signature_of
+from halflow_compiler.model.buffers import Effect
+from halflow_compiler.model.executables import export_of
+from halflow_compiler.model.folding import fold
+from halflow_compiler.model.interface import interface_of
 from halflow_parser.ir import Op
-from halflow_parser.types import F32, F64, I64, TensorType
+from halflow_parser.types import F32, F64, I64, MemRefType, TensorType
 from halflow_runner import runnables
-from halflow_runner.requests import ExportCall, FunctionCall, Input, RunRequest
-from halflow_runner.runnables import Parameter
-from halflow_runner.values.arguments import plural, read_arguments
+from halflow_runner.requests import ExportCall, Input, RunRequest
+from halflow_runner.values.arguments import read_arguments
 from halflow_runner.values.arrays import Array, InputError
 from halflow_runner.values.reading import ValueReader, quote
 
@@ -27,6 +29,7 @@ class Invocation(Struct, frozen=True):
     target: Op  # a function or an export
     subject: Op | native.ExportCall
     arguments: list[Array]
+    fresh_slots: frozenset[int] = frozenset()  # of an export: the outputs for which no value is given
 
     @property
     def is_export(self) -> bool:
@@ -36,6 +39,15 @@ class Invocation(Struct, frozen=True):
         """For an export, the binding that each result is."""
         site = next(site for site in program.sites.values() if isinstance(site, native.DispatchSite))
         return [slot for slot, binding in enumerate(site.bindings) if not binding.is_readonly]
+
+    def adapt(self, program: native.Program) -> native.Program:
+        """Tells the guards which bindings of an export should be written in full."""
+        sites = dict(program.sites)
+        for number, site in sites.items() if self.fresh_slots else ():
+            if isinstance(site, native.DispatchSite):
+                bindings = [structs.replace(it, is_fresh=n in self.fresh_slots) for n, it in enumerate(site.bindings)]
+                sites[number] = structs.replace(site, bindings=tuple(bindings))
+        return structs.replace(program, sites=sites)
 
     def result_names(self, program: native.Program) -> tuple[str, ...]:
         if self.is_export:
@@ -47,15 +59,10 @@ def prepare(target: Op, request: RunRequest, reader: ValueReader) -> Invocation:
     call = request.call
     if isinstance(call, ExportCall):
         return _prepare_export(target, call, reader)
-    return Invocation(target, target, _read_inputs(target, call, reader, may_generate=bool(request.emit)))
-
-
-def _read_inputs(function: Op, call: FunctionCall, reader: ValueReader, may_generate: bool) -> list[Array]:
-    names = [parameter.name for parameter in runnables.parameters_of(function)]
-    parameters = tuple(map(Parameter, names, signature_of(function).parameters))
-    if may_generate and not call.inputs:
-        return []
-    return read_arguments(function.symbol or "", parameters, call.inputs, reader)
+    parameters = runnables.parameters_of(target)
+    if request.emit and not call.inputs:
+        return Invocation(target, target, [])
+    return Invocation(target, target, read_arguments(target.symbol or "", parameters, call.inputs, reader))
 
 
 def _prepare_export(target: Op, call: ExportCall, reader: ValueReader) -> Invocation:
@@ -68,15 +75,31 @@ def _prepare_export(target: Op, call: ExportCall, reader: ValueReader) -> Invoca
             raise InputError(error.message + (f"; {error.help}" if error.help else "")) from None
         types = tuple(TensorType(array.data.shape, array.element) for array in given if array)
     if len(given) > len(types):
-        raise InputError(f"@{target.symbol} has {plural(len(types), 'binding')}, but {len(given)} are given")
+        raise InputError(f"@{target.symbol} has {count(len(types), 'binding')}, but {len(given)} are given")
+    given += [None] * (len(types) - len(given))
+    fresh = frozenset(slot for slot, array in enumerate(given) if array is None and _is_output(target, slot))
     arguments = [
-        array or _read_binding(slot, runnables.generate_tensor(type_, slot), reader)
-        for slot, (array, type_) in enumerate(zip_longest(given, types))
+        array or _read_binding(slot, _generate(type_, slot, is_zero=slot in fresh), reader)
+        for slot, (array, type_) in enumerate(zip(given, types, strict=True))
     ]
     types = tuple(TensorType(array.data.shape, array.element) for array in arguments)
-    return Invocation(
-        target, native.ExportCall(target, constants, call.workload, call.workgroup_count, types), arguments
-    )
+    subject = native.ExportCall(target, constants, call.workload, call.workgroup_count, types)
+    return Invocation(target, subject, arguments, fresh)
+
+
+def _generate(type_: TensorType, slot: int, *, is_zero: bool) -> str:
+    return runnables.spell_type(type_.shape, type_.element) if is_zero else runnables.generate_tensor(type_, slot)
+
+
+def _is_output(target: Op, slot: int) -> bool:
+    """Whether the kernel only writes the binding, through one view from its start."""
+    export = export_of(target)
+    subspans = interface_of(export).subspans_of(slot) if export else []
+    if len(subspans) != 1 or (subspans[0].byte_offset and fold(subspans[0].byte_offset) != 0):
+        return False
+    is_dense = not isinstance(type_ := subspans[0].value.type, MemRefType) or type_.layout is None
+    accesses = subspans[0].trace.accesses
+    return is_dense and bool(accesses) and all(access.effect is Effect.WRITE for access in accesses)
 
 
 def _read_binding(slot: int, value: Input, reader: ValueReader) -> Array:

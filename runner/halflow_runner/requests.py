@@ -86,7 +86,7 @@ class RunRequest(Struct, frozen=True, kw_only=True):
     plugins: tuple[str, ...] = ()  # IREE executable plugins
     guards: bool = True
     trace: bool = False  # report each host value, and the workgroup that wrote each element
-    materialize: tuple[int, ...] = ()  # the span starts of fused values to compute all the same
+    materialize: tuple[int, ...] = ()  # the span starts of fused values to compute; any at all turns fusion off
     workgroup: Workgroup | None = None
     compare_iree: bool = False
     bench: bool = False  # repeat the call and report `Outcome.timing`

@@ -8,16 +8,15 @@ from typing import Literal
 
 from msgspec import Struct
 
-from halflow_parser.ir import Op, Value, cached_on_op
+from halflow_compiler.lower.signature import FENCE, require_body, signature_of
+from halflow_compiler.model.executables import EXECUTABLES, executable_of, export_of, module_members
+from halflow_compiler.model.functions import FUNCTIONS, body_of
+from halflow_parser.ir import Op, cached_on_op
 from halflow_parser.types import (
-    HAL_BUFFER_VIEW,
     ComplexType,
     FloatType,
     IndexType,
-    IntegerType,
-    MemRefType,
     ShapedType,
-    TensorType,
     Type,
     bit_width,
 )
@@ -25,10 +24,6 @@ from halflow_parser.types import (
 Kind = Literal["function", "export", "bare"]
 """A host function; an export of an executable; or a function with `hal.interface` ops and no executable."""
 
-_FUNCTIONS = ("func.func", "util.func")
-_EXPORTS = ("hal.executable.export", "stream.executable.export", "flow.executable.export")
-_EXECUTABLES = ("hal.executable", "hal.executable.source", "stream.executable", "flow.executable")
-_VARIANT = "hal.executable.variant"
 _GENERATED_SIZE = 8
 _LONGEST_GENERATED_LIST = 64
 
@@ -38,25 +33,19 @@ class Parameter(Struct, frozen=True):
     type: Type  # for a `!hal.buffer_view`, the tensor type that the function imports it as
 
 
-def find_runnables(module: Op) -> Iterator[tuple[Kind, Op]]:
+def find_runnables(document: Op) -> Iterator[tuple[Kind, Op]]:
     """In the order of the text, private functions included."""
-    pending = module.children[::-1]
-    while pending:
-        op = pending.pop()
-        if not op.understood:
-            continue
-        if op.name in _EXPORTS and op.symbol:
-            yield "export", op
-        elif op.name in _FUNCTIONS and op.symbol and op.children:
-            yield ("bare" if "hal.interface" in _op_families(op) else "function"), op
-        elif op.name in (*_EXECUTABLES, _VARIANT) or (op.name == "builtin.module" and not op.enclosing(*_EXECUTABLES)):
-            pending += op.children[::-1]
+    for op in module_members(document):
+        if op.understood and op.name in EXECUTABLES:
+            yield from (("export", export.op) for export in executable_of(op).exports if export.op.understood)
+        elif op.understood and op.name in FUNCTIONS and body_of(op):
+            yield ("bare" if export_of(op) else "function"), op
 
 
 def qualified_name(op: Op) -> str:
     """`f` for a function, `executable::variant::export` for an export."""
-    owners = [owner.symbol or "" for owner in op.ancestors() if owner.name in (*_EXECUTABLES, _VARIANT)]
-    return "::".join([*reversed(owners), op.symbol or ""])
+    export = export_of(op)
+    return "::".join(export.path) if export and export.path else op.symbol or ""
 
 
 def answers_to(op: Op, name: str) -> bool:
@@ -66,53 +55,27 @@ def answers_to(op: Op, name: str) -> bool:
     return last == op.symbol and all(owner in path for owner in owners)
 
 
-def is_public(op: Op) -> bool:
-    return op.string("sym_visibility") in (None, "public")
-
-
-def has_check_ops(function: Op) -> bool:
-    return "check" in _op_families(function)
-
-
 @cached_on_op
-def _op_families(function: Op) -> frozenset[str]:
-    names = {op.name for op in _walk_host_code(function)}
-    return frozenset(family for family in ("check", "hal.interface") for name in names if name.startswith(f"{family}."))
-
-
-def _walk_host_code(function: Op) -> Iterator[Op]:
-    pending = [function]
-    while pending:
-        op = pending.pop()
-        yield op
-        if op.regions and not op.name.startswith(("flow.dispatch", "hal.dispatch")):
-            pending += op.children
+def has_check_ops(function: Op) -> bool:
+    return any(op.name.startswith("check.") for op in function.walk())
 
 
 def parameters_of(function: Op) -> tuple[Parameter, ...]:
-    return tuple(Parameter(value.name, _imported_type(value)) for value in function.regions[0].entry.arguments)
+    """Raises LoweringError for a function that cannot be called from outside."""
+    names = [value.name for value in require_body(function).entry.arguments if value.type != FENCE]
+    return tuple(map(Parameter, names, signature_of(function).parameters))
 
 
-def _imported_type(argument: Value) -> Type:
-    if argument.type == HAL_BUFFER_VIEW:
-        for use in argument.uses:
-            if use.op.name == "hal.tensor.import" and use.op.results:
-                return use.op.result.type
-    return argument.type
+def generate_inputs(parameters: tuple[Parameter, ...]) -> tuple[str, ...]:
+    """Small counting values, different for each argument."""
+    types = enumerate(parameter.type for parameter in parameters)
+    return tuple(generate_tensor(type_, n) if isinstance(type_, ShapedType) else _scalar(type_) for n, type_ in types)
 
 
-def generate_inputs(parameters: tuple[Parameter, ...]) -> tuple[str, ...] | None:
-    """Small counting values, different for each argument. None when a type has no spelling as an input."""
-    inputs = []
-    for index, parameter in enumerate(parameters):
-        type_ = parameter.type
-        if isinstance(type_, IntegerType | IndexType | FloatType):
-            inputs.append("1" if bit_width(type_) == 1 else str(_GENERATED_SIZE))
-        elif isinstance(type_, TensorType | MemRefType) and bit_width(type_.element):
-            inputs.append(generate_tensor(type_, index))
-        else:
-            return None
-    return tuple(inputs)
+def _scalar(type_: Type) -> str:
+    if isinstance(type_, ComplexType):
+        return "(1,2)"
+    return "1" if (bit_width(type_) or 0) < 8 else str(_GENERATED_SIZE)
 
 
 def generate_tensor(type_: ShapedType, index: int) -> str:

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import difflib
 from collections.abc import Iterator
 
 from msgspec import structs
 
 from halflow_compiler.analysis import Analysis
+from halflow_compiler.checks.wording import nearest_name
 from halflow_compiler.diagnostics import Diagnostic, Severity
 from halflow_compiler.model.dispatches import dispatch_of
 from halflow_compiler.model.executables import MODULE, export_of
-from halflow_compiler.model.functions import callee_of, calls_in, reachable_functions
+from halflow_compiler.model.functions import callee_of, calls_in, is_private, reachable_functions
 from halflow_parser.ir import ALIAS, Op
 from halflow_parser.source import SourceFile
 from halflow_parser.symbols import nearest_table
@@ -24,7 +24,13 @@ from halflow_runner.values.arrays import InputError
 _MOST_NAMES = 6
 _GLOBAL_STATE = ("util.global", "util.initializer")
 # IREE would refuse or regret these, but they change nothing here.
-_HARMLESS = ("legacy/", "target/", "ordinal/duplicate", "ordinal/export", "abi/libc")
+_HARMLESS = (
+    "legacy/",
+    "target/",
+    "ordinal/duplicate-export",
+    "ordinal/export-out-of-range",
+    "abi/object-needs-library",
+)
 # The guards stop these before they do damage, and say more.
 _GUARDED = ("layout/write-to-read-only",)
 
@@ -44,7 +50,7 @@ def find_target(file: SourceFile, request: RunRequest) -> Op:
         if not matches:
             raise NotFoundError(_describe_missing(call.name, is_function, found))
         return min(matches, key=lambda op: (op.start != offset, not _runs_here(op)))
-    public = [op for op in candidates if runnables.is_public(op)]
+    public = [op for op in candidates if not is_private(op)]
     chosen = public if len(public) == 1 else [op for op in public if op.symbol == "main"]
     if not chosen:
         raise NotFoundError(_describe_choice(found))
@@ -85,23 +91,20 @@ def _runs_here(op: Op) -> bool:
 
 def _describe_missing(name: str, is_function: bool, found: list[tuple[Kind, Op]]) -> str:
     name = name.removeprefix("@")
-    noun, other = ("function", "export") if is_function else ("export", "function")
+    noun = "function" if is_function else "export"
     if any(runnables.answers_to(op, name) for _, op in found):
-        return (
-            f"there is no host function @{name}, but a kernel has that name: use --export={name}"
-            if is_function
-            else (f"@{name} is a host function, not an export: use --{other}={name}")
-        )
+        actual, flag = ("a kernel", "export") if is_function else ("a host function", "function")
+        return f"@{name} is {actual}: run it with --{flag}={name}"
     names = [op.symbol or "" for kind, op in found if (kind == "function") == is_function]
-    if close := difflib.get_close_matches(name.rpartition("::")[2], names, 1):
-        return f"there is no {noun} @{name}; did you mean @{close[0]}?"
+    if close := nearest_name(name.rpartition("::")[2], names):
+        return f"there is no {noun} @{name}; did you mean @{close}?"
     return f"there is no {noun} @{name}; {_describe_choice(found)}"
 
 
 def _describe_choice(found: list[tuple[Kind, Op]]) -> str:
     ordered = sorted(found, key=lambda each: each[0] != "function")
     flags = [f"--{'function' if kind == 'function' else 'export'}={op.symbol}" for kind, op in ordered]
-    flags = list(dict.fromkeys(flag for flag, (_, op) in zip(flags, ordered, strict=True) if runnables.is_public(op)))
+    flags = list(dict.fromkeys(flag for flag, (_, op) in zip(flags, ordered, strict=True) if not is_private(op)))
     if not flags:
         return "the file has no public function or export to run"
     more = f", or one of {len(flags) - _MOST_NAMES} more" if len(flags) > _MOST_NAMES else ""

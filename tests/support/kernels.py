@@ -10,7 +10,7 @@ from halflow_compiler.settings import Settings
 from halflow_runner.client import Runner
 from halflow_runner.requests import FunctionCall, RunRequest
 
-TARGET = '#hal.executable.target<"llvm-cpu", "embedded-elf-x86_64", {target_triple = "x86_64-none-elf", native_vector_size = 16 : index}>'
+TARGET = '#hal.executable.target<"llvm-cpu", "embedded-elf-x86_64", {cpu = "generic", target_triple = "x86_64-none-elf", native_vector_size = 16 : index}>'
 FLOATS = (np.random.default_rng(1).integers(-400, 400, (8, 8)) / 16 + 1 / 32).astype(np.float32)
 INTEGERS = np.random.default_rng(2).integers(-1000, 1000, (8, 8), dtype=np.int32)
 
@@ -98,7 +98,7 @@ def load_in_iree(text):
     """A function that calls a function of the program, by name, in real IREE."""
     from iree import compiler, runtime
 
-    flags = ["--iree-input-demote-f64-to-f32=false", "--iree-llvmcpu-target-cpu=generic"]
+    flags = ["--iree-input-demote-f64-to-f32=false"]
     device = f'#hal.device.target<"local", [{TARGET}]> : !hal.device'
     binary = compiler.compile_str(f"module attributes {{hal.device.targets = [{device}]}} {{{text}}}", extra_args=flags)
     module = runtime.load_vm_flatbuffer(binary, driver="local-sync")

@@ -52,7 +52,7 @@ class GuardedDispatch:
         self.watches: list[Watch] = []
 
     def run(self, before_repeating: Callable[[float], None]) -> dict[tuple[str, int], Diagnostic]:
-        """Gives warnings by code and binding. Raises RunFailure, or StoppedError for a crash that no binding explains."""
+        """Gives warnings by code and binding. Raises RunFailure, or StoppedError if no binding explains a crash."""
         row = self._runtime.running
         assert row is not None
         started, spent = time.perf_counter(), row.nanoseconds

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from halflow_compiler.checks.wording import count, listed
 from halflow_compiler.diagnostics import Diagnostic, Related
 from halflow_runner import codes
 from halflow_runner.guards.buffers import Buffer, Overlap
 from halflow_runner.guards.kernels import Kernel, spell_grid, spell_id
-from halflow_runner.values.arguments import plural
 from halflow_runner.values.arrays import Elements
 from halflow_runner.values.showing import spell_element, spell_position
 
@@ -26,8 +26,8 @@ def unwritten(kernel: Kernel, grid: Sequence[int], buffer: Buffer, units: Elemen
         message = f"{subject} {was} read by {kernel.label} before being written"
         advice = "a result that is not tied starts undefined; write it first, or tie it to a filled tensor"
         return codes.UNWRITTEN.at(kernel.site.op.location, message, related=related, help=advice)
-    if count := kernel.count_location():
-        related.append(Related(count, f"the grid is {spell_grid(grid)}"))
+    if grid_place := kernel.count_location():
+        related.append(Related(grid_place, f"the grid is {spell_grid(grid)}"))
     message = f"{subject} {was} never written by {kernel.label}"
     advice = "does the workgroup count round up, and does each workgroup cover its whole tile?"
     return codes.UNWRITTEN.at(kernel.site.op.location, message, related=related, help=advice)
@@ -54,7 +54,7 @@ def overrun(kernel: Kernel, grid: Sequence[int], buffer: Buffer, offset: int) ->
 
 def spell_outside(buffer: Buffer, offset: int) -> str:
     element = offset * 8 // buffer.element_bits
-    size = f"{plural(buffer.size * 8 // buffer.element_bits, 'element')} ({buffer.size} bytes)"
+    size = f"{count(buffer.size * 8 // buffer.element_bits, 'element')} ({buffer.size} bytes)"
     return f"element {element} (byte offset {offset}) of binding {buffer.slot}, which has {size}"
 
 
@@ -85,5 +85,4 @@ def _spell_elements(elements: Elements, shape: tuple[int, ...]) -> str:
     ]
     if rest := elements.size - 1 - lasts[-1]:
         ranges.append(f"{rest} more")
-    listed = ranges[0] if len(ranges) == 1 else f"{', '.join(ranges[:-1])} and {ranges[-1]}"
-    return f"{'element' if elements.size == 1 else 'elements'} {listed}"
+    return f"{'element' if elements.size == 1 else 'elements'} {listed(ranges)}"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from halflow_compiler.checks.wording import count
 from halflow_parser.types import ShapedType, Type, element_of
 from halflow_runner.requests import Input
 from halflow_runner.runnables import Parameter, spell_type
@@ -16,8 +17,8 @@ def read_arguments(
 ) -> list[Array]:
     if len(inputs) != len(parameters):
         wanted = ", ".join(f"{parameter.name}: {spell_parameter(parameter.type)}" for parameter in parameters)
-        takes = f"{plural(len(parameters), 'input')} ({wanted})" if parameters else "no inputs"
-        raise InputError(f"@{name} takes {takes}, but {len(inputs)} {'is' if len(inputs) == 1 else 'are'} given")
+        takes = count(len(parameters), "input") + (f" ({wanted})" if parameters else "")
+        raise InputError(f"@{name} takes {takes}, but {len(inputs) or 'none'} {'are' if inputs[1:] else 'is'} given")
     arguments = []
     for position, (parameter, value) in enumerate(zip(parameters, inputs, strict=True)):
         try:
@@ -43,7 +44,3 @@ def _fit(given: Array, type_: Type) -> Array:
 
 def spell_parameter(type_: Type) -> str:
     return spell_type(type_.shape, type_.element) if isinstance(type_, ShapedType) else str(type_)
-
-
-def plural(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"

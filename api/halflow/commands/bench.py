@@ -1,0 +1,38 @@
+"""`halflow bench`."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import sys
+
+from msgspec.structs import asdict, replace
+
+from halflow.checking import InputError
+from halflow.run_flags import add_call_flags, read_request
+from halflow.running import conclude, run_with_progress
+from halflow_runner.client import Runner
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_call_flags(parser)
+    parser.add_argument("--format", choices=("text", "json"), default="text")
+
+
+def main(options: argparse.Namespace) -> int:
+    with Runner() as runner:
+        runner.start()
+        try:
+            request = replace(read_request(options), guards=False, bench=True, max_elements=0)
+        except InputError as error:
+            print(f"halflow: {error}", file=sys.stderr)
+            return 2
+        outcome = run_with_progress(runner, request)
+    if (timing := outcome.timing) is not None and options.format == "json":
+        print(json.dumps({**asdict(timing), "compile_ms": outcome.compile_ms}))
+    elif timing is not None:
+        print(
+            f"@{outcome.name}: median {timing.median_ms:.4g} ms, least {timing.min_ms:.4g} ms, "
+            f"over {timing.runs} runs; compiled in {outcome.compile_ms:.0f} ms"
+        )
+    return conclude(outcome, str(options.file), request.text)

@@ -1,0 +1,89 @@
+"""What `run`, `bench`, `test` and `load` share: progress on a terminal, and an outcome's reports."""
+
+from __future__ import annotations
+
+import sys
+import threading
+from typing import TYPE_CHECKING
+
+from halflow.reports import Report, print_reports, to_report
+from halflow_compiler.diagnostics import Diagnostic, Related, Severity
+from halflow_parser.ir import Document, HasText, Location, Span
+from halflow_parser.lines import LineIndex
+from halflow_runner.client import Runner
+from halflow_runner.outcomes import Outcome, Progress
+from halflow_runner.requests import RunRequest
+
+if TYPE_CHECKING:
+    from rich.status import Status
+
+_QUIET_SECONDS = 1.0
+
+
+def run_with_progress(runner: Runner, request: RunRequest) -> Outcome:
+    """On a terminal, a run that takes a while says what it is doing."""
+    if not sys.stderr.isatty():
+        return runner.run(request)
+    line = _ProgressLine()
+    timer = threading.Timer(_QUIET_SECONDS, line.show)
+    timer.start()
+    try:
+        return runner.run(request, line.update)
+    finally:
+        timer.cancel()
+        timer.join()
+        line.hide()
+
+
+class _ProgressLine:
+    def __init__(self) -> None:
+        self._message = "starting"
+        self._status: Status | None = None
+
+    def show(self) -> None:
+        from rich.console import Console
+
+        self._status = Console(stderr=True).status(self._message)
+        self._status.start()
+
+    def update(self, progress: Progress) -> None:
+        self._message = progress.message
+        if self._status is not None:
+            self._status.update(self._message)
+
+    def hide(self) -> None:
+        if self._status is not None:
+            self._status.stop()
+
+
+def reports_of(outcome: Outcome, file: str, lines: LineIndex) -> list[Report]:
+    whole = Document(HasText(), 0)
+
+    def locate(span: Span) -> Location:
+        return Location(whole, *span)
+
+    reports = []
+    for found in outcome.reports:
+        places = ((note.position or locate(note.span or found.span), note.message) for note in found.related)
+        related = tuple(Related(*place) for place in places)
+        diagnostic = Diagnostic(found.code, found.severity, locate(found.span), found.message, related, found.help)
+        reports.append(to_report(diagnostic, file, lines))
+    return reports
+
+
+def print_outcome_reports(outcome: Outcome, file: str, text: str) -> None:
+    if outcome.reports:
+        sys.stdout.flush()
+        lines = LineIndex(text)
+        print_reports(reports_of(outcome, file, lines), lines, sys.stderr)
+
+
+def conclude(outcome: Outcome, file: str, text: str) -> int:
+    """Prints the reports, and gives the exit status."""
+    print_outcome_reports(outcome, file, text)
+    if outcome.status == "ok":
+        return 0
+    if not any(report.severity is Severity.ERROR for report in outcome.reports):
+        sys.stdout.flush()
+        print(f"halflow: {outcome.message}", file=sys.stderr)
+    return 2 if outcome.status == "refused" else 1
