@@ -22,6 +22,7 @@ from halflow_compiler.abi.locating import locate, search_folders
 from halflow_compiler.abi.objects import ObjectReference
 from halflow_compiler.diagnostics import FilePosition
 from halflow_compiler.settings import Settings
+from halflow_parser.cache import cache_folder
 
 # What IREE's embedded linker needs of an object: position independence, and no calls that the compiler adds itself.
 _FLAGS = ("-O2", "-g", "-fPIC", "-ffreestanding", "-fno-stack-protector", "-fno-math-errno")
@@ -47,10 +48,6 @@ class Build(msgspec.Struct, frozen=True):
 class _Entry(msgspec.Struct):
     digest: str
     inputs: dict[str, str]  # path to digest
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "halflow"
 
 
 def linkable_files(references: Iterable[ObjectReference], mlir_path: Path | None, settings: Settings) -> list[Path]:
@@ -99,7 +96,7 @@ def build(source: Path, settings: Settings) -> Build:
         "c",
         str(source.absolute()),
     ]
-    entry_path = _objects_folder() / f"{_digest(os.fsencode(chr(0).join(command)))}.json"
+    entry_path = cache_folder("objects") / f"{_digest(os.fsencode(chr(0).join(command)))}.json"
     return _cached(entry_path) or _compile(command, source.absolute(), entry_path)
 
 
@@ -159,7 +156,7 @@ def _prerequisites(rule: str, folder: Path) -> list[Path]:
 
 
 def _store(content: bytes, suffix: str) -> Path:
-    path = _objects_folder() / f"{_digest(content)}{suffix}"
+    path = cache_folder("objects") / f"{_digest(content)}{suffix}"
     with contextlib.suppress(OSError):
         if path.read_bytes() == content:
             return path
@@ -176,10 +173,6 @@ def _write_atomically(path: Path, content: bytes) -> None:
         draft = Path(scratch, path.name)
         draft.write_bytes(content)
         draft.replace(path)
-
-
-def _objects_folder() -> Path:
-    return cache_folder() / "objects"
 
 
 def _digest(content: bytes) -> str:

@@ -11,7 +11,7 @@ from typing import Any
 from msgspec import structs
 
 from halflow_compiler.abi import ctype
-from halflow_compiler.abi.binary import ElfFile, open_elf
+from halflow_compiler.abi.binary import ElfFile, Symbol, open_elf
 from halflow_compiler.abi.ctype import CParameter, CType, Kind, Member, Prototype
 from halflow_compiler.diagnostics import FilePosition
 
@@ -25,12 +25,8 @@ _POINTER_DEPTH = 3
 
 def read_prototypes(file: ElfFile) -> dict[str, Prototype]:
     """The functions that a file defines, by symbol, aliases included. Damaged debug information gives none."""
-    if not file.has_debug_info:
-        return {}
     try:
-        debug_info = open_elf(file.content).get_dwarf_info(follow_links=False)
-        units = [_Unit(debug_info, unit) for unit in debug_info.iter_CUs()]
-        described = {symbol: unit.prototype(die) for unit in units for symbol, die in unit.functions()}
+        described = {symbol: unit.prototype(die) for unit in _units(file) for symbol, die in unit.functions()}
     except Exception:  # on damaged input, pyelftools raises whatever its parsers happen to hit
         return {}
     functions = [symbol for symbol in file.symbols.values() if symbol.is_function]
@@ -41,30 +37,35 @@ def read_prototypes(file: ElfFile) -> dict[str, Prototype]:
 
 def source_position(file: ElfFile, symbol: str, offset: int) -> FilePosition | None:
     """The C line of the instruction that lies `offset` bytes into a function."""
-    function = file.symbols.get(symbol)
-    if function is None or not file.has_debug_info:
-        return None
     try:
-        debug_info = open_elf(file.content).get_dwarf_info(follow_links=False)
-        units = [_Unit(debug_info, unit) for unit in debug_info.iter_CUs()]
-        sequences = [(unit, rows) for unit in units for rows in unit.line_sequences()]
+        return _source_position(file, file.symbols[symbol], max(offset, 0))
     except Exception:
         return None
-    start = function.address[1]
-    # In a relocatable object every section starts at 0, so sequences overlap. The function's own has a row at its
-    # start, and of several such the one nearest to its declaration wins.
-    prototype = read_prototypes(file).get(symbol)
+
+
+def _source_position(file: ElfFile, function: Symbol, offset: int) -> FilePosition | None:
+    start, prototype = function.address[1], read_prototypes(file).get(function.name)
     declared = prototype.position.line if prototype and prototype.position else 0
+    # In a relocatable object every section starts at 0, so sequences of rows overlap. The function's own sequence has
+    # a row at its start, and of several such the one nearest to its declaration wins.
     candidates = [
-        (abs(first.line - declared), number)
-        for number, (_, rows) in enumerate(sequences)
+        (abs(first.line - declared), unit, rows)
+        for unit in _units(file)
+        for rows in unit.line_sequences()
         if rows[-1].address >= start + function.size and (first := next((r for r in rows if r.address == start), None))
     ]
     if not candidates:
         return None
-    unit, rows = sequences[min(candidates)[1]]
-    row = next(row for row in reversed(rows[:-1]) if row.address <= start + max(offset, 0))
+    _, unit, rows = min(candidates, key=lambda candidate: candidate[0])
+    row = next(row for row in reversed(rows[:-1]) if row.address <= start + offset)
     return unit.position(row.file, row.line, row.column)
+
+
+def _units(file: ElfFile) -> list[_Unit]:
+    if not file.has_debug_info:
+        return []
+    debug_info = open_elf(file.content).get_dwarf_info(follow_links=False)
+    return [_Unit(debug_info, unit) for unit in debug_info.iter_CUs()]
 
 
 def _value(die: Any, name: str, default: Any = None) -> Any:

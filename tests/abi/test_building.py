@@ -1,0 +1,65 @@
+"""The cache of objects built from C."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from halflow_compiler.abi.binary import read_binary
+from halflow_compiler.abi.building import ObjectError, build
+from halflow_compiler.settings import Settings
+
+
+@pytest.fixture
+def source(tmp_path):
+    folder = tmp_path / "with späce"
+    folder.mkdir()
+    (folder / "name.h").write_text("#ifndef NAME\n#define NAME first\n#endif\n")
+    (folder / "kernel.c").write_text('#include "name.h"\nvoid NAME(void) {}\n')
+    return folder / "kernel.c"
+
+
+def defined(source, **settings):
+    return list(read_binary(build(source, Settings(**settings)).path.read_bytes()).files[0].symbols)
+
+
+def test_a_build_is_reused_until_an_input_changes(source, monkeypatch):
+    first = build(source, Settings())
+    with monkeypatch.context() as patch:
+        patch.delattr("subprocess.run")
+        assert build(source, Settings()) == first
+    source.with_name("name.h").write_text("#define NAME second\n")
+    assert defined(source) == ["second"]
+
+
+@pytest.mark.parametrize("pattern", ["*.o", "*.json"])
+def test_a_damaged_cache_is_rebuilt(pattern, source, private_cache):
+    assert defined(source) == ["first"]
+    (path,) = private_cache.glob(pattern)
+    path.write_bytes(path.read_bytes()[:20])
+    assert defined(source) == ["first"]
+
+
+def test_concurrent_builds_agree(source):
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(defined, [source] * 4)) == [["first"]] * 4
+
+
+def test_only_harmless_flags_reach_the_compiler(source):
+    assert defined(source, c_flags=("-DNAME=chosen", "-fplugin=missing.so", "-Wl,x", "@missing", "-I", "-E")) == [
+        "chosen"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [(Settings(c_compiler="no-such-cc"), "no C compiler `no-such-cc`"), (Settings(is_trusted=False), "untrusted")],
+)
+def test_refusals_say_why(settings, message, source):
+    with pytest.raises(ObjectError, match=message):
+        build(source, settings)
+
+
+def test_a_cache_that_cannot_be_written_is_named(source, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(source))
+    with pytest.raises(ObjectError, match="XDG_CACHE_HOME"):
+        build(source, Settings())
