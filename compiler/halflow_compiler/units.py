@@ -10,7 +10,7 @@ from halflow_compiler.diagnostics import Diagnostic, Severity, rule
 from halflow_compiler.settings import Settings
 from halflow_parser.attributes import ArrayAttr, SymbolRef, TypeAttr
 from halflow_parser.ir import Op
-from halflow_parser.names import is_scope
+from halflow_parser.names import has_loose_values
 from halflow_parser.symbols import symbols_of
 from halflow_parser.types import HAL_DEVICE
 
@@ -93,14 +93,10 @@ def _symbols_named(op: Op) -> Iterator[str]:
                 yield item.path[0]
 
 
-def _has_loose_values(op: Op) -> bool:
-    return bool(op.uses or op.results or (op.regions and not is_scope(op)))
-
-
 def _names_offered(op: Op) -> Iterator[str]:
     if op.symbol is not None:
         yield op.symbol
-    if _has_loose_values(op):
+    if has_loose_values(op):
         yield _VALUES
     if op.name == "util.global" and (not op.understood or op.attributes.get("type") == TypeAttr(HAL_DEVICE)):
         yield _DEVICES
@@ -136,6 +132,15 @@ class Module:
         for module in self._inner.values():
             module.forget_all()
 
+    def _forget_errors(self) -> None:
+        """An error may suggest the nearest of all names, so a new name can change it."""
+        failing = (
+            op for op in self._with_reports if any(it.severity is Severity.ERROR for it in self._units[op].reports)
+        )
+        self._pending.update(failing)
+        for module in self._inner.values():
+            module._forget_errors()
+
     def reports(self, checker: UnitChecker) -> Iterator[Diagnostic]:
         if self._revision != self._op.revision:
             self._find_changes()
@@ -154,8 +159,11 @@ class Module:
         seen, module = self._seen, self._op
         children = module.children
         changed = [op for op in children if seen.get(op) != op.revision]
+        new_symbols = [op.symbol for op in changed if op not in seen]
         seen.update((op, op.revision) for op in changed)
-        removed = seen.keys() - children if len(seen) > len(children) else ()
+        removed = sorted(seen.keys() - children, key=lambda op: op.offset) if len(seen) > len(children) else []
+        if new_symbols != [op.symbol for op in removed]:
+            self._forget_errors()
         for op in removed:
             del seen[op]
             self._drop(op)
@@ -194,7 +202,7 @@ class Module:
 
     def _check(self, op: Op, checker: UnitChecker) -> None:
         unit = checker.check(op.walk())
-        if _has_loose_values(op):
+        if has_loose_values(op):
             unit.reads.add(_VALUES)
         self._drop(op)
         self._units[op] = unit

@@ -24,7 +24,7 @@ class Chunk(NamedTuple):
 
 
 def split(text: str) -> Iterator[Chunk]:
-    """`// -----` alone at the start of a line splits any file. In a lit test, whatever `iree-opt` would split at does."""
+    """A line of just `// -----` splits any file. In a lit test, so does any line that starts like it."""
     start, is_dump, is_lit_test = 0, False, None
     position = text.find(SEPARATOR_MARK)
     while position >= 0:
@@ -61,7 +61,8 @@ def _parse(source: HasText, chunk: Chunk, *, trusts_indentation: bool) -> Docume
     parser.op = document
     while parser.character:
         block.ops.append(parser.read_op(block))
-    document.unclosed, document.is_misindented = parser.unclosed, parser.is_misindented
+    document.unclosed = parser.unclosed
+    document.is_misindented = parser.is_misindented and not trusts_indentation
     index_aliases(document)
     resolve_names(document)
     return document

@@ -323,7 +323,7 @@ class Document(Op):
         self.aliases: dict[str, Op] = {}  # by `#name` or `!name`
         self.is_dump = False  # one dump of `--mlir-print-ir-after-all`, which may be a function cut from its module
         self.unclosed: set[Op] = set()  # the ops that lack a `}`
-        self.is_misindented = False
+        self.is_misindented = False  # its braces were followed where its indentation says otherwise
 
     @property
     def text(self) -> str:

@@ -17,6 +17,11 @@ def resolve_names(scope: Op) -> None:
         _Resolver().region(region, [], may_shadow=False)
 
 
+def has_loose_values(op: Op) -> bool:
+    """Whether the op defines or uses values of the scope around it."""
+    return bool(op.uses or op.results or (op.regions and not is_scope(op)))
+
+
 def _has_header(op: Op) -> bool:
     """Whether the op's own text may bind names in a way that we do not know, as a function's signature does."""
     return not op.understood and not op.is_generic and bool(op.regions or op.symbol)
@@ -45,7 +50,7 @@ class _Resolver:
                 if argument not in header:
                     self._define(argument)
             for op in block.ops:
-                if op.uses or op.results or (op.regions and not is_scope(op)):
+                if has_loose_values(op):
                     self._op(op)
                 for successor in op.successors:
                     successor.block = labels.get(successor.label)

@@ -60,6 +60,9 @@ _SURE_OP = rf"{_RESULTS}(?:{_DOTTED}|{_GENERIC_NAME})|{_DOTTED}[ \t]++[%@a-z]|{_
 SURE_OP_START = ascii_pattern(_SURE_OP)
 """What can only be an op, so that a bracket still open before it was left open by mistake."""
 
+ITEM_START = ascii_pattern(rf"{OP_START.pattern}|[}}^]|\{{-#|{ALIAS_DEFINITION.pattern}|\Z")
+"""What cannot continue the op before it."""
+
 BLOCK_LABEL = ascii_pattern(rf"\^{SUFFIX_TEXT}{_GAP}(?::|\({_GAP}(?:\)|%{SUFFIX_TEXT}{_GAP}:))")
 _REGION_START = ascii_pattern(
     rf"\{{{_GAP}(?:\^|{_RESULTS}[\w\"]|{_GENERIC_NAME}|{_BARE_NAME}(?!{_GAP}[=,])|{_DOTTED}(?!{_GAP}[=,}}]))"

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from halflow_parser import limits, notes, scanner
 from halflow_parser.aliases import AliasScope
 from halflow_parser.definitions import find_definition
@@ -24,7 +26,14 @@ _DEFAULT_DIALECTS = {
     "constant": "func.constant",
 }
 _BRACE = ascii_pattern(rf"{scanner.STRING_TEXT}|//[^\n\r]*+|[{{}}]")
-_NEXT_ITEM = ascii_pattern(rf"[}}^%]|\{{-#|[#!]{scanner.SUFFIX_TEXT}\s*+=|{scanner.OP_START.pattern}|\Z")
+
+
+class Place(NamedTuple):
+    """All that the reading of an op depends on, besides its text and the aliases."""
+
+    position: int
+    depth: int
+    has_known_parent: bool
 
 
 class Parser(OpReader):
@@ -34,43 +43,46 @@ class Parser(OpReader):
         self.depth = 0
         self.unclosed: set[Op] = set()
         self.is_misindented = False  # whether trusting the indentation would have made a difference
-        self.reusable: dict[int, Op] = {}  # unchanged ops of an earlier parse, by their start
+        self.reusable: dict[Place, Op] = {}  # unchanged ops of an earlier parse
+        self._reused: list[tuple[Op, Block, int]] = []
         self.ops_read = 0
 
     def read_op(self, block: Block) -> Op:
         """Reads one op, as a child of the current one."""
         parent, start = self.op, self.position
         offset = start - self.origin
-        if (op := self.reusable.get(start)) is not None:
-            op.parent, op.offset, op.facts = parent, offset, None
-            self.move_past(start + op.length)
-        else:
-            op = Op(INVALID, parent, offset)
-            outer = self.origin, self.draft
-            self.op, self.origin, self.draft = op, start, Draft()
-            self._read_or_recover(op)
-            op.length = self.token_end - start
-            self.op, (self.origin, self.draft) = parent, outer
-            self.ops_read += 1
-            if op.regions and is_scope(op):
-                resolve_names(op)
+        if self.reusable and (old := self.reusable.get(Place(start, self.depth, parent.definition is not None))):
+            self._reused.append((old, block, offset))
+            self.move_past(start + old.length)
+            return old
+        op = Op(INVALID, parent, offset)
         op.block = block
+        outer = self.origin, self.draft
+        self.op, self.origin, self.draft = op, start, Draft()
+        self._read_or_recover(op)
+        op.length = self.token_end - start
+        self.op, (self.origin, self.draft) = parent, outer
+        self.ops_read += 1
+        if op.regions and is_scope(op):
+            resolve_names(op)
         return op
+
+    def adopt_reused_ops(self) -> None:
+        """Until this is called, they stay where they were, in case this parse is thrown away."""
+        for op, block, offset in self._reused:
+            op.parent, op.block, op.offset, op.facts = block.region.op, block, offset, None
 
     def _read_or_recover(self, op: Op) -> None:
         start = self.position
-        names: list[Value] = []
         try:
             if self.depth == 0 and self._read_top_level_item(op):
                 return
-            names = self._read_result_names()
+            self._read_result_names(op)
             self._read_name(op)
         except ParseError as error:
             self.move_past(max(self.token_end, start + 1))
-            op.results = names
             self._recover(error, self.token_end)
             return
-        op.results = names
         name_end = self.token_end
         if op.definition is None and not op.is_generic:
             self._report(read_loosely(self, is_broken=False))
@@ -93,15 +105,12 @@ class Parser(OpReader):
         op.understood = True
         return True
 
-    def _read_result_names(self) -> list[Value]:
-        if self.character != "%":
-            return []
-        names = [value for values in self.comma_list(self._read_result_name) for value in values]
-        self.op.results = names
-        self.expect("=")
-        for index, value in enumerate(names):
-            value.index = index
-        return names
+    def _read_result_names(self, op: Op) -> None:
+        if self.character == "%":
+            op.results = [value for values in self.comma_list(self._read_result_name) for value in values]
+            for index, value in enumerate(op.results):
+                value.index = index
+            self.expect("=")
 
     def _read_result_name(self) -> list[Value]:
         start = self.position - self.origin
@@ -157,17 +166,12 @@ class Parser(OpReader):
             assert op.definition is not None
             types = read_custom_form(self, op.definition)
         self.skip_location()
-        if not self.peek(_NEXT_ITEM) and not scanner.is_first_on_line(self.text, self.position):
+        # A new line that starts no op is a mistake of its own, unless it may hold a clause that we do not know.
+        may_go_on = op.definition is not None and op.definition.is_drifting
+        if not self.peek(scanner.ITEM_START) and (may_go_on or not scanner.is_first_on_line(self.text, self.position)):
             raise self.expected("the end of the op")
-        if not op.is_generic:
-            self._refuse_continuation(op)
-            op.understood = True
+        op.understood |= not op.is_generic
         self._type_results(op, types)
-
-    def _refuse_continuation(self, op: Op) -> None:
-        """A line that cannot start an op must belong to this one, in a spelling that we do not know."""
-        if op.definition and op.definition.is_drifting and not self.peek(_NEXT_ITEM):
-            raise self.expected("the end of the op")
 
     def _type_results(self, op: Op, types: list[Type]) -> None:
         if not op.results:
@@ -240,7 +244,7 @@ class Parser(OpReader):
             self.move_past(self.position + 1)
         else:
             # Of several regions that the end of the file cuts short, the innermost alone is reported.
-            if self.character or not self.unclosed:
+            if self.character or region.blocks[-1].last_op not in self.unclosed:
                 self._report(scanner.unclosed(self.text, self.origin + region.start))
             self.unclosed.add(self.op)
 
@@ -264,10 +268,12 @@ class Parser(OpReader):
 
     def _read_label(self, region: Region) -> None:
         start = self.position
-        block = Block(region)
+        block = Block(region, "^", start - self.origin, start - self.origin + 1)
         try:
+            if not self.peek(scanner.BLOCK_NAME):
+                raise ParseError("expected a block's name after this `^`", start)
             block.label = self.take(scanner.BLOCK_NAME, "a block's name")
-            block.start, block.end = start - self.origin, self.token_end - self.origin
+            block.end = self.token_end - self.origin
             if self.character == "(":
                 self.bracketed("(", self.typed_argument)
             self.expect(":")

@@ -7,7 +7,8 @@ declare(
     Op(
         "scf.for",
         "A loop from a lower bound to an upper bound, excluded, which may carry values.",
-        "lowerBound: int-like, upperBound: same(lowerBound), step: same(lowerBound), initArgs*: same(results) -> results*",
+        "lowerBound: int-like, upperBound: same(lowerBound), step: same(lowerBound), initArgs*: same(results) "
+        "-> results*",
         "(flag($unsignedCmp, unsigned))? induction-variable `=` $lowerBound `to` $upperBound `step` $step "
         "(`iter_args` bindings($initArgs) arrow-types($results))? for-body attr-dict",
         regions="region",
@@ -29,7 +30,8 @@ declare(
     Op(
         "scf.forall",
         "A nest of loops whose iterations are independent.",
-        "dynamicLowerBound*: index, dynamicUpperBound*: index, dynamicStep*: index, outputs*: same(results) -> results*",
+        "dynamicLowerBound*: index, dynamicUpperBound*: index, dynamicStep*: index, outputs*: same(results) "
+        "-> results*",
         "forall-bounds (`shared_outs` bindings($outputs) arrow-types($results))? "
         "bound-region($region, $outputs) attr-dict",
         regions="region",

@@ -210,7 +210,8 @@ declare(
         "hal.fence.await",
         "Waits for fences, and gives a status.",
         "timeout_millis: i32, fences* -> status: i32",
-        "`until` `(` `[` $fences `]` `)` `timeout_millis` `(` $timeout_millis `)` attr-dict `:` type($status) attr-dict",
+        "`until` `(` `[` $fences `]` `)` `timeout_millis` `(` $timeout_millis `)` "
+        "attr-dict `:` type($status) attr-dict",
         attributes="flags",
         is_drifting=True,
     ),
