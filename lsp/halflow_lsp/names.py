@@ -46,11 +46,12 @@ class NameKind(StrEnum):
 
 class Name(Struct, frozen=True, eq=False):
     kind: NameKind
-    span: Span  # with its sigil; without the `#1` of `%x#1`
+    span: Span  # with its sigil
     spelling: str
     op: Op  # the op in whose own text it stands
     target: Target | None  # None if it is not defined
     is_definition: bool = False
+    member: str = ""  # the `#1` of `%x#1`
 
     @property
     def bare(self) -> str:
@@ -66,9 +67,8 @@ def op_at(root: Op, offset: int) -> Op:
 def name_at(root: Op, offset: int) -> Name | None:
     """The name under a cursor, which may stand just behind it."""
     for place in (offset, offset - 1):
-        for name in names_within(op_at(root, place), Span(place, place + 1)):
-            if name.span.start <= place < name.span.end:
-                return name
+        if name := next(names_within(op_at(root, place), Span(place, place + 1)), None):
+            return name
     return None
 
 
@@ -78,7 +78,7 @@ def names_within(root: Op, span: Span) -> Iterator[Name]:
         for name in names_in(op, stretch):
             if name.span.start >= span.end:
                 return
-            if name.span.end > span.start:
+            if name.span.end + len(name.member) > span.start:
                 yield name
 
 
@@ -177,7 +177,14 @@ def names_in(op: Op, stretch: Span) -> Iterator[Name]:
         group = token.lastgroup or ""
         span, spelling = Span(*token.span(group)), token[group]
         if group == "value":
-            yield Name(NameKind.VALUE, span, spelling, op, *_value(op, token[0], span.start - origin))
+            yield Name(
+                NameKind.VALUE,
+                span,
+                spelling,
+                op,
+                *_value(op, token[0], span.start - origin),
+                token[0][len(spelling) :],
+            )
         elif group == "block":
             yield Name(NameKind.BLOCK, span, spelling, op, *_block(op, spelling, span.start - origin))
         elif group == "alias":
@@ -216,7 +223,8 @@ def _block(op: Op, label: str, start: int) -> tuple[Block | None, bool]:
 
 
 def _symbol(op: Op, path: list[str], is_first: bool) -> tuple[Op | None, bool]:
-    if is_first and path[0] == op.symbol:
+    # Of an op that is not understood, the parser only guesses that it defines its first symbol.
+    if is_first and path[0] == op.symbol and (op.understood or resolve_symbol(op, path) is op):
         return op, True
     if op.name in EXPORTS and (export := export_of(op)) and path == [export.function_name]:
         return export.function, False

@@ -3,21 +3,14 @@
 import subprocess
 
 import pytest
-import pytest_asyncio
 from lsprotocol import types
 
 from support.lsp import editor_fixture
-from support.lsp_sample import KERNEL_C, SAMPLE, open_sample
+from support.lsp_sample import KERNEL_C, SAMPLE, open_sample, sample_fixture
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 editor = editor_fixture("utf-8", "utf-16")
-
-
-@pytest_asyncio.fixture(loop_scope="module")
-async def file(editor, tmp_path):
-    opened = await open_sample(editor, tmp_path)
-    yield opened
-    opened.close()
+file = sample_fixture()
 
 
 async def action(file, needle, title):
@@ -42,9 +35,9 @@ async def test_each_operand_and_result_gets_its_slot(file):
 
 async def test_slot_hints_can_be_switched_off(editor, file):
     editor.configure(slotHints=False)
-    assert await file.inlay_hints() == []
+    assert len(await file.inlay_hints()) == 0
     editor.configure(slotHints=None)
-    assert await file.inlay_hints() != []
+    assert len(await file.inlay_hints()) == 5
 
 
 async def test_a_quick_fix_is_offered_at_once_anywhere_on_its_line(file):
@@ -78,7 +71,8 @@ def written_text(action, path):
     return change.edits[0].new_text
 
 
-async def test_a_stub_is_appended_to_the_source_and_satisfies_the_check(file, tmp_path):
+async def test_a_stub_is_appended_to_the_source_and_satisfies_the_check(editor, tmp_path):
+    file = await open_sample(editor, tmp_path)
     assert not [action for action in await file.code_actions("@bump_tile") if "stub" in action.title]
     file.replace("private @bump_tile", "private @drop_tile")
     file.replace("call @bump_tile", "call @drop_tile")
@@ -91,7 +85,8 @@ async def test_a_stub_is_appended_to_the_source_and_satisfies_the_check(file, tm
     )
 
 
-async def test_the_header_agrees_with_the_source(file, tmp_path):
+async def test_the_header_agrees_with_the_source(editor, tmp_path):
+    file = await open_sample(editor, tmp_path)
     header = tmp_path / "sample.h"
     header.write_text(written_text(await action(file, "@bump_tile", "Write the C header sample.h"), header))
     assert "void bump_tile(" in header.read_text()
@@ -100,6 +95,7 @@ async def test_the_header_agrees_with_the_source(file, tmp_path):
     await action(file, "@bump_tile", "Update the C header")
 
 
-async def test_a_header_that_the_user_wrote_is_left_alone(file, tmp_path):
+async def test_a_header_that_the_user_wrote_is_left_alone(editor, tmp_path):
+    file = await open_sample(editor, tmp_path)
     (tmp_path / "sample.h").write_text("// Mine.\n")
     assert not [action for action in await file.code_actions("@bump_tile") if "header" in action.title]

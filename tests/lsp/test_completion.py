@@ -1,26 +1,19 @@
 import re
 
 import pytest
-import pytest_asyncio
 from lsprotocol import types
 
 from support.lsp import CURSOR, editor_fixture
-from support.lsp_sample import WIDE_OP, open_sample
+from support.lsp_sample import WIDE_OP, sample_fixture
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 editor = editor_fixture("utf-8", "utf-16")
+file = sample_fixture()
 
 IN_KERNEL = "%id = hal.interface"
 IN_C_KERNEL = f"{WIDE_OP}func.call @bump_tile"
 IN_HOST = "return %r, %bumped"
 AT_TOP = "!vector ="
-
-
-@pytest_asyncio.fixture(loop_scope="module")
-async def file(editor, tmp_path):
-    opened = await open_sample(editor, tmp_path)
-    yield opened
-    opened.close()
 
 
 def type_line(file, before, text):

@@ -1,20 +1,13 @@
 import pytest
-import pytest_asyncio
 from lsprotocol import types
 from markdown_it import MarkdownIt
 
 from support.lsp import editor_fixture
-from support.lsp_sample import KERNEL_C, open_sample, table_rows
+from support.lsp_sample import KERNEL_C, open_sample, sample_fixture, table_rows
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 editor = editor_fixture("utf-8", "utf-16")
-
-
-@pytest_asyncio.fixture(loop_scope="module")
-async def file(editor, tmp_path):
-    opened = await open_sample(editor, tmp_path)
-    yield opened
-    opened.close()
+file = sample_fixture()
 
 
 def scale_table(file):
@@ -161,7 +154,8 @@ async def test_an_external_function_shows_both_prototypes(file):
     assert "void bump_tile(float *data, size_t offset, size_t count);" in found
 
 
-async def test_a_prototype_that_differs_and_the_descriptor_struct(file, tmp_path):
+async def test_a_prototype_that_differs_and_the_descriptor_struct(editor, tmp_path):
+    file = await open_sample(editor, tmp_path)
     (tmp_path / "kernel.c").write_text(KERNEL_C.replace("size_t count", "int count"))
     assert "it **differs**" in await file.hover("private @bump_‸tile")
     file.replace("llvm.bareptr = true", "llvm.emit_c_interface")

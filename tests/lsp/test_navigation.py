@@ -1,20 +1,13 @@
 import pytest
-import pytest_asyncio
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
 from support.lsp import editor_fixture, start_editor
-from support.lsp_sample import SAMPLE, SYNTAX_ERROR_LINE, open_sample, plain
+from support.lsp_sample import SAMPLE, SYNTAX_ERROR_LINE, open_sample, plain, sample_fixture
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 editor = editor_fixture("utf-8", "utf-16")
-
-
-@pytest_asyncio.fixture(loop_scope="module")
-async def file(editor, tmp_path):
-    opened = await open_sample(editor, tmp_path)
-    yield opened
-    opened.close()
+file = sample_fixture()
 
 
 async def definition(file, needle):
@@ -59,9 +52,9 @@ async def test_definition(file, use, defined, name):
     assert (found.uri, found.range.start, file.text_of(found.range)) == (file.uri, file.position(defined), name)
 
 
-async def test_a_declaration_leads_to_its_c_source(file, tmp_path):
+async def test_a_declaration_leads_to_its_c_source(file):
     found = await definition(file, "private @bump_‸tile")
-    assert (found.uri, found.range.start.line) == ((tmp_path / "kernel.c").as_uri(), 3)
+    assert (found.uri, found.range.start.line) == (file.path.with_name("kernel.c").as_uri(), 3)
 
 
 async def test_implementation_goes_from_a_dispatch_straight_to_the_function(file):
@@ -237,10 +230,10 @@ async def test_semantic_tokens(file):
     assert ("%in", "variable", "readonly") in [token for _, token in decode(file, part)]
 
 
-async def test_the_path_of_an_object_links_to_its_source(file, tmp_path):
+async def test_the_path_of_an_object_links_to_its_source(file):
     links = await file.client.text_document_document_link_async(types.DocumentLinkParams(file.id))
     assert [(file.text_of(link.range), link.target) for link in links] == [
-        ("kernel.o", (tmp_path / "kernel.c").as_uri())
+        ("kernel.o", file.path.with_name("kernel.c").as_uri())
     ]
 
     written = '#hal.executable.object<{path = "kernel.o"}>'

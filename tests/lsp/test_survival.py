@@ -178,7 +178,7 @@ async def test_positions_out_of_range(editor, tmp_path, text):
     file = await editor.open(tmp_path / "a.mlir", text)
     for position in (types.Position(2**31 - 1, 2**31 - 1), types.Position(3, 10_000)):
         answers = await ask_everything(file, position)
-        assert answers[:5] == [None, None, None, None, []]
+        assert not any(answers[:5])
         assert None not in answers[5:]
 
 

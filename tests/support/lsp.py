@@ -20,6 +20,7 @@ from pathlib import Path
 
 import pytest_asyncio
 from lsprotocol import types
+from pygls.uris import to_fs_path
 from pytest_lsp import ClientServerConfig, client_capabilities
 from pytest_lsp.client import DEFAULT_CLIENT_FEATURES, LanguageClient, register_lsp_features
 
@@ -72,6 +73,7 @@ class File:
 
     def __init__(self, editor, uri, text):
         self.editor, self.client, self.uri, self.text, self.version = editor, editor.client, uri, text, 1
+        self.path = Path(to_fs_path(uri)) if uri.startswith("file:///") else None
         self.id = types.TextDocumentIdentifier(uri)
 
     def _line_starts(self):

@@ -6,6 +6,8 @@ differ between UTF-8, UTF-16 and Python.
 
 from pathlib import Path
 
+import pytest_asyncio
+
 WIDE_OP = '"test.é😀"() : () -> () '
 
 KERNEL_C = """\
@@ -113,6 +115,22 @@ SYNTAX_ERROR_LINE = "%b = arith.addi %a, : i32"
 async def open_sample(editor, folder: Path, text=SAMPLE):
     (folder / "kernel.c").write_text(KERNEL_C)
     return await editor.open(folder / "sample.mlir", text)
+
+
+def sample_fixture():
+    """The sample, opened afresh for each test. All share one folder, so that the C is compiled once."""
+
+    @pytest_asyncio.fixture(loop_scope="module")
+    async def file(editor, tmp_path_factory):
+        folder = tmp_path_factory.getbasetemp() / "sample"
+        if not folder.exists():
+            folder.mkdir()
+            (folder / "kernel.c").write_text(KERNEL_C)
+        opened = await editor.open(folder / "sample.mlir", SAMPLE)
+        yield opened
+        opened.close()
+
+    return file
 
 
 def table_rows(markdown):

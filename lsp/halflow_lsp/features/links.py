@@ -28,7 +28,7 @@ def links(file: OpenFile, _params: object) -> list[types.DocumentLink]:
                 whereabouts = locate(reference.path, file.path, file.settings)
                 if target := whereabouts.source or whereabouts.path:
                     for span in _spellings(file, reference):
-                        found[span] = types.DocumentLink(file.range(span), target.as_uri(), f"Open {target.name}")
+                        found[span] = types.DocumentLink(file.range(span), target.as_uri())
     return [found[span] for span in sorted(found)]
 
 

@@ -35,13 +35,13 @@ _COMPLETERS = [
 def register(server: Server) -> None:
     def complete(file: OpenFile, params: types.CompletionParams) -> types.CompletionList:
         has_snippets = server.supports("text_document.completion.completion_item.snippet_support")
-        return types.CompletionList(False, _items(file, file.offset(params.position), has_snippets))
+        return types.CompletionList(False, items_at(file, file.offset(params.position), has_snippets))
 
     options = types.CompletionOptions(trigger_characters=list("%@#!^.(<|:"))
     server.answer(types.TEXT_DOCUMENT_COMPLETION, complete, options)
 
 
-def _items(file: OpenFile, offset: int, has_snippets: bool) -> list[types.CompletionItem]:
+def items_at(file: OpenFile, offset: int, has_snippets: bool) -> list[types.CompletionItem]:
     line_start = file.lines.line_start(file.lines.line_of(offset))
     if offset - line_start < 100 * _LOOK_BACK and _IN_COMMENT_OR_STRING.match(file.text, line_start, offset):
         return []

@@ -45,7 +45,7 @@ def _wanted(request: Request) -> Callable[[Type], bool]:
     start, lead = request.start - request.op.start, request.text_before
     use = next((use for use in request.op.uses if use.start == start), None)
     if use is not None and use.type != UNKNOWN:
-        return use.type.__eq__
+        return lambda type_: type_ == use.type
     is_in_list = lead.rfind("[") > lead.rfind("]") or lead.rstrip().endswith(("offset(", ">{", " to", " step"))
     return lambda type_: type_ == INDEX or not is_in_list
 

@@ -10,10 +10,10 @@ from halflow_compiler.model.interface import CONSTANT_LOAD, SUBSPAN, slot_of
 from halflow_compiler.model.layouts import PipelineLayout, layout_of, read_layout
 from halflow_lsp.descriptions import summarize_layout, title_of
 from halflow_lsp.features.hover.place import Explanation, Place
-from halflow_lsp.features.hover.slots import Slot, SlotTable
 from halflow_lsp.markdown import code, escape, paragraphs
 from halflow_lsp.names import occurrences
 from halflow_lsp.open_file import OpenFile
+from halflow_lsp.slot_table import Slot, SlotTable
 from halflow_parser.ir import ALIAS, Op
 
 _MOST_EXPORTS = 3

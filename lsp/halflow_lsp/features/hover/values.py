@@ -8,9 +8,9 @@ from halflow_compiler.model.folding import fold
 from halflow_compiler.model.interface import interface_of, subspans_behind
 from halflow_lsp.descriptions import declare, title_of
 from halflow_lsp.features.hover.place import Explanation, Place
-from halflow_lsp.features.hover.slots import Slot, SlotTable
 from halflow_lsp.markdown import code, code_block, paragraphs
 from halflow_lsp.names import Name
+from halflow_lsp.slot_table import Slot, SlotTable
 from halflow_parser.ir import Value
 
 _MOST_SLOTS = 3

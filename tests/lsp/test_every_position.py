@@ -1,0 +1,59 @@
+"""Asks every feature about places all over broken files. The server would hide a failure, so this runs in process."""
+
+import random
+
+import pytest
+from lsprotocol import types
+
+from halflow_compiler.settings import Settings
+from halflow_lsp.features import completion, links, navigation, outline, rename, semantic_tokens, signature_help
+from halflow_lsp.main import create_server
+from halflow_lsp.open_file import OpenFile
+from halflow_lsp.positions import Encoding
+from halflow_parser.ir import Span
+from support.lsp_sample import SAMPLE
+
+HOOKS = create_server().hooks
+
+
+async def parsed(text):
+    file = OpenFile(types.TextDocumentItem("untitled:1", "mlir", 1, text), Encoding.UTF16, Settings())
+    await file.catch_up()
+    return file
+
+
+def ask_about_the_file(file):
+    pending = outline.outline(file, None)
+    for symbol in pending:
+        assert symbol.range.start <= symbol.selection_range.start <= symbol.selection_range.end <= symbol.range.end
+        pending += symbol.children or ()
+    assert min(semantic_tokens.all_tokens(file, None).data, default=0) >= 0
+    assert all(fold.start_line < fold.end_line for fold in outline.folding_ranges(file, None))
+    links.links(file, None)
+    for hints in HOOKS.inlay_hints:
+        list(hints(file, Span(0, len(file.text))))
+
+
+def ask_about_a_place(file, offset):
+    params = types.HoverParams(types.TextDocumentIdentifier(file.uri), file.position(offset))
+    for hover in HOOKS.hovers:
+        span, text = hover(file, offset) or (Span(offset, offset), "nothing")
+        assert text
+        assert span.start <= offset <= span.end + len("#100")
+    for item in completion.items_at(file, offset, has_snippets=True):
+        assert item.text_edit.range.end == file.position(offset)
+    if name := rename.prepare(file, params):
+        assert any(each.range.start < name.range.end <= each.range.end for each in navigation.highlights(file, params))
+    navigation.definition(file, params)
+    signature_help.signature_help(file, params)
+
+
+@pytest.mark.parametrize("seed", range(40))
+async def test_no_feature_fails_on_a_damaged_file(seed):
+    chance = random.Random(seed)
+    cut = chance.randrange(len(SAMPLE))
+    rest = chance.choice([len(SAMPLE), SAMPLE.find("\n", cut), cut + 1])
+    file = await parsed(SAMPLE[:cut] + SAMPLE[rest:])
+    ask_about_the_file(file)
+    for offset in (cut, max(cut - 3, 0), *chance.sample(range(len(file.text)), min(cut, 25))):
+        ask_about_a_place(file, offset)
