@@ -13,7 +13,7 @@ from halflow_parser.lines import LineIndex
 _FLAG_NAMES = "function|input|expected_output|export|workload|workgroup_count|constant|binding|executable_plugin"
 _FLAG_START = re.compile(rf"--(?:{_FLAG_NAMES})=")
 # An unquoted value may hold spaces (`4xf32=1 2 3 4`); it goes on while the words look like numbers.
-_NUMBERS = r"(?:[ \t]+(?:[\[\]]|[-+]?(?:\.?\d|nan\b|inf))(?![>])[^\s|\\]*)*"
+_NUMBERS = r"(?:[ \t]+(?:[\[\]]|[-+]?(?:\.?\d|nan\b|inf))(?!>)[^\s|\\`]*)*"
 _TOKEN = re.compile(
     rf"""(?P<quote>["'])--(?P<quoted_name>{_FLAG_NAMES})=(?P<quoted>.*?)(?P=quote)
     | (?<![\w-])--(?P<name>{_FLAG_NAMES})=(?P<value>(?:"[^"]*"|'[^']*'|[^\s"'|\\`])*(?i:{_NUMBERS}))

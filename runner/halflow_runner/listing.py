@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import bisect
 import re
+from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 
 from msgspec import Struct, field, structs
@@ -11,10 +13,10 @@ from msgspec import Struct, field, structs
 from halflow_compiler.model.functions import is_private
 from halflow_compiler.native import LoweringError
 from halflow_compiler.settings import Settings
-from halflow_parser.ir import Document, Op, Span
+from halflow_parser.ir import Op, Span
 from halflow_parser.source import SourceFile
 from halflow_runner import runnables
-from halflow_runner.comments import CheckLine, Command, read_check_lines, read_commands
+from halflow_runner.comments import CheckLine, Command, Flag, read_check_lines, read_commands
 from halflow_runner.requests import Call, Expected, ExportCall, FunctionCall, RunRequest
 from halflow_runner.runnables import Kind, Parameter
 
@@ -59,14 +61,29 @@ class Listing(Struct):
     orphans: list[Case]  # run comments that name nothing in the file
 
 
+class _Place(Struct, frozen=True):
+    """A case, and the text from its run comment to the end of that block of comments."""
+
+    owner: Runnable
+    position: int
+    start: int = 0
+    end: int = 0
+
+
 def list_runnables(file: SourceFile) -> Listing:
     found = [_runnable(kind, op) for document in file.documents for kind, op in runnables.find_runnables(document)]
     index = _Index(found)
-    orphans = [case for command in read_commands(file.lines) if (case := _attach_command(command, index))]
+    orphans: list[Case] = []
+    places: list[_Place] = []
+    for command in read_commands(file.lines):
+        if owner := _owner_of(command, index):
+            places.append(_Place(owner, _add_case(owner, _read_case(command, owner)), command.span.start, command.end))
+        elif command.subject and not _UNEXPANDED.match(command.subject.value):
+            orphans.append(_orphan(command, command.subject))
     for runnable in found:
         if not runnable.cases and (case := _generated_case(runnable)):
             runnable.cases.append(case)
-    _attach_check_lines(list(read_check_lines(file.lines)), index)
+    _attach_check_lines(read_check_lines(file.lines), places, index)
     return Listing([runnable for runnable in found if runnable.cases], orphans)
 
 
@@ -112,26 +129,20 @@ class _Index:
         return public[0] if len(public) == 1 else None
 
 
-def _contains(op: Op | Document, offset: int) -> bool:
+def _contains(op: Op, offset: int) -> bool:
     return 0 <= offset - op.start <= op.length
 
 
-def _attach_command(command: Command, index: _Index) -> Case | None:
-    """Gives back a case that names something missing."""
-    subject = command.subject
-    if subject is None:
-        owner = index.beside(command.end) or index.only_function()
-    elif _UNEXPANDED.match(subject.value):
-        return None
-    else:
-        owner = index.named(subject.value, subject.span.start, subject.name == "function")
-    if owner is not None:
-        _add_case(owner, _read_case(command, owner))
-    elif subject is not None:
-        problem = f"the file has no {subject.name} @{subject.value}"
-        is_test = bool(command.values("expected_output"))
-        return Case(FunctionCall(subject.value), subject.value, command.span, is_test=is_test, problem=problem)
-    return None
+def _owner_of(command: Command, index: _Index) -> Runnable | None:
+    if (subject := command.subject) is None:
+        return index.beside(command.end) or index.only_function()
+    return index.named(subject.value, subject.span.start, subject.name == "function")
+
+
+def _orphan(command: Command, subject: Flag) -> Case:
+    problem = f"the file has no {subject.name} @{subject.value}"
+    is_test = bool(command.values("expected_output"))
+    return Case(FunctionCall(subject.value), subject.value, command.span, is_test=is_test, problem=problem)
 
 
 def _read_case(command: Command, owner: Runnable) -> Case:
@@ -154,8 +165,8 @@ def _read_case(command: Command, owner: Runnable) -> Case:
     return structs.replace(case, call=call)
 
 
-def _add_case(owner: Runnable, case: Case) -> None:
-    """A comment that repeats a call adds only its expectations."""
+def _add_case(owner: Runnable, case: Case) -> int:
+    """Gives its position. A comment that repeats a call adds only its expectations."""
     for position, earlier in enumerate(owner.cases):
         if earlier.call == case.call and not (earlier.expected and case.expected) and not case.problem:
             owner.cases[position] = structs.replace(
@@ -164,8 +175,9 @@ def _add_case(owner: Runnable, case: Case) -> None:
                 plugins=earlier.plugins or case.plugins,
                 is_test=earlier.is_test or case.is_test,
             )
-            return
+            return position
     owner.cases.append(structs.replace(case, name=f"{case.name}#{len(owner.cases) + 1}") if owner.cases else case)
+    return len(owner.cases) - 1
 
 
 def _generated_case(runnable: Runnable) -> Case | None:
@@ -179,29 +191,27 @@ def _generated_case(runnable: Runnable) -> Case | None:
     return Case(FunctionCall(runnable.name, inputs), runnable.name, is_test=runnables.has_check_ops(runnable.op))
 
 
-def _attach_check_lines(lines: list[CheckLine], index: _Index) -> None:
-    """A value belongs to the last `EXEC @f`, else to what it stands in or above, else to the last run comment."""
-    labelled: Runnable | None = None
-    labels_seen: dict[int, int] = {}
+def _attach_check_lines(lines: Iterable[CheckLine], places: list[_Place], index: _Index) -> None:
+    """A value belongs to the run comment directly above it, else to the last `EXEC @f`, else to what it is beside."""
+    labelled: _Place | None = None
+    label_counts: Counter[Op] = Counter()
     for line in lines:
+        offset = line.span.start
         if line.label is not None:
-            labelled = index.named(line.label, line.span.start, is_function=True)
-            labels_seen[id(labelled)] = labels_seen.get(id(labelled), 0) + 1
+            labelled = None
+            if (owner := index.named(line.label, offset, is_function=True)) and owner.cases:
+                labelled = _Place(owner, min(label_counts[owner.op], len(owner.cases) - 1), offset)
+                label_counts[owner.op] += 1
         elif line.value is not None and "{{" not in line.value:
-            owner = labelled or index.beside(line.span.end) or index.only_function()
-            if owner is not None and owner.cases:
-                _expect(owner, _case_of_check(owner, line, labels_seen.get(id(owner))), line.value, line.span)
+            last = bisect.bisect(places, offset, key=lambda place: place.start)
+            above = places[last - 1] if last else None
+            is_direct = above and offset <= above.end and (labelled is None or labelled.start < above.start)
+            beside = (owner := index.beside(line.span.end)) and owner.cases and _Place(owner, 0)
+            if place := above if is_direct else labelled or beside or above:
+                _expect(place, Expected(line.value, line.span, is_check_line=True))
 
 
-def _case_of_check(owner: Runnable, line: CheckLine, label_count: int | None) -> int:
-    if label_count is not None:
-        return min(label_count, len(owner.cases)) - 1
-    above = [n for n, case in enumerate(owner.cases) if case.span is not None and case.span.start < line.span.start]
-    return above[-1] if above else 0
-
-
-def _expect(owner: Runnable, position: int, value: str, span: Span) -> None:
-    case = owner.cases[position]
-    if case.span is not None or not owner.parameters:  # the value says nothing about generated inputs
-        expected = (*case.expected, Expected(value, span, is_check_line=True))
-        owner.cases[position] = structs.replace(case, expected=expected, is_test=True)
+def _expect(place: _Place, expected: Expected) -> None:
+    case = place.owner.cases[place.position]
+    if case.span is not None or not place.owner.parameters:  # else it says nothing about our generated inputs
+        place.owner.cases[place.position] = structs.replace(case, expected=(*case.expected, expected), is_test=True)

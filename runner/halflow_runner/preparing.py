@@ -132,7 +132,7 @@ def compile_options(request: RunRequest, invocation: Invocation) -> native.Optio
         input_bytes=1 << sum(argument.byte_size for argument in invocation.arguments).bit_length() >> 1,
         trace=request.trace,
         fuse=not request.materialize,
-        picked=request.workgroup and native.PickedWorkgroup(request.workgroup.id),
+        picked=native.PickedWorkgroup(request.workgroup.id) if request.workgroup else None,
     )
 
 

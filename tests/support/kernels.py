@@ -1,105 +1,116 @@
-"""Wraps snippets of MLIR into programs, and runs them in halflow and in real IREE."""
+"""Small programs around one kernel body, in MLIR or in C.
 
-import atexit
-import functools
-import io
+Each has `@main(%x) -> out`, on vectors of one dynamic length, with eight elements to a workgroup.
+"""
 
-import numpy as np
+import subprocess
 
-from halflow_compiler.settings import Settings
-from halflow_runner.client import Runner
-from halflow_runner.requests import FunctionCall, RunRequest
-
-TARGET = '#hal.executable.target<"llvm-cpu", "embedded-elf-x86_64", {cpu = "generic", target_triple = "x86_64-none-elf", native_vector_size = 16 : index}>'
-FLOATS = (np.random.default_rng(1).integers(-400, 400, (8, 8)) / 16 + 1 / 32).astype(np.float32)
-INTEGERS = np.random.default_rng(2).integers(-1000, 1000, (8, 8), dtype=np.int32)
-
-
-def layout(*flags, constants=0):
-    bindings = ", ".join(f"#hal.pipeline.binding<storage_buffer{f', {flag}' if flag else ''}>" for flag in flags)
-    return f"#hal.pipeline.layout<constants = {constants}, bindings = [{bindings}]>"
-
-
-def kernel_program(body, name="main", grid=(1, 1, 1), helpers="", objects=""):
-    """A dispatch of `body`, which reads the 8x8 memrefs %f and %i and updates their copies %fo and %io.
-
-    `%c0` to `%c8` are index constants.
-    """
-    bound = layout("ReadOnly", "ReadOnly", "", "")
-    buffers = zip(("f", "i", "fo", "io"), ("f32", "i32") * 2, strict=True)
-    prologue = [f"%c{n} = arith.constant {n} : index" for n in range(9)] + [
-        f"%{buffer} = hal.interface.binding.subspan layout({bound}) binding({slot}) : memref<8x8x{element}>"
-        for slot, (buffer, element) in enumerate(buffers)
-    ]
-    counts = "\n".join(f"%n{axis} = arith.constant {count} : index" for axis, count in enumerate(grid))
-    newline, pair = "\n", "tensor<8x8xf32>, tensor<8x8xi32>"
-    return f"""
-hal.executable private @{name}_kernels {{
-  hal.executable.variant public @cpu target({TARGET}) {objects} {{
-    hal.executable.export public @{name}_kernel layout({bound}) count(%device: !hal.device) -> (index, index, index) {{
-      {counts}
-      hal.return %n0, %n1, %n2 : index, index, index
-    }}
-    builtin.module {{
-      {helpers}
-      func.func @{name}_kernel() {{
-        {newline.join(prologue)}
-        {body}
-        return
+_PROGRAM = """\
+#target = #hal.executable.target<"llvm-cpu", "embedded-elf-x86_64", {{target_triple = "x86_64-none-elf"}}>
+#layout = #hal.pipeline.layout<constants = 1, bindings = [
+  #hal.pipeline.binding<storage_buffer{flags}>{second_binding}
+]>
+module attributes {{hal.device.targets = [#hal.device.target<"local", [#target]> : !hal.device]}} {{
+  hal.executable private @kernels {{
+    hal.executable.variant public @cpu target(#target) {objects} {{
+      hal.executable.export public @kernel ordinal(0) layout(#layout) count(%device: !hal.device, %n: index) -> (index, index, index) {{
+        %c1 = arith.constant 1 : index
+        %count = affine.apply affine_map<()[s0] -> (s0 {rounding} 8)>()[%n]
+        hal.return %count, %c1, %c1 : index, index, index
+      }}
+      builtin.module {{
+        {declarations}
+        func.func @kernel() {{
+          %c0 = arith.constant 0 : index
+          %c1 = arith.constant 1 : index
+          %c8 = arith.constant 8 : index
+          %word = hal.interface.constant.load layout(#layout) ordinal(0) : i32
+          %n = arith.index_castui %word : i32 to index
+          %x = hal.interface.binding.subspan layout(#layout) binding(0) alignment(64) offset(%c0) : memref<?x{element}>{{%n}}
+          %out = hal.interface.binding.subspan layout(#layout) binding({out}) alignment(64) offset(%c0) : memref<?x{element}>{{%n}}
+          %id = hal.interface.workgroup.id[0] : index
+          %begin = arith.muli %id, %c8 : index
+          %full = arith.addi %begin, %c8 : index
+          %end = arith.minui %full, %n : index
+{body}
+          return
+        }}
       }}
     }}
   }}
-}}
-func.func @{name}(%f: tensor<8x8xf32>, %i: tensor<8x8xi32>) -> ({pair}) {{
-  %f2 = flow.tensor.clone %f : tensor<8x8xf32>
-  %i2 = flow.tensor.clone %i : tensor<8x8xi32>
-  %fo, %io = flow.dispatch @{name}_kernels::@cpu::@{name}_kernel(%f, %i, %f2, %i2) : ({pair}, {pair}) -> (%f2, %i2)
-  return %fo, %io : {pair}
+  func.func @main(%x: tensor<?x{element}>) -> tensor<?x{element}> {{
+    %c0 = arith.constant 0 : index
+    %n = tensor.dim %x, %c0 : tensor<?x{element}>
+    %word = arith.index_cast %n : index to i32
+    %result = flow.dispatch @kernels::@cpu::@kernel[%n](%word, %x) : (i32, tensor<?x{element}>{{%n}}) -> {result}{{%n}}
+    return %result : tensor<?x{element}>
+  }}
 }}
 """
 
+_CALL = """\
+%x_base, %x_at, %x_size, %x_step = iree_codegen.extract_strided_metadata %x : memref<?x{0}> -> memref<{0}>, index, index, index
+%out_base, %out_at, %out_size, %out_step = iree_codegen.extract_strided_metadata %out : memref<?x{0}> -> memref<{0}>, index, index, index
+func.call @tile(%x_base, %out_base, %begin, %end) : (memref<{0}>, memref<{0}>, index, index) -> ()"""
 
-@functools.cache
-def _runner():
-    runner = Runner()
-    atexit.register(runner.close)
-    return runner
-
-
-def _spell(value):
-    if isinstance(value, str):
-        return value
-    element = f"{value.dtype.kind}{8 * value.itemsize}"
-    return f"{'x'.join([*map(str, value.shape), element])}={' '.join(map(repr, value.reshape(-1).tolist()))}"
+_C_TYPES = {"f32": "float", "i32": "int32_t", "i8": "int8_t"}
+C_BODY_LINE = 4
 
 
-def outcome_of(text, *inputs, call=None, function="main", **options):
-    call = call or FunctionCall(function, tuple(map(_spell, inputs)))
-    return _runner().run(RunRequest(text=text, call=call, settings=Settings(threads=2), **options))
+def program(body, *, element="f32", rounding="ceildiv", in_place=False, objects=(), declarations=""):
+    listed = ", ".join(f"#hal.executable.object<{{{each}}}>" for each in objects)
+    return _PROGRAM.format(
+        body=body,
+        element=element,
+        rounding=rounding,
+        flags="" if in_place else ", ReadOnly",
+        second_binding="" if in_place else ", #hal.pipeline.binding<storage_buffer>",
+        out=0 if in_place else 1,
+        result="%x" if in_place else f"tensor<?x{element}>",
+        objects=f"objects([{listed}])" if objects else "",
+        declarations=declarations,
+    )
 
 
-def run(text, *inputs, **options):
-    """The results, as arrays, of a run that must go well."""
-    outcome = outcome_of(text, *inputs, **options)
-    assert outcome.status == "ok", outcome.message
-    return [np.load(io.BytesIO(result.tensor.to_npy())) for result in outcome.results]
+def each_element(compute="%y = arith.addf %v, %v : f32", *, begin="%begin", end="%end", element="f32", **options):
+    """`compute` makes `%y` from `%v`."""
+    body = f"""\
+scf.for %i = {begin} to {end} step %c1 {{
+  %v = memref.load %x[%i] : memref<?x{element}>
+  {compute}
+  memref.store %y, %out[%i] : memref<?x{element}>
+}}"""
+    return program(body, element=element, **options)
 
 
-def failure_of(text, *inputs, **options):
-    """The code, the source line and the message of the error that a run must end in."""
-    outcome = outcome_of(text, *inputs, **options)
-    assert outcome.reports, outcome
-    report = outcome.reports[0]
-    line = text[text.rfind("\n", 0, report.span.start) + 1 :].partition("\n")[0].strip()
-    return report.code, line, report.message
+def calling_c(*, element="f32", objects=('path = "tile.o"',), attributes="hal.import.static, llvm.bareptr", **options):
+    declaration = (
+        f"func.func private @tile(memref<{element}>, memref<{element}>, index, index) attributes {{{attributes}}}"
+    )
+    return program(_CALL.format(element), element=element, objects=objects, declarations=declaration, **options)
 
 
-def load_in_iree(text):
-    """A function that calls a function of the program, by name, in real IREE."""
-    from iree import compiler, runtime
+def c_source(body, *, element="f32", before=""):
+    """The body starts on C_BODY_LINE."""
+    scalar = _C_TYPES[element]
+    return (
+        f"#include <stddef.h>\n#include <stdint.h>\n"
+        f"{before} void tile({scalar} *x, {scalar} *out, size_t begin, size_t end) {{\n{body}\n}}\n"
+    )
 
-    flags = ["--iree-input-demote-f64-to-f32=false"]
-    device = f'#hal.device.target<"local", [{TARGET}]> : !hal.device'
-    binary = compiler.compile_str(f"module attributes {{hal.device.targets = [{device}]}} {{{text}}}", extra_args=flags)
-    module = runtime.load_vm_flatbuffer(binary, driver="local-sync")
-    return lambda name, *inputs: [np.array(result.to_host()) for result in module[name](*inputs)]
+
+DOUBLE_IN_C = "for (size_t i = begin; i < end; i++) out[i] = 2 * x[i];"
+
+
+def write_c_program(folder, body, *, element="f32", before="", **options):
+    """Gives the text and the path of the MLIR file. A run builds the object from the source beside it."""
+    (folder / "tile.c").write_text(c_source(body, element=element, before=before))
+    path = folder / "program.mlir"
+    path.write_text(calling_c(element=element, **options))
+    return path.read_text(), path
+
+
+def compile_c(source, output, *flags):
+    command = ["cc", "-O2", "-g", "-fPIC", *(flags or ["-c"]), "-x", "c", "-", "-o", output]
+    subprocess.run(command, input=source.encode(), check=True)
+    return output

@@ -50,7 +50,7 @@ def main(options: argparse.Namespace) -> int:
             except InputError as error:
                 print(f"halflow: {error}", file=sys.stderr)
                 is_unreadable = True
-    tally = Counter(verdict.status for verdict in verdicts)
+    tally: Counter[str] = Counter(verdict.status for verdict in verdicts)
     if options.format == "json":
         print(json.dumps(msgspec.to_builtins(verdicts), indent=2))
     else:

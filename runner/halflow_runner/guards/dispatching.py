@@ -42,9 +42,10 @@ class GuardedDispatch:
         self._launch = launch
         words = words_at(launch, _GRID_WORDS + 2 * len(kernel.site.bindings))
         self.grid = words[:_GRID_WORDS]
+        addresses, sizes = words[_GRID_WORDS::2], words[_GRID_WORDS + 1 :: 2]
         self._workgroups = range(math.prod(self.grid))
         self.buffers = [
-            Buffer(slot, facts, *words[_GRID_WORDS + 2 * slot :][:2], is_fenced=kernel.calls_c)
+            Buffer(slot, facts, addresses[slot], sizes[slot], is_fenced=kernel.calls_c)
             for slot, facts in enumerate(kernel.site.bindings)
         ]
         self.outputs = [buffer for buffer in self.buffers if not buffer.facts.is_readonly]

@@ -34,7 +34,7 @@ class Fence:
         self._size = size
         self._length = -(-size // mmap.PAGESIZE) * mmap.PAGESIZE
         flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _MAP_NORESERVE
-        reserved = _mmap(0, self._length + 2 * _GAP, _PROT_NONE, flags, -1, 0)
+        reserved: int = _mmap(0, self._length + 2 * _GAP, _PROT_NONE, flags, -1, 0)
         if reserved == _MAP_FAILED:
             raise MemoryError(size)
         weakref.finalize(self, _munmap, reserved, self._length + 2 * _GAP)

@@ -59,7 +59,7 @@ class Image:
 
     def dispatch_table(self) -> ctypes.Array[DispatchRow]:
         sites = self.program.sites.items()
-        rows = [(n, self.addresses[site.kernel]) for n, site in sites if isinstance(site, native.DispatchSite)]
+        rows = [DispatchRow(n, self.addresses[it.kernel]) for n, it in sites if isinstance(it, native.DispatchSite)]
         return (DispatchRow * len(rows))(*rows)
 
     def _link(self, pieces: list[native.Piece], objects: list[FoundObject]) -> None:

@@ -31,8 +31,7 @@ class _StringView(ctypes.Structure):
 _realloc = ctypes.CFUNCTYPE(c_void_p, c_void_p, c_size_t)(("realloc", LIBC))
 
 
-@ctypes.CFUNCTYPE(c_uint64, c_void_p, ctypes.c_int, POINTER(c_size_t), POINTER(c_void_p))
-def _allocator(_self: int, command: int, size: Any, block: Any) -> int:
+def _allocate(_self: int, command: int, size: Any, block: Any) -> int:
     if command == _FREE:
         LIBC.free(c_void_p(block[0]))
         return 0
@@ -45,7 +44,8 @@ def _allocator(_self: int, command: int, size: Any, block: Any) -> int:
     return 0
 
 
-_ENVIRONMENT = (c_void_p * 2)(None, ctypes.cast(_allocator, c_void_p))
+_ALLOCATOR = ctypes.CFUNCTYPE(c_uint64, c_void_p, ctypes.c_int, POINTER(c_size_t), POINTER(c_void_p))(_allocate)
+_ENVIRONMENT = (c_void_p * 2)(None, ctypes.cast(_ALLOCATOR, c_void_p))
 
 
 class Plugins:
@@ -92,7 +92,7 @@ class Plugins:
             raise PluginError(f"{path.name} does not support version {_VERSION} of the plugin interface")
         functions, instance = words_at(table, 4), c_uint64()
         texts = [part.encode() for pair in query.split("&") if pair for part in pair.partition("=")[::2]]
-        views = (_StringView * len(texts))(*((text, len(text)) for text in texts))
+        views = (_StringView * len(texts))(*(_StringView(text, len(text)) for text in texts))
         arguments = addressof(_ENVIRONMENT), len(texts) // 2, addressof(views), addressof(instance)
         if status := self._runtime.call(functions[_LOAD], *arguments):
             raise PluginError(f"{path.name} failed to load, with status {status & 0x1F}")

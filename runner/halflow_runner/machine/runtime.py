@@ -36,6 +36,7 @@ _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 _UNBUFFERED = 2
 _ALARM_REPEAT_SECONDS = 0.005  # an alarm that finds Python running has no effect
 _CALLBACK = ctypes.CFUNCTYPE(c_int64, c_int64, c_uint64, ctypes.POINTER(c_int64))
+_Memory: Any = ctypes.c_uint8 * (1 << 47)
 _LIBRARY_NUMBERS = itertools.count()
 
 
@@ -134,9 +135,9 @@ class Runtime:
 
     def adopt(self, address: int, size: int) -> Bytes:
         """Takes over a block that generated code allocated."""
-        block = (ctypes.c_uint8 * size).from_address(address)
+        block = bytes_at(address, size)
         weakref.finalize(block, self.release, address).atexit = False
-        return np.frombuffer(block, np.uint8)
+        return block
 
     @contextlib.contextmanager
     def listening(
@@ -200,7 +201,7 @@ def the_runtime() -> Runtime:
 
 def bytes_at(address: int, size: int) -> Bytes:
     """A view, valid as long as the memory is."""
-    return np.frombuffer((ctypes.c_uint8 * size).from_address(address) if size else b"", np.uint8)
+    return np.frombuffer(_Memory.from_address(address), np.uint8, size) if size else np.empty(0, np.uint8)
 
 
 def words_at(address: int, count: int) -> list[int]:

@@ -104,8 +104,9 @@ def dtype_of(element: Type) -> np.dtype[Any]:
         import ml_dtypes
 
         name = "bfloat16" if element == BF16 else f"float{element.width}_{element.name[2:].lower()}"
-        if hasattr(ml_dtypes, name):
-            return np.dtype(getattr(ml_dtypes, name))
+        scalar: type[np.generic] | None = getattr(ml_dtypes, name, None)
+        if scalar is not None:
+            return np.dtype(scalar)
     raise InputError(f"values of type {element} cannot be passed or shown")
 
 

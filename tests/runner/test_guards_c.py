@@ -1,0 +1,182 @@
+"""Each run diagnostic, from a kernel that is broken in C."""
+
+import numpy as np
+import pytest
+
+from halflow_compiler.settings import Settings
+from halflow_runner.client import Runner
+from halflow_runner.requests import FunctionCall, RunRequest
+from support.kernels import C_BODY_LINE, DOUBLE_IN_C, write_c_program
+from support.running import arrays_of, only_report
+
+X = "19xf32=" + " ".join(map(str, range(1, 20)))
+DOUBLED = list(range(2, 40, 2))
+COUNTER = "static volatile int calls;"  # makes a kernel one that must not be run twice
+
+
+@pytest.fixture(scope="module")
+def runner():
+    with Runner() as runner:
+        yield runner
+
+
+@pytest.fixture
+def run_c(runner, tmp_path):
+    def run_c(body, x=X, timeout=10, guards=True, **options):
+        text, path = write_c_program(tmp_path, body, **options)
+        call, settings = FunctionCall("main", (x,)), Settings(timeout=timeout)
+        return runner.run(RunRequest(text=text, call=call, path=path, settings=settings, guards=guards)), text
+
+    return run_c
+
+
+@pytest.fixture
+def diagnose(run_c):
+    def diagnose(body, **options):
+        outcome, text = run_c(body, **options)
+        reports = tuple(report for report in outcome.reports if report.code.startswith("run/"))
+        report, line = only_report(type(outcome)(status="ok", message=outcome.message, reports=reports), text)
+        assert "func.call @tile" in line or report.code == "run/unwritten"
+        return report
+
+    return diagnose
+
+
+@pytest.mark.parametrize("in_place", [False, True])
+def test_a_correct_kernel_gets_no_report(run_c, in_place):
+    outcome, _ = run_c(DOUBLE_IN_C, in_place=in_place)
+    assert outcome.reports == () and arrays_of(outcome)[0].tolist() == DOUBLED
+
+
+def test_read_one_past_the_end(diagnose, tmp_path):
+    report = diagnose("for (size_t i = begin; i < end; i++)\n  out[i] = ((volatile float *)x)[i + 1];")
+    assert report.code == "run/out-of-bounds"
+    assert report.message == (
+        f"`tile` (tile.c:{C_BODY_LINE + 1}) reads element 19 (byte offset 76) of binding 0, "
+        "which has 19 elements (76 bytes), in workgroup (2, 0, 0) of @kernel"
+    )
+    position = report.related[0].position
+    assert (position.path, position.line) == (tmp_path / "tile.c", C_BODY_LINE + 1)
+
+
+def test_write_one_past_the_end(diagnose):
+    report = diagnose(DOUBLE_IN_C + "if (end - begin < 8) out[end] = 0;")
+    assert report.code == "run/out-of-bounds" and "writes element 19 (byte offset 76) of binding 1" in report.message
+
+
+@pytest.mark.parametrize(("access", "verb"), [("out[0] = x[-1];", "reads"), ("out[-1] = 1;", "writes")])
+def test_one_before_the_start(diagnose, access, verb):
+    report = diagnose(DOUBLE_IN_C + f"if (!begin) {access}")
+    assert report.code == "run/out-of-bounds" and f"{verb} element -1 (byte offset -4)" in report.message
+    assert "workgroup (0, 0, 0)" in report.message
+
+
+def test_a_canary_finds_an_underrun_of_a_kernel_that_runs_once(diagnose):
+    report = diagnose(DOUBLE_IN_C + "calls++; out[-2] = 1;", before=COUNTER)
+    assert report.code == "run/out-of-bounds" and "writes element -2" in report.message
+
+
+def test_overrun_inside_the_c_library(diagnose):
+    report = diagnose(
+        "memcpy(out + begin, x + begin, (end - begin + 1) * 4);", before="void *memcpy(void *, const void *, size_t);"
+    )
+    assert report.code == "run/out-of-bounds" and "workgroup (2, 0, 0)" in report.message
+
+
+def test_write_to_read_only(diagnose):
+    report = diagnose(DOUBLE_IN_C + "if (begin) x[begin] = 0;")
+    assert report.code == "run/readonly"
+    assert "writes element 8 (byte offset 32) of binding 0, which is ReadOnly, in workgroup (1, 0, 0)" in report.message
+
+
+ALIGNED = """\
+typedef float four __attribute__((vector_size(16)));
+size_t i = begin;
+for (; i + 4 <= end; i += 4) *(volatile four *)(out + i) = *(volatile four *)(x + i) * 2;
+for (; i < end; i++) out[i] = 2 * x[i];"""
+
+
+@pytest.mark.parametrize("effect", ["", "calls++;"])
+def test_a_kernel_may_rely_on_alignment(run_c, effect):
+    outcome, _ = run_c(ALIGNED + effect, before=COUNTER if effect else "")
+    assert outcome.reports == () and arrays_of(outcome)[0].tolist() == DOUBLED
+
+
+def test_overrun_of_a_kernel_that_relies_on_alignment(diagnose):
+    assert "writes element 19" in diagnose(ALIGNED + "if (end - begin < 8) out[end] = 0;").message
+
+
+@pytest.mark.parametrize(
+    ("statement", "words"),
+    [
+        ("*(volatile int *)(begin - 8) = 1;", "writes through a null pointer"),
+        ("*(volatile int *)0x1234560 = 1;", "writes address 0x1234560"),
+        ("{ volatile int zero = 0; out[0] = (int)end / zero; }", "division by zero"),
+        ("__builtin_trap();", "a trap"),
+        ("abort();", "`abort`"),
+    ],
+)
+def test_crash(diagnose, statement, words):
+    report = diagnose(
+        f"{DOUBLE_IN_C}\nif (begin == 8) {statement}", before="void abort(void) __attribute__((noreturn, cold));"
+    )
+    assert report.code == "run/crash" and words in report.message
+    assert f"`tile` (tile.c:{C_BODY_LINE + 1}), in workgroup (1, 0, 0) of @kernel" in report.message
+
+
+def test_stack_overflow_names_the_static_function(diagnose):
+    before = (
+        "static __attribute__((noinline)) int down(volatile int n) { volatile int m = n < 0 ? 0 : down(n); return m; }"
+    )
+    report = diagnose("out[0] = down(1);", before=before)
+    assert report.code == "run/crash" and "a stack overflow, in `down`" in report.message
+
+
+def test_crash_without_guards(diagnose):
+    report = diagnose("*(volatile int *)8 = 1;", guards=False)
+    assert report.code == "run/crash" and "`tile`" in report.message
+
+
+def test_assert(run_c):
+    outcome, _ = run_c("assert(begin < 16);" + DOUBLE_IN_C, before="\n#include <assert.h>\n")
+    assert outcome.reports[-1].code == "run/assert" and "workgroup (2, 0, 0)" in outcome.message
+    assert outcome.output.count("begin < 16") == 1
+
+
+def test_timeout(diagnose):
+    report = diagnose(f'{DOUBLE_IN_C}\nwhile (begin == 16) __asm__ volatile("nop");', timeout=0.2)
+    assert report.code == "run/timeout"
+    assert f"`tile` (tile.c:{C_BODY_LINE + 1}), in workgroup (2, 0, 0)" in report.message
+
+
+@pytest.mark.parametrize("effect", ["", "calls++;"])
+def test_unwritten(diagnose, effect):
+    report = diagnose(effect + "if (end - begin == 8)" + DOUBLE_IN_C, before=COUNTER if effect else "")
+    assert report.message == "elements 16 to 18 of binding 1 were never written by @kernel"
+
+
+def test_overlap(diagnose):
+    report = diagnose("if (begin) begin--;" + DOUBLE_IN_C)
+    assert report.code == "run/overlap" and "both write element 7 of binding 1" in report.message
+
+
+def test_atomics_are_not_an_overlap(run_c):
+    outcome, _ = run_c("__atomic_fetch_add(out, 1, __ATOMIC_RELAXED);", "19xi32", element="i32", in_place=True)
+    assert outcome.reports == () and arrays_of(outcome)[0][0] == 3
+
+
+def test_first_infinity(diagnose):
+    report = diagnose("for (size_t i = begin; i < end; i++) out[i] = 1 / (x[i] - 10);")
+    assert report.code == "run/non-finite"
+    assert report.message.startswith("workgroup (1, 0, 0) of @kernel writes INF to element 9 of binding 1")
+
+
+def test_a_kernel_with_state_runs_once(run_c):
+    outcome, _ = run_c("calls++; for (size_t i = begin; i < end; i++) out[i] = calls;", before=COUNTER)
+    np.testing.assert_array_equal(arrays_of(outcome)[0], np.repeat([1, 2, 3], [8, 8, 3]))
+
+
+def test_what_a_kernel_prints_is_kept_once_and_survives_a_crash(run_c):
+    before = "int printf(const char *, ...);"
+    outcome, _ = run_c('printf("tile %zu;", begin); if (begin == 16) *(volatile int *)8 = 1;', "24xf32", before=before)
+    assert outcome.status == "failed" and outcome.output == "tile 0;tile 8;tile 16;"
