@@ -45,9 +45,9 @@ def test_concurrent_builds_agree(source):
 
 
 def test_only_harmless_flags_reach_the_compiler(source):
-    assert defined(source, c_flags=("-DNAME=chosen", "-fplugin=missing.so", "-Wl,x", "@missing", "-I", "-E")) == [
-        "chosen"
-    ]
+    assert defined(
+        source, c_flags=("-DNAME=chosen", "-fplugin=missing.so", "-Wl,x", "@missing", "-D@name.h", "-I", "-E")
+    ) == ["chosen"]
 
 
 @pytest.mark.parametrize(

@@ -41,6 +41,8 @@ CASES = {
     "dynamic without bareptr": (calling("%d", **DYNAMIC), None),
     "offset passed beside it": (calling("%v %n", BARE, **VIEW), None),
     "runtime import": (calling("%x", 'attributes {hal.import.name = "g", hal.import.fields = ["processor_id"]}', objects="[]"), None),
+    "ukernel with a declaration": (program(f"func.func private @f({', '.join(['memref<f32>, index, index'] * 2)}) {BARE}", UKERNEL), None),
+    "ukernel declared by another": (program("", f"{UKERNEL} fn_def_attrs {{hal.import.static}}\n{UKERNEL}"), None),
     "never called and in no object": (program(f"func.func private @g(f32) {STATIC}", ""), None),
 }  # fmt: skip
 

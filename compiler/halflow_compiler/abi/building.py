@@ -26,7 +26,8 @@ from halflow_parser.cache import cache_folder
 
 # What IREE's embedded linker needs of an object: position independence, and no calls that the compiler adds itself.
 _FLAGS = ("-O2", "-g", "-fPIC", "-ffreestanding", "-fno-stack-protector", "-fno-math-errno")
-_HARMLESS_FLAG = re.compile(r"-[IDU].+|-O[0-3sz]?|-std=[\w+]+|-m(?!llvm)[\w.=+-]+")
+# gcc hands the value of -I, -D and -U on as an argument of its own, where `@name` would read more flags from a file.
+_HARMLESS_FLAG = re.compile(r"-[IDU][^@].*|-O[0-3sgz]?|-std=[\w+]+|-m(?!llvm)[\w.=+-]+")
 _COMPILER_ERROR = re.compile(r"^(.+?):(\d+):(\d+): (?:fatal )?error: (.*)$", re.MULTILINE)
 _COMPILE_SECONDS = 30
 
@@ -69,6 +70,8 @@ def _linkable_file(reference: ObjectReference, mlir_path: Path | None, settings:
             raise ObjectError(f"the data embedded for `{reference.path}` is elided or malformed")
         suffix = Path(reference.path).suffix
         return _store(content, suffix if suffix in (".a", ".so", ".bc") else ".o")
+    if not reference.path:
+        raise ObjectError("this list of objects cannot be read")
     found = locate(reference.path, mlir_path, settings)
     if found.source is not None and found.needs_build:
         return build(found.source, settings).path

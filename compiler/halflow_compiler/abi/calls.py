@@ -6,6 +6,7 @@ from halflow_compiler.abi.objects import link_unit_of
 from halflow_compiler.model.functions import body_of, callee_of, calls_in
 from halflow_compiler.model.interface import subspans_behind
 from halflow_parser.ir import Op, Use, Value, cached_on_op
+from halflow_parser.symbols import resolve
 
 UKERNEL = "iree_codegen.ukernel.generic"
 
@@ -21,10 +22,23 @@ def is_external(op: Op) -> bool:
     return op.name == "func.func" and op.understood and body_of(op) is None
 
 
+def declaring_op(ukernel: Op) -> Op:
+    """IREE declares a ukernel's function once, and only if the module has none of that name."""
+    name = ukernel.string("u_kernel_fn_name") or ""
+    function, unit = resolve(ukernel, (name,)), link_unit_of(ukernel)
+    if function is not None and function.name == "func.func":
+        return function
+    if "fn_def_attrs" in ukernel.attributes or unit is None:
+        return ukernel
+    namesakes = (op for op in externals_in(unit) if op.string("u_kernel_fn_name") == name)
+    return next((op for op in namesakes if "fn_def_attrs" in op.attributes), ukernel)
+
+
 def calls_to(external: Op) -> list[Op]:
     """The calls of a declaration in its own link unit. A ukernel op is its own only call."""
     if external.name == UKERNEL:
-        return [external]
+        is_defined_here = body_of(declaring_op(external)) is not None
+        return [] if is_defined_here else [external]
     unit = link_unit_of(external)
     return _calls_by_callee(unit).get(external, []) if unit else []
 

@@ -32,6 +32,7 @@ def compare(signature: Signature, prototype: Prototype, addresses: Collection[in
         mismatches.append(mismatch)
         if mismatch.shifts_the_rest:
             return mismatches
+    mismatches = mismatches or _one_pointer_each(signature, prototype)
     return [*mismatches, *_result_mismatches(signature.returned, prototype.result)]
 
 
@@ -57,23 +58,21 @@ def _parameter_mismatches(signature: Signature, prototype: Prototype, addresses:
             len(taken) < len(passed) and _name_mismatch(signature, ours, theirs)
         ):
             yield mismatch
-    if mismatch := _one_pointer_each(signature, taken):
-        yield mismatch
     if len(taken) > len(passed):
         yield Mismatch(None, taken[len(passed)], "it holds whatever was left in its register", shifts_the_rest=True)
 
 
-def _one_pointer_each(signature: Signature, taken: list[CParameter]) -> Mismatch | None:
+def _one_pointer_each(signature: Signature, prototype: Prototype) -> list[Mismatch]:
     """`f(in, out)` and `f(in, out, n)` fit the start of one expanded descriptor, but are meant for two buffers."""
-    passed = signature.c_parameters
+    passed, taken = signature.c_parameters, prototype.parameters
     buffers = [parameter for parameter in passed if parameter.part is Part.ALLOCATED]
     if len(buffers) < 2:
-        return None
+        return []
     second = passed.index(buffers[0]) + 1
     if not second < len(taken) <= second + 2 or len(taken) > len(signature.operand_types):
-        return None
+        return []
     reason = f"C's parameters end inside this descriptor, so argument {buffers[1].operand} never arrives"
-    return Mismatch(passed[second], taken[second], reason, is_fatal=False, shifts_the_rest=True)
+    return [Mismatch(passed[second], taken[second], reason, is_fatal=False, shifts_the_rest=True)]
 
 
 def _pieces(parameter: CParameter) -> list[CParameter]:

@@ -10,7 +10,16 @@ from msgspec import Struct
 from halflow_compiler.model.executables import INLINE_DISPATCHES, MODULE, VARIANT, Kind, targets_around
 from halflow_compiler.model.spelling import find_spelled
 from halflow_compiler.model.targets import Target, read_target
-from halflow_parser.attributes import Attribute, DenseAttr, DialectAttr, DictAttr, ResourceAttr, as_items, as_string
+from halflow_parser.attributes import (
+    ArrayAttr,
+    Attribute,
+    DenseAttr,
+    DialectAttr,
+    DictAttr,
+    ResourceAttr,
+    as_items,
+    as_string,
+)
 from halflow_parser.ir import Location, Op, cached_on_op
 from halflow_parser.types import bit_width, element_of
 
@@ -25,7 +34,7 @@ class ObjectReference(Struct, frozen=True):
 
     op: Op
     attribute: str  # the attribute of `op` that lists it
-    path: str  # as written; may be "" when there is data
+    path: str  # as written; "" when there is only data, or the text cannot be read
     data: DenseAttr | ResourceAttr | None
     key: Target | None  # the target that it is listed under; None when it always applies
 
@@ -34,6 +43,13 @@ class ObjectReference(Struct, frozen=True):
         """The path inside its quotes, which may be in an alias; else the attribute."""
         written = self.op.attribute_location(self.attribute)
         return find_spelled(written, f'"({re.escape(self.path)})"') or written
+
+    @property
+    def is_ignored(self) -> bool:
+        """As `hal.executable.objects`, IREE reads a keyed table on an executable, and a plain list on any other op."""
+        if self.attribute != OBJECTS_ATTRIBUTE or not self.path or self.op.name in (Kind.SOURCE, *INLINE_DISPATCHES):
+            return False
+        return (self.op.name in (Kind.STREAM, Kind.FLOW)) == (self.key is None)
 
     def embedded_bytes(self) -> bytes | None:
         """None when there is no `data`, or it is elided or malformed."""
@@ -90,19 +106,20 @@ def objects_on(op: Op) -> Iterator[ObjectReference]:
 
 def _references(op: Op, name: str, listed: Attribute, key: Attribute | str | None) -> Iterator[ObjectReference]:
     target = read_target(key) if isinstance(key, Attribute) else None
-    if key is not None and target is None:
+    if not isinstance(listed, ArrayAttr) or (key is not None and target is None):
+        yield ObjectReference(op, name, "", None, None)
         return
-    for item in as_items(listed):
-        fields = item.positional[0] if isinstance(item, DialectAttr) and item.positional else None
-        if isinstance(fields, DictAttr):
-            data = fields.get("data")
-            embedded = data if isinstance(data, DenseAttr | ResourceAttr) else None
-            yield ObjectReference(op, name, as_string(fields.get("path")) or "", embedded, target)
+    for item in listed.items:
+        written = item.positional[0] if isinstance(item, DialectAttr) and item.positional else None
+        fields = written if isinstance(written, DictAttr) else DictAttr(())
+        data = fields.get("data")
+        embedded = data if isinstance(data, DenseAttr | ResourceAttr) else None
+        yield ObjectReference(op, name, as_string(fields.get("path")) or "", embedded, target)
 
 
 def objects_for(unit: Op, target: Target | None) -> list[ObjectReference]:
     """The objects that IREE links when it compiles the unit for one target."""
-    declared = declared_objects(unit)
+    declared = (found for found in declared_objects(unit) if not found.is_ignored)
     return [found for found in declared if found.key is None or (target is not None and found.key.covers(target))]
 
 

@@ -11,7 +11,7 @@ from enum import StrEnum
 from msgspec import Struct, structs
 
 from halflow_compiler.abi import ctype
-from halflow_compiler.abi.calls import UKERNEL, is_external
+from halflow_compiler.abi.calls import UKERNEL, declaring_op, is_external
 from halflow_compiler.abi.ctype import CType, Kind
 from halflow_compiler.abi.naming import c_identifier, operand_names
 from halflow_compiler.model import functions
@@ -126,9 +126,10 @@ class Signature(Struct, frozen=True):
 
 def import_attribute(op: Op, name: str) -> Attribute | None:
     """An attribute of a declaration, or of the declaration that a ukernel op makes."""
-    if op.name != UKERNEL:
-        return op.attributes.get(name)
-    attributes = op.attributes.get("fn_def_attrs")
+    holder = declaring_op(op) if op.name == UKERNEL else op
+    if holder.name != UKERNEL:
+        return holder.attributes.get(name)
+    attributes = holder.attributes.get("fn_def_attrs")
     return attributes.get(name) if isinstance(attributes, DictAttr) else None
 
 

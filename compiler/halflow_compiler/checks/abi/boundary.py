@@ -161,6 +161,8 @@ def is_unresolved(signature: Signature, link: Link) -> bool:
     """Whether IREE's linker surely cannot find a function that is called directly."""
     if signature.linkage is Linkage.RUNTIME or not calls_to(signature.op) or _BUILT_IN.fullmatch(signature.symbol):
         return False
+    if not all(op.understood for op in signature.op.ancestors() if op.name in LINK_UNITS):
+        return False
     # Any other format may be linked against libraries that the text does not name.
     is_closed = link.is_embedded or (link.target is None and bool(link.objects))
     return is_closed and link.is_fully_known and link.definer(signature.symbol) is None

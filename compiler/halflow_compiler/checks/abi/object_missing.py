@@ -31,7 +31,7 @@ _OTHER_SOURCES = {
 def object_missing(_unit: Op, link: Link) -> Iterator[Diagnostic]:
     for linked in link.objects:
         found, reference = linked.whereabouts, linked.reference
-        if reference.data is not None or found.path is not None or found.source is not None:
+        if not reference.path or reference.data or found.path or found.source:
             continue
         neighbours = _neighbours(linked)
         if source := _other_source(Path(reference.path), neighbours):

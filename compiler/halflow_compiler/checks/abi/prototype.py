@@ -2,6 +2,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from msgspec import structs
+
 from halflow_compiler.abi.calls import address_operands, calls_to
 from halflow_compiler.abi.comparing import Mismatch, compare, fits_exactly, fits_when_demoted
 from halflow_compiler.abi.ctype import Prototype
@@ -70,7 +72,7 @@ def _describe(signature: Signature, parameter: Parameter) -> str:
 
 
 def _way_out(signature: Signature, found: Prototype, mismatch: Mismatch) -> tuple[str, list[Fix]]:
-    op, in_c = signature.op, f"define `{prototype_line(signature)}`"
+    op, in_c = signature.op, f"define `{prototype_line(_with_names_of(found, signature))}`"
     if mismatch.passed is None and mismatch.taken and field_names(op):
         if signature.linkage is Linkage.STATIC:
             return "hal.import.static passes no fields; use hal.import.bitcode", adding(op, Linkage.BITCODE)
@@ -85,3 +87,13 @@ def _way_out(signature: Signature, found: Prototype, mismatch: Mismatch) -> tupl
     ):
         return f"C takes whole descriptors; remove llvm.bareptr, or {in_c}", removing(op, Convention.BARE_POINTER)
     return f"change the {'operands' if signature.convention is Convention.UKERNEL else 'declaration'}, or {in_c}", []
+
+
+def _with_names_of(found: Prototype, signature: Signature) -> Signature:
+    """So that a suggested prototype can replace the present one."""
+    if len(found.parameters) != len(signature.parameters):
+        return signature
+    pairs = zip(signature.parameters, found.parameters, strict=True)
+    return structs.replace(
+        signature, parameters=tuple(structs.replace(ours, name=theirs.name) for ours, theirs in pairs)
+    )

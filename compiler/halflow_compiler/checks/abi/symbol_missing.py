@@ -9,6 +9,7 @@ from halflow_compiler.abi.binary import Symbol
 from halflow_compiler.abi.calls import UKERNEL, calls_to
 from halflow_compiler.abi.library import Link, LinkedObject
 from halflow_compiler.abi.naming import c_identifier
+from halflow_compiler.abi.objects import declared_objects, link_unit_of
 from halflow_compiler.abi.signature import C_INTERFACE_PREFIX, Convention, Signature, import_attribute
 from halflow_compiler.checks.abi.boundary import (
     adding,
@@ -46,8 +47,7 @@ def symbol_missing(signature: Signature, link: Link) -> Iterator[Diagnostic]:
         return
     location, needs = name_location(signature.op), f"{label(signature)} needs the symbol `{signature.symbol}`"
     if not link.objects:
-        advice = 'list the object that defines it, as in `#hal.executable.object<{path = "kernel.o"}>`'
-        yield RULE.at(location, f"{needs}, but this executable links no object", help=advice)
+        yield _without_objects(signature, f"{needs}, but this executable links no object")
         return
     symbols = {
         name: (linked, symbol)
@@ -67,6 +67,17 @@ def symbol_missing(signature: Signature, link: Link) -> Iterator[Diagnostic]:
         related=map(_contents, link.objects),
         help="define it in C (`halflow header --stubs` writes an empty one), or link the object that has it",
     )
+
+
+def _without_objects(signature: Signature, message: str) -> Diagnostic:
+    unit = link_unit_of(signature.op)
+    ignored = next((found for found in (declared_objects(unit) if unit else ()) if found.is_ignored), None)
+    if ignored is None:
+        advice = 'list the object that defines it, as in `#hal.executable.object<{path = "kernel.o"}>`'
+        return RULE.at(name_location(signature.op), message, help=advice)
+    form = "a plain list, `[...]`" if ignored.key else "`#hal.executable.objects<{TARGET = [...]}>`"
+    related = [Related(ignored.location, "IREE ignores this object")]
+    return RULE.at(name_location(signature.op), message, related=related, help=f"on {ignored.op.name}, write {form}")
 
 
 def _contents(linked: LinkedObject) -> Related:
