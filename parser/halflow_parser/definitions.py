@@ -58,7 +58,7 @@ class OpDefinition(Struct, frozen=True, eq=False):
     is_terminator: bool = False
     # The syntax varies between IREE releases, so a spelling that we cannot read is not an error.
     is_drifting: bool = False
-    # How IREE 3.14 wants `attributes` written if it refuses them in braces: "<>", "=" or "()".
+    # How IREE 3.14 wants `attributes` written if it refuses them in braces: "<>", "()", "=", or "=," with commas.
     property_style: str = ""
 
     @property

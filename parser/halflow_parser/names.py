@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import bisect
+from collections.abc import Iterator
+
 from halflow_parser.ir import UNDEFINED, Block, Op, Region, Use, Value
 from halflow_parser.types import UNKNOWN
 
@@ -114,3 +117,17 @@ class _Resolver:
     def _show(self, name: str, value: Value) -> None:
         self._hidden[-1].append((name, self._visible.get(name)))
         self._visible[name] = value
+
+
+def values_in_scope(op: Op) -> Iterator[Value]:
+    """The named values that an op may use, the nearest first."""
+    while op.block is not None:
+        region = op.block.region
+        earlier_blocks = region.blocks[: region.blocks.index(op.block) + 1]
+        for block in reversed(earlier_blocks):
+            stop = bisect.bisect_left(block.ops, op.offset, key=lambda other: other.offset)
+            for index in reversed(range(stop)):
+                yield from (value for value in block.ops[index].results if value.name)
+            yield from block.arguments
+        if is_scope(op := region.op):
+            return

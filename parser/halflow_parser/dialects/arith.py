@@ -121,7 +121,7 @@ def _cast(name: str, summary: str, source: str, target: str, constraint: str = "
         "$in ($roundingmode)? attr-dict `:` type($in) `to` type($out)",
         attributes=f"fastmath {_INTEGER_FLAGS}",
         enums=_ROUNDING,
-        constraints=f"same-shape(in, out) {constraint}",
+        constraints=f"compatible-shape(in, out) {constraint}",
     )
 
 

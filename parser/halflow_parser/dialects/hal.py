@@ -27,6 +27,7 @@ declare(
         "(visibility)? symbol-name attr-dict-with-keyword $body",
         regions="body",
         attributes="lazy",
+        property_style="<>",
         is_symbol_table=True,
         is_isolated=True,
     ),

@@ -123,7 +123,7 @@ declare(
         "A view of a strided part of a buffer.",
         f"source: memref, {SLICE_OPERANDS} -> result: memref",
         f"$source {SLICE} attr-dict `:` type($source) `to` type($result)",
-        constraints="same-element(source, result) slice(source, result) subview-layout(source, result)",
+        constraints="same-element(source, result) slices(source, result) subview-layout(source, result)",
     ),
     Op(
         "memref.reinterpret_cast",

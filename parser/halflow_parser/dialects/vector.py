@@ -22,7 +22,8 @@ declare_alike(
         "",
         *_MASKED_READ,
         attributes="alignment",
-        constraints="index-per-dim(base, indices) same-element(base, result) same-shape(mask, result)",
+        constraints="index-per-dim(base, indices) same-element(base, result) compatible-shape(mask, result)",
+        property_style="=",
     ),
     maskedload="Reads the elements whose mask bit is set; the others come from the last operand.",
     expandload="Reads consecutive elements into the lanes whose mask bit is set.",
@@ -34,7 +35,8 @@ declare_alike(
         "",
         *_MASKED_WRITE,
         attributes="alignment",
-        constraints="index-per-dim(base, indices) same-element(base, valueToStore) same-shape(mask, valueToStore)",
+        constraints="index-per-dim(base, indices) same-element(base, valueToStore) compatible-shape(mask, valueToStore)",
+        property_style="=",
     ),
     maskedstore="Writes the elements whose mask bit is set.",
     compressstore="Writes the lanes whose mask bit is set to consecutive elements.",
@@ -140,6 +142,7 @@ declare(
         "source: vector -> result: vector",
         "$source attr-dict `:` type($source) `to` type($result)",
         attributes="offsets sizes strides",
+        property_style="=,",
     ),
     Op(
         "vector.insert_strided_slice",
@@ -147,6 +150,7 @@ declare(
         "valueToStore: vector, dest: vector -> result: same(dest)",
         "$valueToStore `,` $dest attr-dict `:` type($valueToStore) `into` type($dest)",
         attributes="offsets strides",
+        property_style="=,",
     ),
     Op(
         "vector.from_elements",
@@ -186,13 +190,15 @@ declare(
         "Running combinations along one dimension.",
         "source: vector, initial_value: vector -> result: same(source), accumulated_value: same(initial_value)",
         f"{_KIND} `,` $source `,` $initial_value attr-dict `:` type($source) `,` type($initial_value)",
-        attributes="inclusive reduction_dim",
+        attributes="reduction_dim inclusive",
+        property_style="=,",
     ),
     Op(
         "vector.contract",
         "A sum of products, described by indexing maps.",
         "lhs: vector, rhs: vector, acc: same(result) -> result",
-        "attr-dict $lhs `,` $rhs `,` $acc attr-dict `:` type($lhs) `,` type($rhs) `into` type($result)",
+        "attr-dict $lhs `,` $rhs `,` $acc attr-dict `:` type($lhs) `,` type($rhs) (`,` type($acc))? "
+        "`into` type($result)",
         attributes="fastmath",
     ),
     Op(

@@ -1,0 +1,49 @@
+"""Loads and stores that do not fit their global."""
+
+from collections.abc import Iterator
+
+from halflow_compiler.checks.registry import Context, check
+from halflow_compiler.checks.type.parts import type_of
+from halflow_compiler.diagnostics import Diagnostic, Related, Severity, rule
+from halflow_parser.attributes import SymbolRef, TypeAttr
+from halflow_parser.ir import Op
+from halflow_parser.symbols import resolve
+from halflow_parser.types import DialectType, TensorType, Type, surely_differ
+
+RULE = rule(
+    "type/global",
+    Severity.ERROR,
+    "A load or store must have the type of its global. A public function may store only to a `mutable` global.",
+)
+
+
+@check("util.global.load", "util.global.store", "memref.get_global")
+def global_access(op: Op, _context: Context) -> Iterator[Diagnostic]:
+    attribute = "name" if op.name == "memref.get_global" else "global"
+    reference = op.attributes.get(attribute)
+    found = resolve(op, reference.path) if isinstance(reference, SymbolRef) else None
+    declared = found.attributes.get("type") if found and found.understood else None
+    if found is None or not isinstance(declared, TypeAttr):
+        return
+    used = op.result.type if op.results else type_of(op.uses[0])
+    location, related = (
+        op.attribute_location(attribute),
+        [Related(found.attribute_location("sym_name"), "declared here")],
+    )
+    if not _is_compatible(used, declared.type):
+        yield RULE.at(location, f"{reference} is {declared.type}, but {op.name} uses it as {used}", related=related)
+    elif op.name == "util.global.store" and "is_mutable" not in found.attributes and _is_in_public_function(op):
+        yield RULE.at(location, f"{reference} is not mutable", related=related, help="declare it `mutable`")
+
+
+def _is_compatible(used: Type, declared: Type) -> bool:
+    if isinstance(used, TensorType) and isinstance(declared, TensorType):
+        sizes = zip(used.shape, declared.shape, strict=False)
+        return used.rank == declared.rank and all(a == b or None in (a, b) for a, b in sizes)
+    return isinstance(declared, DialectType) or not surely_differ(used, declared)
+
+
+def _is_in_public_function(op: Op) -> bool:
+    """A private function may be one that only initializers call."""
+    function = op.enclosing("func.func", "util.func")
+    return function is not None and function.string("sym_visibility") in (None, "public")

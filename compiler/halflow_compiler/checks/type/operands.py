@@ -1,0 +1,84 @@
+"""Holds each known op to the signature that `dialects/` declares for it."""
+
+from collections.abc import Callable, Iterator
+
+from halflow_compiler.checks.registry import ANY_OP, Context, check
+from halflow_compiler.checks.type.constraints import broken_constraints
+from halflow_compiler.checks.type.parts import Part, has_type_errors, parts_of
+from halflow_compiler.diagnostics import Diagnostic, Severity, rule
+from halflow_parser import types
+from halflow_parser.ir import Op
+from halflow_parser.signatures import Slot, implied_types
+from halflow_parser.types import Type, element_of, surely_differ
+
+RULE = rule(
+    "type/operand",
+    Severity.ERROR,
+    "An operand or result is not of the kind that the op takes: a float in `arith.addi`, a tensor in `memref.load`, "
+    "or two values that must have one type and do not.",
+)
+
+
+def _elementwise(*kinds: type[Type]) -> Callable[[Type], bool]:
+    def accepts(type_: Type) -> bool:
+        return not isinstance(type_, types.MemRefType) and isinstance(element_of(type_), (*kinds, *_UNCERTAIN))
+
+    return accepts
+
+
+def _container(kind: type[Type], keyword: str = "") -> Callable[[Type], bool]:
+    return lambda type_: isinstance(type_, kind) or getattr(type_, "container", None) == keyword
+
+
+# A dialect's own type may implement any interface.
+_UNCERTAIN = (types.UnknownType, types.DialectType)
+_CLASSES: dict[str, tuple[str, Callable[[Type], bool]]] = {
+    "int-like": ("integers or indices", _elementwise(types.IntegerType, types.IndexType)),
+    "fixed-int-like": ("integers of a fixed width", _elementwise(types.IntegerType)),
+    "float-like": ("floats", _elementwise(types.FloatType)),
+    "bool-like": ("i1", lambda type_: element_of(type_) in (types.I1, types.UNKNOWN)),
+    "complex": ("a complex number", _container(types.ComplexType)),
+    "memref": ("a memref", _container(types.MemRefType, "memref")),
+    "tensor": ("a tensor", _container(types.TensorType, "tensor")),
+    "vector": ("a vector", _container(types.VectorType)),
+    "shaped": ("a memref or a tensor", lambda type_: isinstance(type_, types.MemRefType | types.TensorType)),
+    "dispatch-tensor": ("a dispatch tensor", _container(types.DispatchTensorType)),
+}
+_TWINS = {"addi": "addf", "subi": "subf", "muli": "mulf", "divsi": "divf", "remsi": "remf", "cmpi": "cmpf"}
+_TWINS |= {"maxsi": "maximumf", "minsi": "minimumf", "extsi": "extf", "trunci": "truncf"}
+_TWINS |= {float_op: integer_op for integer_op, float_op in _TWINS.items()}
+
+
+@check(ANY_OP)
+def operand_types(op: Op, _context: Context) -> Iterator[Diagnostic]:
+    """One report for an op at most, since the later ones would follow from the first."""
+    if not op.understood or op.definition is None or not op.definition.types or has_type_errors(op):
+        return
+    parts = parts_of(op)
+    slots = (*op.definition.signature.operands, *op.definition.signature.results)
+    found = next(_wrong_kinds(op, slots, parts), None) or next(broken_constraints(op, parts), None)
+    if found:
+        yield found
+
+
+def _wrong_kinds(op: Op, slots: tuple[Slot, ...], parts: dict[str, list[Part]]) -> Iterator[Diagnostic]:
+    for slot in slots:
+        if slot.rule in _CLASSES:
+            description, accepts = _CLASSES[slot.rule]
+            for part in parts[slot.name]:
+                if not isinstance(part.type, _UNCERTAIN) and not accepts(part.type):
+                    message = f"{op.name} needs {description} here, but {part.name} is {part.type}"
+                    yield RULE.at(part.location, message, help=_twin(op, part.type))
+    known = {name: [part.type for part in group] for name, group in parts.items()}
+    for slot in slots:
+        group = parts[slot.name]
+        implied = (implied_types(slot, known, op.attributes) if group else None) or []
+        for part, wanted in zip(group, implied * len(group) if len(implied) == 1 else implied, strict=False):
+            if surely_differ(part.type, wanted):
+                yield RULE.at(part.location, f"{op.name} needs {wanted} here, but {part.name} is {part.type}")
+
+
+def _twin(op: Op, type_: Type) -> str | None:
+    twin = _TWINS.get(op.name.removeprefix("arith."))
+    is_number = isinstance(element_of(type_), types.IntegerType | types.FloatType)
+    return f"did you mean arith.{twin}?" if twin and is_number else None
