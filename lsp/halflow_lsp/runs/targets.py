@@ -8,13 +8,14 @@ from halflow_parser.source import SourceFile
 from msgspec import structs
 
 from halflow_compiler.model.executables import export_of
+from halflow_compiler.model.functions import is_private
 from halflow_lsp.open_file import OpenFile
 from halflow_lsp.runs.protocol import RunArguments
 from halflow_lsp.server import RequestError
 from halflow_parser.ir import Op
 from halflow_runner.listing import Case, Runnable, list_runnables
 from halflow_runner.requests import Call, ExportCall, FunctionCall, RunRequest, Workgroup
-from halflow_runner.runnables import answers_to, is_public
+from halflow_runner.runnables import answers_to
 
 _listings: WeakKeyDictionary[OpenFile, tuple[SourceFile, str, list[Runnable]]] = WeakKeyDictionary()
 
@@ -47,7 +48,7 @@ def find_runnable(file: OpenFile, arguments: RunArguments) -> Runnable | None:
         runnable
         for runnable in runnables_of(file)
         if (runnable.kind == "function") == (arguments.export is None)
-        and (answers_to(runnable.op, name) if name else is_public(runnable.op))
+        and (answers_to(runnable.op, name) if name else not is_private(runnable.op))
     ]
     if len(found) > 1 and (arguments.line is None or not name):
         return found[0] if name and len({runnable.name for runnable in found}) == 1 else None
