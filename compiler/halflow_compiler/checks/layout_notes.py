@@ -5,7 +5,7 @@ from __future__ import annotations
 from halflow_compiler.checks.wording import count
 from halflow_compiler.diagnostics import Related
 from halflow_compiler.model.dispatches import Binding
-from halflow_compiler.model.executables import Export, Kind
+from halflow_compiler.model.executables import Export
 from halflow_compiler.model.folding import fold
 from halflow_compiler.model.interface import CONSTANT_LOAD, Subspan, interface_of, slot_of
 from halflow_compiler.model.layouts import PipelineLayout, layout_of
@@ -68,7 +68,7 @@ def read_only_writes(export: Export) -> list[Subspan]:
 def repeated_slots(export: Export) -> list[tuple[Op, Op, int]]:
     """Pairs of ops in one block that take the same thing from one slot, each with a slot that nothing uses."""
     layout, interface = export.layout, interface_of(export)
-    if layout is None or not interface.is_complete or export.kind is Kind.BARE:
+    if layout is None or not interface.is_complete:
         return []
     constants = [(read.value.op, read.slot, 0) for read in interface.constants]
     bindings = [

@@ -65,7 +65,7 @@ class Dispatch(Struct, frozen=True, eq=False):
     constants: list[Use]  # the scalar operands, by slot
     bindings: list[Binding]  # the buffer operands and then the untied results, by slot
     results: list[Result]
-    is_complete: bool  # False if a type or a tie cannot be read, so that slots may be miscounted
+    is_complete: bool  # False if a type is unknown or a result has no buffer, so that slots may be miscounted
 
 
 def type_of(use: Use) -> Type:
@@ -89,7 +89,9 @@ def dispatch_of(op: Op) -> Dispatch | None:
     ]
     constants = [use for use in operands if not _is_bound(type_of(use))]
     types = [*map(type_of, operands), *(result.type for result in op.results)]
-    is_complete = UNKNOWN not in types and all(result.slot is not None for result in results)
+    is_complete = UNKNOWN not in types and all(
+        result.slot is not None and _is_bound(result.value.type) for result in results
+    )
     workload = op.groups.get("workload", [])
     return Dispatch(op, references, exports, workload, operands, constants, bindings, results, is_complete)
 
@@ -161,7 +163,7 @@ def _bind(op: Op, operands: list[Use]) -> tuple[list[Binding], list[Result]]:
 
 def _shapes(op: Op, types: list[Type], encodings: str, dims_group: str) -> list[tuple[Type, list[Value]]]:
     """Each type, or the tensor that a stream resource encodes, with the sizes of its `?`."""
-    encoded = [item.type for item in as_items(op.attributes.get(encodings)) if isinstance(item, TypeAttr)]
+    encoded = [item.type if isinstance(item, TypeAttr) else None for item in as_items(op.attributes.get(encodings))]
     if len(encoded) == len(types):
         types = [tensor if isinstance(tensor, TensorType) else own for tensor, own in zip(encoded, types, strict=True)]
     dims = iter(op.operands(dims_group))

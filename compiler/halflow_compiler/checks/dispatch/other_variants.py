@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from halflow_compiler.checks.layout_notes import describe
+from halflow_compiler.checks.layout_notes import describe, rival_layout
 from halflow_compiler.checks.sites import Site, declared_here, may_hide_a_name, name_location, site_check
 from halflow_compiler.diagnostics import Diagnostic, Related, Severity, rule
 from halflow_compiler.model.executables import Kind, Variant, executable_around
@@ -40,13 +40,9 @@ def other_variants(site: Site) -> Iterator[Diagnostic]:
                 related=[Related(name_location(variant.op), "the variant that lacks it"), declared_here(export)],
                 help=f"add {export.label} to @{variant.name}, or move it to an executable of its own",
             )
-        elif (
-            export.layout
-            and twin.layout
-            and describe(twin.layout) != describe(export.layout)
-            and site.constants_line_up
-            and site.bindings_line_up
-        ):
+        elif export.layout and twin.layout and describe(twin.layout) != describe(export.layout):
+            if not (site.constants_line_up and site.bindings_line_up) or rival_layout(twin):
+                continue
             yield LAYOUT_BETWEEN_VARIANTS.at(
                 site.location,
                 f"this dispatch passes {describe(export.layout)}, but where the variant @{variant.name} is loaded, "

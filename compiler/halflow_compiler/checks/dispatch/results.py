@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 
 from halflow_compiler.checks.registry import Context, check
@@ -50,11 +51,19 @@ def _tie(dispatch: Dispatch, result: Result, operand: Use) -> Iterator[Diagnosti
             yield TIED_RESULT.at(value.location, message, related=related, help="tie it to a tensor operand")
         return
     binding = dispatch.bindings[result.slot]
-    wanted, held = bytes_of(result.type, result.dynamic_dims), bytes_of(binding.type, binding.dynamic_dims)
-    if wanted is not None and held is not None and wanted != held:
+    # Both sides may have the same unknown sizes, which then cancel out.
+    is_alike = Counter(result.dynamic_dims) == Counter(binding.dynamic_dims)
+    known = dict.fromkeys(result.dynamic_dims if is_alike else (), 1)
+    wanted, held = (
+        bytes_of(result.type, result.dynamic_dims, known),
+        bytes_of(binding.type, binding.dynamic_dims, known),
+    )
+    if wanted and held and wanted != held:
+        sizes = f"has {wanted} bytes, but is tied to {operand.name}, which has {held}"
+        ratio = f"is {wanted / held:g} times as large as {operand.name}, to which it is tied"
         yield TIED_RESULT.at(
             value.location,
-            f"the result {value.name} has {wanted} bytes, but is tied to {operand.name}, which has {held}",
+            f"the result {value.name} {ratio if known else sizes}",
             related=related,
             help="give both one size, or untie the result so that it gets a buffer of its own",
             severity=None if wanted > held else Severity.WARNING,

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from halflow_compiler.checks.registry import Context, check
 from halflow_compiler.checks.sites import may_hide_a_name, name_location
 from halflow_compiler.checks.wording import listed, nearest_name
 from halflow_compiler.diagnostics import Diagnostic, Edit, Fix, Related, Rule, Severity, rule
 from halflow_compiler.model.dispatches import DISPATCHES, references_of
-from halflow_compiler.model.executables import EXECUTABLES, EXPORTS, VARIANT, Executable, Kind, executable_of
+from halflow_compiler.model.executables import EXECUTABLES, EXPORTS, VARIANT, Executable, Export, Kind, executable_of
 from halflow_compiler.model.spelling import reference_spelling
 from halflow_parser.attributes import SymbolRef
 from halflow_parser.ir import Op
@@ -80,16 +80,24 @@ def _within(op: Op, reference: SymbolRef, executable: Executable, found: list[Op
         kind, message = UNKNOWN_EXPORT, f"{SymbolRef(path[: len(found)])} has no export @{path[len(found)]}"
     else:
         kind, message = UNKNOWN_EXPORT, f"{reference} is not an export"
-    wanted = nearest_name(path[-1], {export.name for export in exports})
-    candidates = [export for export in exports if wanted and export.name == wanted]
-    candidates = candidates or [export for export in exports if export.function_name == path[-1] or len(exports) == 1]
-    paths = {str(SymbolRef(export.path)): export.path for export in candidates}
-    guess = paths.get(nearest_name(str(reference), paths) or next(iter(paths), ""))
+    guess = _nearest_export(reference, exports)
     advice = (
         f"it exports {listed(SymbolRef(export.path) for export in exports)}" if exports else "add an export op to it"
     )
     holder = variant.op if variant else executable.op
     return _report(kind, op, reference, message, guess, advice, [Related(name_location(holder), "defined here")])
+
+
+def _nearest_export(reference: SymbolRef, exports: Sequence[Export]) -> tuple[str, ...] | None:
+    name = reference.path[-1]
+    # An export that lacks its function is more likely misnamed itself.
+    sound = [export for export in exports if export.function or not (export.variant and export.variant.module)]
+    nearest = nearest_name(name, {export.name for export in sound})
+    candidates = [
+        export for export in sound if name == export.function_name or nearest == export.name or len(exports) == 1
+    ]
+    paths = {str(SymbolRef(export.path)): export.path for export in candidates}
+    return paths.get(nearest_name(str(reference), paths) or next(iter(paths), ""))
 
 
 def _report(

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from halflow_compiler.checks.layout_notes import kernel_is_at_fault
-from halflow_compiler.checks.sites import export_check
+from halflow_compiler.checks.sites import export_check, name_location
 from halflow_compiler.checks.wording import listed
 from halflow_compiler.diagnostics import Diagnostic, Rule, Severity, rule
 from halflow_compiler.model.executables import Export, Kind
+from halflow_compiler.model.functions import is_private
 from halflow_compiler.model.interface import interface_of
 from halflow_parser.ir import Value
 
@@ -31,8 +32,8 @@ _MOST_SLOTS = 256
 def unused(export: Export) -> Iterator[Diagnostic]:
     interface = interface_of(export)
     is_stub = not interface.subspans or not any(subspan.value.uses for subspan in interface.subspans)
-    # A bare function may be a helper, which sees only part of the layout.
-    if is_stub or export.kind is Kind.BARE or not interface.is_complete or kernel_is_at_fault(export):
+    is_helper = export.kind is Kind.BARE and is_private(export.op)
+    if is_stub or is_helper or not interface.is_complete or kernel_is_at_fault(export):
         return
     yield from _arguments(UNUSED_CONSTANT, export, "constant", interface.scalar_arguments)
     yield from _arguments(UNUSED_BINDING, export, "binding", interface.buffer_arguments)
@@ -51,7 +52,7 @@ def _arguments(kind: Rule, export: Export, noun: str, arguments: list[Value]) ->
 def _slots(kind: Rule, export: Export, noun: str, size: int, used: set[int]) -> Iterator[Diagnostic]:
     if idle := [slot for slot in range(min(size, _MOST_SLOTS)) if slot not in used]:
         yield kind.at(
-            export.op.attribute_location("layout"),
+            name_location(export.op),
             f"{export.label} never uses {noun}{'s' if len(idle) > 1 else ''} {listed(idle)} of its layout",
             help="check the kernel's numbers, or remove what is unused from the layout and from each dispatch",
         )

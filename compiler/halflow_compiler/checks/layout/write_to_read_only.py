@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from halflow_compiler.checks.edits import layout_holders
-from halflow_compiler.checks.layout_notes import binding_location, read_only_writes
+from halflow_compiler.checks.layout_notes import binding_location, read_only_writes, repeated_slots
 from halflow_compiler.checks.sites import export_check
 from halflow_compiler.diagnostics import Diagnostic, Edit, Fix, Related, Severity, rule
+from halflow_compiler.model.buffers import Effect
 from halflow_compiler.model.executables import Export, Kind
 from halflow_compiler.model.functions import CALLS, RETURNS
 from halflow_compiler.model.interface import Subspan, interface_of
@@ -29,20 +30,24 @@ _READ_ONLY_FLAG = r'(,\s*"?ReadOnly"?(?=\s*>)|ReadOnly\s*\|\s*|\s*\|\s*ReadOnly)
 
 @export_check
 def write_to_read_only(export: Export) -> Iterator[Diagnostic]:
+    misnumbered = {op for *ops, _ in repeated_slots(export) for op in ops}
     for subspan in read_only_writes(export):
-        if export.kind is Kind.BARE and export.op not in (subspan.value.op, *subspan.value.op.ancestors()):
-            continue  # the function that holds the subspan is a bare function too
+        # In a bare function, a callee with a subspan is a bare function too, and has its own report.
+        is_elsewhere = export.kind is Kind.BARE and export.op not in subspan.value.op.ancestors()
+        if is_elsewhere or subspan.op in misnumbered:
+            continue
         write, *others = subspan.writes
         call = _call_towards(subspan, write)
         use = call or write
         subject = f"{use.name} is" if use.value is subspan.value else f"{use.name} points into"
         related = [_declaration(export, subspan), *([Related(write.location, "written here")] if call else [])]
+        output = _idle_output(export, subspan)
         yield WRITE_TO_READ_ONLY.at(
             use.location,
             f"{subject} binding {subspan.slot}, which is read-only, but {_writer(use)} writes it",
             related=[*related, *(Related(other.location, "also written here") for other in others[:3])],
-            help=_advice(export, subspan),
-            fixes=_drop_read_only(export, subspan),
+            help=_advice(subspan, output),
+            fixes=_redirect(subspan, use, output) if output else _drop_read_only(export, subspan),
             severity=Severity.WARNING if _is_only_flagged(export, subspan) else None,
         )
 
@@ -77,11 +82,28 @@ def _declaration(export: Export, subspan: Subspan) -> Related:
     return Related(subspan.value.location, f"{subspan.value.name} is declared read-only here")
 
 
-def _advice(export: Export, subspan: Subspan) -> str:
+def _idle_output(export: Export, written: Subspan) -> Subspan | None:
+    """The subspan that was probably meant."""
     for other in interface_of(export).subspans:
         is_writable = not other.is_marked_read_only and not (export.layout and export.layout.is_read_only(other.slot))
-        if is_writable and other.slot > subspan.slot and not other.writes:
-            return f"did you mean {other.value.name}? It is writable, and nothing writes it"
+        is_idle = all(access.effect is Effect.READ for access in other.trace.accesses)
+        if is_writable and is_idle and other.slot > written.slot:
+            return other
+    return None
+
+
+def _redirect(subspan: Subspan, use: Use, output: Subspan) -> list[Fix]:
+    meant = output.value
+    is_only_write = use.value is subspan.value and len(subspan.writes) == 1
+    is_in_scope = meant.op.block is subspan.value.op.block and meant.op.start < use.op.start
+    if not (is_only_write and is_in_scope and meant.type == subspan.value.type and not meant.uses):
+        return []
+    return [Fix(f"Write to {meant.name}", (Edit(use.location, meant.name),))]
+
+
+def _advice(subspan: Subspan, output: Subspan | None) -> str:
+    if output:
+        return f"did you mean {output.value.name}? It is writable, and nothing writes it"
     if isinstance(subspan.value.type, DispatchTensorType):
         return "store to another binding, or declare this one `readwrite` or `writeonly`"
     return "write to another binding, or drop ReadOnly if the dispatch has a result in this one"

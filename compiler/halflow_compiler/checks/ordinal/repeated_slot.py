@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from halflow_compiler.checks.edits import replace_number
-from halflow_compiler.checks.layout_notes import read_only_writes, repeated_slots
+from halflow_compiler.checks.layout_notes import repeated_slots
 from halflow_compiler.checks.sites import export_check
 from halflow_compiler.diagnostics import Diagnostic, Fix, Related, Severity, rule
 from halflow_compiler.model.executables import Export
@@ -21,10 +21,7 @@ REPEATED_SLOT = rule(
 
 @export_check
 def repeated_slot(export: Export) -> Iterator[Diagnostic]:
-    written = {subspan.op for subspan in read_only_writes(export)}
     for op, twin, idle in repeated_slots(export):
-        if op in written or twin in written:
-            continue
         noun, attribute = ("constant", "ordinal") if op.name == CONSTANT_LOAD else ("binding", "binding")
         number = export.layout.bindings[idle].number if export.layout and noun == "binding" else idle
         where = op.attribute_location(attribute)
