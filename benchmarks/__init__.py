@@ -1,0 +1,1 @@
+"""Measures halflow beside real IREE. Run `python -m benchmarks --help`."""

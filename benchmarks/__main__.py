@@ -1,0 +1,55 @@
+"""Prints the table of docs/performance.md. A wrong result stops the run."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+from benchmarks import checking, editing, kernels, minilm, workloads
+from benchmarks.report import HEADING, Row, environment
+
+BENCHMARKS: dict[str, Callable[[Path], Iterator[Row]]] = {
+    "keystroke": editing.keystrokes,
+    "edit-to-result": editing.edit_to_result,
+    "hover": editing.hover_under_load,
+    "kernels": partial(kernels.measure, workloads.CORE, has_goals=True),
+    "shapes": partial(kernels.measure, workloads.OTHER_SHAPES, has_goals=False),
+    "minilm-first": minilm.first_result,
+    "minilm-warm": minilm.warm_inference,
+    "large-file": checking.large_file,
+    "cold-check": checking.cold_check,
+    "scaling": checking.scaling,
+}
+
+
+def main() -> int:
+    single = {each.name: partial(kernels.measure, [each], has_goals=False) for each in workloads.ALL}
+    choices = BENCHMARKS | single
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"only these, of: {', '.join(choices)}")
+    names = parser.parse_args().names or list(BENCHMARKS)
+    if unknown := [name for name in names if name not in choices]:
+        parser.error(f"no benchmark is called {unknown[0]}; choose from {', '.join(choices)}")
+
+    print(f"{environment()} Load average at the start: {os.getloadavg()[0]:.1f}.\n\n{HEADING}", flush=True)
+    missed = 0
+    with tempfile.TemporaryDirectory(prefix="halflow-benchmarks-") as scratch:
+        # So that no run finds the machine code of an earlier one.
+        os.environ["XDG_CACHE_HOME"] = scratch
+        checking.warm_up()
+        for name in names:
+            for row in choices[name](Path(scratch)):
+                print(row, flush=True)
+                missed += not row.meets_goal
+    if missed:
+        print(f"\nGoals missed: {missed}.", file=sys.stderr)
+    return 1 if missed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

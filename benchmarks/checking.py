@@ -1,0 +1,70 @@
+"""Whole files: the smallest, the largest, and how cost grows between them."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from statistics import median
+
+from benchmarks import minilm
+from benchmarks.client import Buffer
+from benchmarks.editing import both_servers, time_to_open
+from benchmarks.processes import Cost, run_tool
+from benchmarks.report import Row
+from benchmarks.texts import long_function, many_dispatches
+from benchmarks.workloads import PROGRAMS
+
+_SMALL = PROGRAMS / "hal-saxpy-tail.mlir"
+_MOST_GROWTH = 12
+
+
+def warm_up() -> None:
+    """The first start after installing builds the parser's tables."""
+    run_tool("halflow", "check", _SMALL)
+
+
+def _check_with_both(path: Path) -> tuple[Cost, Cost]:
+    # Bytecode, since printing the text again is no part of checking it.
+    return run_tool("halflow", "check", path), run_tool("iree-opt", path, "--emit-bytecode", "-o", os.devnull)
+
+
+def cold_check(_scratch: Path) -> Iterator[Row]:
+    ours, theirs = zip(*(_check_with_both(_SMALL) for _ in range(9)), strict=True)
+    times = [1000 * median(cost.seconds for cost in costs) for costs in (ours, theirs)]
+    yield Row("`halflow check` of a small file, against `iree-opt`", times[0], times[1], most=300)
+
+
+def large_file(_scratch: Path) -> Iterator[Row]:
+    path = minilm.flow_file()
+    allowed = 4 * path.stat().st_size / 1e6
+    ours, theirs = _check_with_both(path)
+    yield Row("`halflow check` of the 180 MB file", ours.seconds, theirs.seconds, "s", most=5)
+    yield Row("Its peak memory", ours.megabytes, theirs.megabytes, "MB", most=allowed)
+    with both_servers() as clients:
+        seconds = [time_to_open(Buffer(client, path, path.read_text())) / 1000 for client in clients]
+        yield Row("First diagnostics of the 180 MB file in the server", seconds[0], seconds[1], "s", most=5)
+        yield Row("Its peak memory", clients[0].peak_megabytes, clients[1].peak_megabytes, "MB", most=allowed)
+
+
+def scaling(scratch: Path) -> Iterator[Row]:
+    """Growth of what an input costs beyond a tiny one, since start-up would hide it."""
+    for title, make, lines, command in (
+        ("Check of many dispatches", many_dispatches, 10_000, ["check"]),
+        ("Check of one long function", long_function, 10_000, ["check"]),
+        ("Run of one long function", long_function, 2_000, ["run", "--input=0.5"]),
+    ):
+        tiny, small, large = (_least_cost(scratch, make(count), command) for count in (50, lines, 10 * lines))
+        sizes = f"{lines:,} to {10 * lines:,} lines"
+        time_growth = (large.seconds - tiny.seconds) / (small.seconds - tiny.seconds)
+        memory_growth = (large.megabytes - tiny.megabytes) / (small.megabytes - tiny.megabytes)
+        yield Row(f"{title}, growth in time from {sizes}", time_growth, unit="times", most=_MOST_GROWTH)
+        yield Row("Its growth in memory", memory_growth, unit="times", most=_MOST_GROWTH)
+
+
+def _least_cost(scratch: Path, text: str, command: list[str]) -> Cost:
+    path, costs = scratch / "scaled.mlir", []
+    for attempt in range(3):
+        path.write_text(text.replace("@main", f"@main{attempt}"))  # so that no cache has its code
+        costs.append(run_tool("halflow", command[0], path, *command[1:]))
+    return Cost(min(cost.seconds for cost in costs), min(cost.megabytes for cost in costs))
