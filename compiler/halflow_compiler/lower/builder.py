@@ -195,6 +195,10 @@ class Builder(ir.IRBuilder):  # type: ignore[misc]
             self.store(value, self.field(struct, layout, position), align=1)
         return struct
 
+    def publish(self, value: ir.Value, pointer: ir.Value) -> None:
+        """Stores a word for a signal handler, which LLVM must not optimize away."""
+        self._insert(ir.StoreAtomicInstr(self.block, value, pointer, "monotonic", 8))
+
     def write_words(self, words: Sequence[ir.Value]) -> ir.Value:
         """Puts words or pointers into an array that the function reuses for each call to the runner."""
         if len(words) > len(self._outgoing):

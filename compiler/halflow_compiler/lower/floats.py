@@ -51,7 +51,7 @@ class _Format(Struct, frozen=True):
         return math.ldexp(1, 1 - self.bias - self.mantissa)
 
 
-_FORMATS = {
+FORMATS = {
     "f16": _Format(5, 10, 15, _Specials.IEEE),
     "f8E5M2": _Format(5, 2, 15, _Specials.IEEE),
     "f8E4M3": _Format(4, 3, 7, _Specials.IEEE),
@@ -120,9 +120,9 @@ def least_normal(type_: Type) -> float:
 
 
 def _format_of(type_: Type) -> _Format:
-    if str(type_) not in _FORMATS:
+    if str(type_) not in FORMATS:
         raise UnsupportedTypeError(type_)
-    return _FORMATS[str(type_)]
+    return FORMATS[str(type_)]
 
 
 def _decode(b: Builder, bits: ir.Value, format_: _Format) -> ir.Value:

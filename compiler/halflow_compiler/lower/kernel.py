@@ -34,7 +34,7 @@ def lower_kernel(unit: Unit, export: Export, body: Region) -> None:
     count_x, count_y = (b.intrinsic("umax", b.read_word(launch, axis), word(1)) for axis in range(2))
     row = b.udiv(first, count_x)
     with b.loop(first, end, carried=[b.urem(first, count_x), b.urem(row, count_y), b.udiv(row, count_y)]) as loop:
-        b.store_atomic(loop.index, cursor, "monotonic", 8)
+        b.publish(loop.index, cursor)
         for axis, id_ in enumerate(loop.carried):
             b.store(id_, b.advance(cx.workgroup, WORD, workgroup.ID + axis))
         call_region(cx, body, arguments)

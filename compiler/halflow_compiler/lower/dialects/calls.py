@@ -115,9 +115,9 @@ def _calling(cx: Lowering, op: Op, signature: Signature) -> Iterator[None]:
         yield
         return
     place = cx.b.advance(cx.b.read_word(cx.workgroup, CURSOR, POINTER), WORD, CURSOR_CALL)
-    cx.b.store_atomic(word(cx.unit.site(ExternalCall(op, symbol=signature.symbol))), place, "monotonic", 8)
+    cx.b.publish(word(cx.unit.site(ExternalCall(op, symbol=signature.symbol))), place)
     yield
-    cx.b.store_atomic(word(0), place, "monotonic", 8)
+    cx.b.publish(word(0), place)
 
 
 def _call_directly(cx: Lowering, op: Op, signature: Signature, result: ir.Type, arguments: list[ir.Value]) -> ir.Value:

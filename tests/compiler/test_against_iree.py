@@ -1,0 +1,30 @@
+"""Hand-written and generated kernels give the numbers that real IREE gives."""
+
+import numpy as np
+import pytest
+
+from support.kernel_generator import generate_body
+from support.kernel_snippets import SNIPPETS
+from support.kernels import FLOATS, INTEGERS, kernel_program, load_in_iree, run
+
+pytestmark = pytest.mark.iree
+
+PROGRAMS = {
+    **{name: kernel_program(body, name) for name, body in SNIPPETS.items()},
+    **{f"seed_{seed}": kernel_program(generate_body(seed), f"seed_{seed}", grid=(8, 1, 1)) for seed in range(24)},
+}
+
+
+@pytest.fixture(scope="module")
+def iree():
+    return load_in_iree("".join(PROGRAMS.values()))
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+@pytest.mark.parametrize("guards", [True, False], ids=["guarded", "fast"])
+def test_kernel_gives_the_results_of_iree(iree, name, guards):
+    floats, integers = run(PROGRAMS[name], FLOATS, INTEGERS, function=name, guards=guards)
+    expected_floats, expected_integers = iree(name, FLOATS, INTEGERS)
+    assert not (np.array_equal(expected_floats, FLOATS) and np.array_equal(expected_integers, INTEGERS))
+    np.testing.assert_array_equal(integers, expected_integers)
+    np.testing.assert_allclose(floats, expected_floats, rtol=2e-5, atol=2e-6)
