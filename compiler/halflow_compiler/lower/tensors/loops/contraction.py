@@ -7,7 +7,6 @@ the product from a third, which takes care of fused consumers.
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -59,7 +58,7 @@ def _as_contraction(scope: Scope, fold: Fold, loops: Sequence[Loop], target: Ele
             pass
         case _:
             return None
-    if not fold.variables <= set(loops) or _steps(scope, fold.loops) < _SHORTEST_SUM:
+    if not fold.variables <= set(loops) or lanes.steps(scope, fold.loops) < _SHORTEST_SUM:
         return None
     factors = [
         Factor(own, [loop for loop in loops if loop in own.variables - other.variables])
@@ -69,13 +68,9 @@ def _as_contraction(scope: Scope, fold: Fold, loops: Sequence[Loop], target: Ele
     options = [
         Contraction(fold, left, right, batch)
         for left, right in (factors, factors[::-1])
-        if _steps(scope, left.loops) >= _FEWEST_ROWS and _steps(scope, right.loops) >= _FEWEST_COLUMNS
+        if lanes.steps(scope, left.loops) >= _FEWEST_ROWS and lanes.steps(scope, right.loops) >= _FEWEST_COLUMNS
     ]
     return min(options, key=lambda option: _shuffling(scope, option, target), default=None)
-
-
-def _steps(scope: Scope, loops: Sequence[Loop]) -> float:
-    return math.prod(size if isinstance(size := scope.size(loop), int) else math.inf for loop in loops)
 
 
 def _shuffling(scope: Scope, contraction: Contraction, target: Element) -> int:

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 REGISTERS = 4
 """Independent accumulators, to hide the latency of the combining op."""
 
+_LONGEST_UNROLLED = 7
 _ASSOCIATIVE = {
     "add",
     "mul",
@@ -94,7 +95,8 @@ def _through(scope: Scope, fold: Fold, loops: Sequence[Loop], carried: list[ir.V
     b, (start, size) = scope.cx.b, scope.range(loops[0])
     if isinstance(size, int) and size == 1:
         return _through(scope.at(loops[0], start), fold, loops[1:], carried, step)
-    with b.loop(start, b.plus(start, size), carried=carried) as loop:
+    end, is_short = b.plus(start, size), isinstance(size, int) and size <= _LONGEST_UNROLLED
+    with b.loop(start, end, 1, carried) if is_short else lanes.scheduled_loop(b, start, end, None, carried) as loop:
         loop.carried = _through(scope.at(loops[0], loop.index), fold, loops[1:], loop.carried, step)
     return loop.results
 
@@ -114,7 +116,7 @@ def _in_lanes(scope: Scope, fold: Fold, lane_loop: Loop, initial: list[ir.Value]
         inner.hoist(fold.following)
         results: list[ir.Value] = []
         for start, end, width in stretches:
-            with b.loop(start, end, width or 1, carried[len(results) :][:count]) as loop:
+            with lanes.scheduled_loop(b, start, end, width, carried[len(results) :][:count]) as loop:
                 loop.carried = _step(fold, inner.at(lane_loop, loop.index, width), loop.carried)
             results += loop.results
         return results

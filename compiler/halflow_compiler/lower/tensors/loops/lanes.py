@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from llvmlite import ir
+
+from halflow_compiler.lower import builder
+from halflow_compiler.lower.builder import Builder
 from halflow_compiler.lower.tensors.loops.expressions import Element, Expr, Loop, Opaque
-from halflow_compiler.lower.values import Index
+from halflow_compiler.lower.values import INT32, VOID, Index
 from halflow_parser.types import ComplexType, FloatType, IndexType, bit_width
 
 if TYPE_CHECKING:
@@ -31,6 +37,11 @@ def native_width(scope: Scope, graph: Iterable[Expr]) -> Width:
     return scope.cx.unit.vector_bytes * 8 // (1 << (widest - 1).bit_length())
 
 
+def steps(scope: Scope, loops: Iterable[Loop]) -> float:
+    """Infinite if a size is dynamic: schedules are chosen for large sizes, and are correct for all."""
+    return math.prod(size if isinstance(size := scope.size(loop), int) else math.inf for loop in loops)
+
+
 def scattered(graph: Iterable[Expr], loop: Loop) -> list[Element]:
     """The elements that vectors along a loop would touch one lane at a time."""
     return [node for node in graph if isinstance(node, Element) and node.stride(loop) not in (0, 1)]
@@ -53,6 +64,24 @@ def widths_for(scope: Scope, graph: Sequence[Expr], loop: Loop, registers: int) 
     if registers == 1 or scattered(graph, loop):
         return [width, None]
     return [width * registers, width, None]
+
+
+@contextmanager
+def scheduled_loop(
+    b: Builder, start: Index, end: Index, width: Width, carried: Sequence[ir.Value] = ()
+) -> Iterator[builder.Loop]:
+    """A loop that LLVM neither vectorises nor unrolls. Doing so again would only cost compile time."""
+    with b.loop(start, end, width or 1, carried) as loop:
+        yield loop
+        latch = b.block
+    identity = ir.MDValue(b.module, [], str(len(b.module.metadata)))
+    identity.operands = identity, b.module.add_metadata(["llvm.loop.disable_nonforced"])
+    latch.terminator.set_metadata("llvm.loop", identity)
+
+
+def prefetch(b: Builder, address: ir.Value) -> None:
+    read, second_level, data = (ir.Constant(INT32, n) for n in (0, 2, 1))
+    b.intrinsic("prefetch", address, read, second_level, data, result=VOID)
 
 
 def stretches(scope: Scope, loop: Loop, widths: Sequence[Width]) -> Iterator[tuple[Index, Index, Width]]:

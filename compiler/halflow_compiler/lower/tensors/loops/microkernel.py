@@ -6,7 +6,8 @@ from llvmlite import ir
 
 from halflow_compiler.lower.builder import Builder
 from halflow_compiler.lower.context import Lowering
-from halflow_compiler.lower.values import INT32, POINTER, VOID, WORD, Buffer, Index, llvm_type, word
+from halflow_compiler.lower.tensors.loops.lanes import prefetch, scheduled_loop
+from halflow_compiler.lower.values import POINTER, VOID, WORD, Buffer, Index, llvm_type, word
 from halflow_compiler.native import storage_bits
 from halflow_parser.types import FloatType, Type
 
@@ -72,9 +73,9 @@ class _Kernel:
             lambda: [ir.Constant(self.vector, None)] * ROWS,
             lambda: [self._vector_at(place) for place in places],
         )
-        with b.loop(start, end, carried=sums) as step:
+        with scheduled_loop(b, start, end, None, sums) as step:
             source = self._address(self.right, step.index, column)
-            self._prefetch(b.advance(source, self.vector, 1))
+            prefetch(b, b.advance(source, self.vector, 1))
             right = self._vector_at(source)
             scalars = [
                 b.load(b.advance(left, self.vector.element, step.index), typ=self.vector.element) for left in lefts
@@ -92,10 +93,6 @@ class _Kernel:
 
     def _vector_at(self, address: ir.Value) -> ir.Value:
         return self.b.load(address, typ=self.vector, align=4)
-
-    def _prefetch(self, address: ir.Value) -> None:
-        read, second_level, data = (ir.Constant(INT32, n) for n in (0, 2, 1))
-        self.b.intrinsic("prefetch", address, read, second_level, data, result=VOID)
 
     def _multiply_add(self, left: ir.Value, right: ir.Value, total: ir.Value) -> ir.Value:
         if isinstance(self.element, FloatType):

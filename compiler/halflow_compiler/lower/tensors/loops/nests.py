@@ -10,11 +10,17 @@ from llvmlite import ir
 
 from halflow_compiler.lower import memory
 from halflow_compiler.lower.tensors.loops import folds, lanes, transposition
-from halflow_compiler.lower.tensors.loops.expressions import Element, Expr, Fold, Loop
+from halflow_compiler.lower.tensors.loops.expressions import Element, Expr, Fold, Loop, Pick, linear
 from halflow_compiler.lower.tensors.loops.scope import Scope
 from halflow_compiler.lower.tensors.loops.tiling import Tiling, counting
-from halflow_compiler.lower.values import INT32, VOID, WORD, Index, llvm_type, storage_type
-from halflow_compiler.native import storage_bits
+from halflow_compiler.lower.values import INT32, VOID, WORD, Buffer, Index, llvm_type, storage_type
+from halflow_compiler.native import ALIGNMENT, storage_bits
+from halflow_parser.types import Type
+
+
+_MOST_TURNED = 4  # each takes up to 32 KB of the stack
+_SWEPT = 2048
+_NARROWEST_SWEPT, _FEWEST_SWEPT_ROWS = 256, 32
 
 
 class Store(NamedTuple):
@@ -33,20 +39,25 @@ class Nest:
         self._folds = [node for node in self._graph if isinstance(node, Fold)]
         self.lane_loop = self._choose_lane_loop(scope, loops)
         self.cross_loop, self._turned = self._choose_turns(scope, loops)
-        inner = [loop for loop in (self.cross_loop, self.lane_loop) if loop is not None]
+        self._sweeps = self._should_sweep(scope)
+        # Tiles follow each other along the loop in which their source is contiguous.
+        inner = [loop for loop in (self.lane_loop, self.cross_loop) if loop is not None]
         self.loops = [loop for loop in loops if loop not in inner] + inner
         self._streams = streams if all(self._can_stream(store.target) for store in stores) else None
 
     @property
     def granules(self) -> dict[Loop, int]:
         """Tile sizes that keep vectors and turned tiles whole."""
-        return {loop: transposition.TILE for loop in (self.cross_loop, self.lane_loop) if loop is not None}
+        return {
+            loop: _SWEPT if self._sweeps else transposition.TILE
+            for loop in (self.cross_loop, self.lane_loop)
+            if loop is not None
+        }
 
     def emit(self, scope: Scope) -> None:
-        if self.cross_loop is None:
-            self._through(scope, self.loops, self._innermost)
-        else:
-            self._through(scope, self.loops[:-2], self._turned_tiles)
+        outer = [loop for loop in self.loops if loop not in (self.lane_loop, self.cross_loop)]
+        emit_inner = self._turned_tiles if self.cross_loop else self._swept_tiles if self._sweeps else self._innermost
+        self._through(scope, outer, emit_inner)
         if self._streams is not None:
             with scope.cx.b.if_then(self._streams):
                 scope.cx.b.call_symbol("llvm.x86.sse.sfence", VOID, [])
@@ -70,7 +81,7 @@ class Nest:
         """A loop along which some elements are contiguous that the vectors would otherwise gather."""
 
         def is_long(loop: Loop) -> bool:
-            return not isinstance(size := scope.size(loop), int) or size >= transposition.BLOCK
+            return lanes.steps(scope, [loop]) >= transposition.BLOCK
 
         lane_loop = self.lane_loop
         if lane_loop is None or not is_long(lane_loop) or self._folds:
@@ -81,12 +92,19 @@ class Nest:
                 return loop, turned[:_MOST_TURNED]
         return None, []
 
+    def _should_sweep(self, scope: Scope) -> bool:
+        """Whether accumulators in registers would make a reduction run down many long rows, a few columns at a time."""
+        if self.lane_loop is None or len(self._folds) != 1 or self.lane_loop not in self._folds[0].variables:
+            return False
+        is_wide = lanes.steps(scope, [self.lane_loop]) >= _NARROWEST_SWEPT
+        return is_wide and any(lanes.steps(scope, [loop]) >= _FEWEST_SWEPT_ROWS for loop in self._folds[0].loops)
+
     def _can_stream(self, target: Element) -> bool:
         is_plain = storage_bits(target.type) >= 8 and llvm_type(target.type) == storage_type(target.type)
         return is_plain and self.lane_loop is not None and target.stride(self.lane_loop) == 1 and not self._folds
 
     def _through(self, scope: Scope, loops: Sequence[Loop], innermost: Callable[[Scope], None]) -> None:
-        if not loops or loops[0] is self.lane_loop:
+        if not loops:
             innermost(scope)
             return
         with each_step(scope, loops[0], self._roots) as inner:
@@ -97,8 +115,26 @@ class Nest:
         tiling = Tiling(scope, self.loops[-2:], 1, self.granules)
         with counting(scope.cx, 0, tiling.count) as number:
             tile = scope.within(tiling.tile(number))
-            copies = {element: transposition.turn(tile, element, *self.loops[-2:]) for element in self._turned}
-            self._through(tile.replacing(dict(copies.items())), self.loops[-2:], self._innermost)
+            copies: dict[Expr, Expr] = {
+                element: transposition.turn(tile, element, self.cross_loop, self.lane_loop) for element in self._turned
+            }
+            self._through(tile.replacing(copies), [self.cross_loop], self._innermost)
+
+    def _swept_tiles(self, scope: Scope) -> None:
+        """Keeps a long row of accumulators in memory, so that the reduction reads its input row by row."""
+        assert self.lane_loop
+        fold, loops, tiling = self._folds[0], [self.lane_loop], Tiling(scope, [self.lane_loop], 1, self.granules)
+        with counting(scope.cx, 0, tiling.count) as number:
+            tile = scope.within(tiling.tile(number))
+            place = linear(self.lane_loop) - tile.range(self.lane_loop).start
+            rows = [Element(_stack_row(scope, accumulator.type), [place]) for accumulator in fold.accumulators]
+            Nest(tile, loops, list(map(Store, rows, fold.initial))).emit(tile.binding({}))
+            stepping = tile.replacing(dict(zip(fold.accumulators, rows, strict=True)))
+            with scope.cx.b.fast_math("contract"):
+                step = Nest(stepping, loops, list(map(Store, rows, fold.following)))
+                step._through(stepping, fold.loops, step.emit)
+            picks = [node for node in self._graph if isinstance(node, Pick) and node.operands[0] is fold]
+            self._innermost(tile.replacing({pick: rows[pick.position] for pick in picks}))
 
     def _innermost(self, scope: Scope) -> None:
         loop = self.lane_loop
@@ -111,7 +147,7 @@ class Nest:
         for start, end, width in lanes.stretches(scope, loop, widths):
             if width is not None and self._streams is not None:
                 start = self._stream(scope, loop, start, end, width)
-            with scope.cx.b.loop(start, end, width or 1) as step:
+            with lanes.scheduled_loop(scope.cx.b, start, end, width) as step:
                 self._store(scope.at(loop, step.index, width))
 
     def _store(self, scope: Scope) -> None:
@@ -128,7 +164,7 @@ class Nest:
             wanted = b.and_(wanted, b.compare("==", misalignment, 0))
         end = b.select(wanted, *b.words(end, start))
         marker = b.module.add_metadata([ir.Constant(INT32, 1)])
-        with b.loop(start, end, width) as step:
+        with lanes.scheduled_loop(b, start, end, width) as step:
             inner = scope.at(loop, step.index, width)
             values = [b.splat(inner.value(store.value), width) for store in self.stores]
             for (target, _), value in zip(self.stores, values, strict=True):
@@ -136,7 +172,8 @@ class Nest:
         return end
 
 
-_MOST_TURNED = 4  # each takes up to 32 KB of the stack
+def _stack_row(scope: Scope, element: Type) -> Buffer:
+    return Buffer(element, scope.cx.b.stack(storage_type(element), _SWEPT, ALIGNMENT), 0, (_SWEPT,), (1,))
 
 
 def _address(scope: Scope, element: Element) -> ir.Value:
@@ -154,7 +191,8 @@ def each_step(scope: Scope, loop: Loop, roots: Sequence[Expr] = ()) -> Iterator[
     if isinstance(size, int) and size == 1:
         yield scope.at(loop, start)
         return
+    b, end = scope.cx.b, scope.cx.b.plus(start, size)
     if scope.is_fast:
         scope.hoist(roots)
-    with scope.cx.b.loop(start, scope.cx.b.plus(start, size)) as step:
+    with lanes.scheduled_loop(b, start, end, None) if scope.is_fast else b.loop(start, end) as step:
         yield scope.at(loop, step.index)

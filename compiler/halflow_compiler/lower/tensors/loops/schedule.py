@@ -12,6 +12,7 @@ from halflow_compiler.lower import memory
 from halflow_compiler.lower.context import Lowering
 from halflow_compiler.lower.tensors.loops.contraction import emit_contraction, find_contraction
 from halflow_compiler.lower.tensors.loops.expressions import Apply, Element, Expr, Fold, Loop, Opaque, nodes
+from halflow_compiler.lower.tensors.loops.lanes import steps
 from halflow_compiler.lower.tensors.loops.nests import Nest, Store, each_step
 from halflow_compiler.lower.tensors.loops.scope import Range, Scope
 from halflow_compiler.lower.tensors.loops.tiling import Tiling, parallel_tiles
@@ -37,16 +38,16 @@ def run(cx: Lowering, loops: Sequence[Loop], stores: Sequence[Store]) -> None:
     operations = 1 + sum(isinstance(node, Apply) for node in graph)
     work = cx.b.product([*(loop.size for loop in loops), depth, operations])
     scope = _merge_loops(Scope(cx, is_worth_speed(cx, work)), graph, [loops, *(fold.loops for fold in folds)])
-    scope = scope.binding({loop: 0 for loop in loops if isinstance(size := scope.size(loop), int) and size == 1})
-    loops = [loop for loop in loops if not isinstance(size := scope.size(loop), int) or size != 1]
+    scope = scope.binding({loop: 0 for loop in loops if steps(scope, [loop]) == 1})
+    loops = [loop for loop in loops if steps(scope, [loop]) != 1]
     if not scope.is_fast:
         Nest(scope, loops, stores).emit(scope)
     elif contraction := find_contraction(scope, loops, stores):
         emit_contraction(scope, contraction, stores, work)
     else:
         nest = Nest(scope, loops, stores, _should_stream(cx, stores[0].target))
-        steps = cx.b.quotient(TASK_STEPS, depth)
-        with parallel_tiles(scope, Tiling(scope, nest.loops, steps, nest.granules), work) as tile:
+        tiling = Tiling(scope, nest.loops, cx.b.quotient(TASK_STEPS, depth), nest.granules)
+        with parallel_tiles(scope, tiling, work) as tile:
             nest.emit(tile)
 
 

@@ -10,6 +10,7 @@ from halflow_compiler.lower import memory
 from halflow_compiler.lower.builder import Builder
 from halflow_compiler.lower.context import Lowering
 from halflow_compiler.lower.tensors.loops.expressions import Element, Loop, linear
+from halflow_compiler.lower.tensors.loops.lanes import prefetch, scheduled_loop
 from halflow_compiler.lower.tensors.loops.scope import Scope
 from halflow_compiler.lower.values import DOUBLE, FLOAT, POINTER, VOID, WORD, Buffer, Index, word
 from halflow_compiler.native import ALIGNMENT, storage_bits
@@ -28,21 +29,20 @@ def turn(scope: Scope, element: Element, along: Loop, across: Loop) -> Element:
     """Copies the current tile to the stack, contiguous in `across`, and gives the element that reads the copy."""
     cx, b = scope.cx, scope.cx.b
     bits = storage_bits(element.type)
-    unit = {32: FLOAT, 64: DOUBLE}.get(bits) or ir.IntType(bits)
     (first_along, length), (first_across, rows) = scope.range(along), scope.range(across)
     corner = scope.binding({along: first_along, across: first_across})
     source = memory.address(b, element.buffer, [corner.index(subscript) for subscript in element.subscripts])
     stride: Index = 0
     for slope, step in zip(element.slopes(across) or (), element.buffer.strides, strict=True):
         stride = b.plus(stride, b.times(step, slope))
-    tile = Buffer(element.type, b.stack(unit, TILE * TILE, ALIGNMENT), 0, (TILE, TILE), (TILE, 1))
-    b.call(_transposer(cx, unit), [source, word(stride), tile.base, word(rows), word(length)])
+    tile = Buffer(element.type, b.stack(ir.IntType(bits), TILE * TILE, ALIGNMENT), 0, (TILE, TILE), (TILE, 1))
+    b.call(_transposer(cx, bits), [source, word(stride), tile.base, word(rows), word(length)])
     return Element(tile, [linear(along) - first_along, linear(across) - first_across])
 
 
-def _transposer(cx: Lowering, unit: ir.Type) -> ir.Function:
+def _transposer(cx: Lowering, bits: int) -> ir.Function:
     """`void (source, stride, tile, rows, columns)`, shared by all nests."""
-    name = f"transpose.{unit}"
+    name, unit = f"transpose.{bits}", {32: FLOAT, 64: DOUBLE}.get(bits) or ir.IntType(bits)
     if name in cx.b.module.globals:
         return cx.b.module.globals[name]
     function = ir.Function(cx.b.module, ir.FunctionType(VOID, [POINTER, WORD, POINTER, WORD, WORD]), name)
@@ -51,21 +51,29 @@ def _transposer(cx: Lowering, unit: ir.Type) -> ir.Function:
     source, stride, tile, rows, columns = function.args
     b = Builder(function)
 
+    def address(row: Index, column: Index) -> ir.Value:
+        return b.advance(source, unit, b.plus(b.times(row, stride), column))
+
     def read(row: Index, column: Index, type_: ir.Type) -> ir.Value:
-        return b.load(b.advance(source, unit, b.plus(b.times(row, stride), column)), typ=type_, align=1)
+        return b.load(address(row, column), typ=type_, align=1)
 
     def write(row: Index, column: Index, value: ir.Value) -> None:
         b.store(value, b.advance(tile, unit, b.plus(b.times(column, TILE), row)), align=1)
 
     whole_rows, whole_columns = (b.minus(size, b.remainder(size, BLOCK)) for size in (rows, columns))
     quarter = ir.VectorType(unit, BLOCK // 2)
-    with b.loop(0, whole_rows, BLOCK) as row, b.loop(0, whole_columns, BLOCK // 2) as column:
-        quarters = [read(b.plus(row.index, n), column.index, quarter) for n in range(BLOCK)]
-        for n, vector in enumerate(_turned(b, quarters)):
-            write(row.index, b.plus(column.index, n), vector)
+    with b.loop(0, whole_rows, BLOCK) as row:
+        # The hardware does not follow this many rows at once.
+        with scheduled_loop(b, TILE, b.plus(columns, TILE), ALIGNMENT * 8 // bits) as column:
+            for n in range(BLOCK):
+                prefetch(b, address(b.plus(row.index, n), column.index))
+        with scheduled_loop(b, 0, whole_columns, BLOCK // 2) as column:
+            quarters = [read(b.plus(row.index, n), column.index, quarter) for n in range(BLOCK)]
+            for n, vector in enumerate(_turned(b, quarters)):
+                write(row.index, b.plus(column.index, n), vector)
     with b.loop(0, rows) as row:
         done = b.select(b.compare("<", row.index, whole_rows), whole_columns, word(0))
-        with b.loop(done, columns) as column:
+        with scheduled_loop(b, done, columns, None) as column:
             write(row.index, column.index, read(row.index, column.index, unit))
     b.ret_void()
     return function
