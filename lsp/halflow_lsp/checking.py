@@ -10,6 +10,7 @@ from lsprotocol import types
 from halflow_compiler.analysis import Interrupted
 from halflow_compiler.diagnostics import Diagnostic
 from halflow_compiler.units import CHECK_FAILED
+from halflow_compiler.verifier import run_verifier, to_diagnostics
 from halflow_lsp.diagnostics import to_lsp
 from halflow_lsp.open_file import OpenFile
 from halflow_lsp.server import Server
@@ -38,12 +39,25 @@ async def keep_checked(server: Server, file: OpenFile) -> None:
     file.finish_check([])
 
 
+async def ask_verifier(file: OpenFile, turn: asyncio.Lock) -> None:
+    """IREE's verifier gets a copy of the text, so typing goes on while it runs."""
+    text = file.text
+    async with turn:
+        if file.text is text and file.verifier_findings is None:
+            findings = await asyncio.to_thread(run_verifier, text)
+            if file.text is text and file.is_current:
+                file.verifier_findings = findings
+                file.needs_attention.set()
+
+
 def _check(file: OpenFile) -> list[Diagnostic] | None:
     """None if an edit came in between."""
     failure = file.parse_failure
     if failure is None:
         try:
-            return file.analysis.diagnostics(lambda: not file.is_current or file.is_closed)
+            found = file.analysis.diagnostics(lambda: not file.is_current or file.is_closed)
+            findings = file.verifier_findings
+            return found + to_diagnostics(file.analysis, findings) if findings else found
         except Interrupted:
             return None
         except Exception as error:

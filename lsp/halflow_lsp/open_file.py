@@ -20,6 +20,7 @@ from halflow_compiler.analysis import Analysis
 from halflow_compiler.diagnostics import Diagnostic, Edit
 from halflow_compiler.fixes import line_break_of
 from halflow_compiler.settings import Settings
+from halflow_compiler.verifier import Finding
 from halflow_lsp.changes import AppliedEdit, Change, ParsedText
 from halflow_lsp.positions import Encoding
 from halflow_parser.ir import Document, Location, Span
@@ -45,6 +46,7 @@ class OpenFile:
         self.latest_version = item.version  # of the last edit in the queue
         self.settings = settings
         self.diagnostics: list[Diagnostic] | None = None  # of the checks, once they have seen the last edit
+        self.verifier_findings: list[Finding] | None = None  # IREE's, from a save until the next edit
         self.is_closed = False
         self.needs_attention = asyncio.Event()  # wakes the task that applies edits and publishes diagnostics
         self._content: ParsedText | str = item.text
@@ -117,7 +119,7 @@ class OpenFile:
         self._fall_behind()
 
     def _fall_behind(self) -> None:
-        self.diagnostics = None
+        self.diagnostics = self.verifier_findings = None
         self._is_current.clear()
         self._is_checked.clear()
         self.needs_attention.set()

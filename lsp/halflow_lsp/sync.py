@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import asyncio
 import logging
 
 from lsprotocol import types
 
-from halflow_lsp.checking import keep_checked
+from halflow_lsp.checking import ask_verifier, keep_checked
 from halflow_lsp.configuration import Configuration
 from halflow_lsp.open_file import OpenFile, path_of
 from halflow_lsp.server import Server
@@ -16,6 +17,7 @@ logger = logging.getLogger(__name__)
 
 def register(server: Server) -> None:
     configuration = Configuration(server)
+    verifier_turn = asyncio.Lock()
 
     @server.feature(types.INITIALIZE)
     def initialize(params: types.InitializeParams) -> None:
@@ -45,7 +47,10 @@ def register(server: Server) -> None:
     @server.feature(types.TEXT_DOCUMENT_DID_SAVE)
     async def did_save(params: types.DidSaveTextDocumentParams) -> None:
         if params.text_document.uri in server.files:
-            server.call_each(server.hooks.saved, await server.file(params.text_document.uri))
+            file = await server.file(params.text_document.uri)
+            server.call_each(server.hooks.saved, file)
+            if file.settings.iree_verifier and file.settings.is_trusted:
+                await ask_verifier(file, verifier_turn)
 
     @server.feature(types.TEXT_DOCUMENT_DID_CLOSE)
     def did_close(params: types.DidCloseTextDocumentParams) -> None:

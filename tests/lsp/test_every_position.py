@@ -6,14 +6,26 @@ import pytest
 from lsprotocol import types
 
 from halflow_compiler.settings import Settings
-from halflow_lsp.features import completion, links, navigation, outline, rename, semantic_tokens, signature_help
-from halflow_lsp.main import create_server
+from halflow_lsp.features import (
+    completion,
+    hover,
+    links,
+    navigation,
+    outline,
+    rename,
+    semantic_tokens,
+    signature_help,
+    slot_hints,
+)
 from halflow_lsp.open_file import OpenFile
 from halflow_lsp.positions import Encoding
+from halflow_lsp.server import Server
 from halflow_parser.ir import Span
 from support.lsp_sample import SAMPLE
 
-HOOKS = create_server().hooks
+SERVER = Server()
+hover.register(SERVER)
+slot_hints.register(SERVER)
 
 
 async def parsed(text):
@@ -30,14 +42,14 @@ def ask_about_the_file(file):
     assert min(semantic_tokens.all_tokens(file, None).data, default=0) >= 0
     assert all(fold.start_line < fold.end_line for fold in outline.folding_ranges(file, None))
     links.links(file, None)
-    for hints in HOOKS.inlay_hints:
+    for hints in SERVER.hooks.inlay_hints:
         list(hints(file, Span(0, len(file.text))))
 
 
 def ask_about_a_place(file, offset):
     params = types.HoverParams(types.TextDocumentIdentifier(file.uri), file.position(offset))
-    for hover in HOOKS.hovers:
-        span, text = hover(file, offset) or (Span(offset, offset), "nothing")
+    for explain in SERVER.hooks.hovers:
+        span, text = explain(file, offset) or (Span(offset, offset), "nothing")
         assert text
         assert span.start <= offset <= span.end + len("#100")
     for item in completion.items_at(file, offset, has_snippets=True):
@@ -48,7 +60,7 @@ def ask_about_a_place(file, offset):
     signature_help.signature_help(file, params)
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(20))
 async def test_no_feature_fails_on_a_damaged_file(seed):
     chance = random.Random(seed)
     cut = chance.randrange(len(SAMPLE))

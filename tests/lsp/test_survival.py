@@ -235,8 +235,8 @@ async def test_an_edit_storm_ends_with_the_reports_of_a_fresh_file(editor, tmp_p
     await asyncio.gather(*answers)
     assert file.text != SAMPLE
     fresh = await editor.open(tmp_path / "fresh.mlir", file.text)
-    stormed, expected = ([(each.code, each.range) for each in await one.diagnostics()] for one in (file, fresh))
-    assert stormed == expected
+    stormed, expected = await file.diagnostics(), await fresh.diagnostics()
+    assert [(each.code, each.range) for each in stormed] == [(each.code, each.range) for each in expected]
 
 
 @in_module_loop
