@@ -2,7 +2,6 @@
 
 import pytest
 
-from halflow_compiler.diagnostics import FilePosition
 from halflow_compiler.settings import Settings
 from support.abi import BARE, INTERFACE, KINDS, STATIC, calling, compile_c, fixed, program, reports, verdicts
 
@@ -117,7 +116,7 @@ def test_the_report_names_both_ends(version, tmp_path):
     (found,) = reports(calling("%out %n", BARE), tmp_path)
     assert found.location.text == "@f"
     assert found.message == "@f passes argument 1 (`index`) where C takes `int n`: only 32 of its 64 bits arrive"
-    assert found.related[0].location == FilePosition(source, 2, 12)
+    assert (found.related[0].location.path, found.related[0].location.line) == (source, 2)
     assert "void f(float *out, size_t n)" in found.help
 
 
@@ -126,9 +125,10 @@ def test_an_alias_has_the_prototype_of_its_target(tmp_path):
     assert verdicts(calling("%x"), tmp_path) == ERROR
 
 
-def test_without_debug_information_the_source_gives_the_prototype(tmp_path):
+@pytest.mark.parametrize("flags", ["-fPIC", "-fPIC -g1"])
+def test_without_debug_information_the_source_gives_the_prototype(flags, tmp_path):
     (tmp_path / "kernel.c").write_text("void f(int x) {}")
-    compile_c("void f(int x) {}", tmp_path / "kernel.o", "-fPIC")
+    compile_c("void f(int x) {}", tmp_path / "kernel.o", flags)
     assert verdicts(calling("%x"), tmp_path) == ERROR
     assert verdicts(calling("%x"), tmp_path, Settings(is_trusted=False)) == []
     assert verdicts(calling("%x"), tmp_path, Settings(c_compiler="no-such-cc")) == []

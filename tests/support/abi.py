@@ -84,12 +84,10 @@ def calling(arguments, attributes=STATIC, result="()", *, before="", types=None,
     return program(f"func.func private @f{signature} {attributes}", f"{before}\n{call}", **options)
 
 
-def compile_c(source, output, flags="-O1 -g -fPIC -ffreestanding", language="c"):
+def compile_c(source, output, flags="-O1 -g -fPIC -ffreestanding"):
     """From standard input, so that no source lies beside the object."""
     text = f"#include <stddef.h>\n#include <stdint.h>\n{source}"
-    subprocess.run(
-        ["cc", *flags.split(), "-w", "-x", language, "-c", "-", "-o", output], input=text.encode(), check=True
-    )
+    subprocess.run(["cc", *flags.split(), "-w", "-x", "c", "-c", "-", "-o", output], input=text.encode(), check=True)
     return output
 
 

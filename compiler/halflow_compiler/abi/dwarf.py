@@ -89,7 +89,9 @@ class _Unit:
     def functions(self) -> Iterator[tuple[str, Any]]:
         # An old-style C definition has no prototype; other languages always have one and do not say so.
         needs_mark = _value(self._root, "DW_AT_language") in _C_LANGUAGES
-        for die in self._root.iter_children():
+        dies = list(self._root.iter_children())
+        # With -g1 functions are listed, but without their types.
+        for die in dies if any(die.tag.endswith("_type") for die in dies) else ():
             is_defined = die.tag == "DW_TAG_subprogram" and not _value(die, "DW_AT_declaration")
             if is_defined and _name(die) and (_value(die, "DW_AT_prototyped") or not needs_mark):
                 yield os.fsdecode(_value(die, "DW_AT_linkage_name", b"")) or _name(die), die

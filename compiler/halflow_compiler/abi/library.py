@@ -34,15 +34,16 @@ class Contents:
         self.problem = problem
         self.position = position  # of a compile error
         self.inputs: dict[Path, Identity] = {}  # the files that it was built from
-        self._prototypes: dict[int, dict[str, Prototype]] = {}
 
-    def prototype(self, symbol: str) -> Prototype | None:
-        for number, file in enumerate(self.binary.files if self.binary else ()):
-            if symbol in file.symbols:
-                if number not in self._prototypes:
-                    self._prototypes[number] = read_prototypes(file)
-                return self._prototypes[number].get(symbol)
-        return None
+    @functools.cached_property
+    def prototypes(self) -> dict[str, Prototype]:
+        """By symbol. As for the linker, an archive's first definition wins."""
+        return {
+            name: prototype
+            for file in (reversed(self.binary.files) if self.binary else ())
+            for name, prototype in read_prototypes(file).items()
+            if file.symbols[name].is_exported or not (self.binary and self.binary.definer(name))
+        }
 
 
 class LinkedObject(Struct, frozen=True, eq=False):
@@ -69,7 +70,7 @@ class LinkedObject(Struct, frozen=True, eq=False):
 
     def prototype(self, symbol: str) -> Prototype | None:
         order = (self.built, self.stored) if self.whereabouts.needs_build else (self.stored, self.built)
-        return next((found for contents in order if contents and (found := contents.prototype(symbol))), None)
+        return next((found for contents in order if contents and (found := contents.prototypes.get(symbol))), None)
 
 
 class Link(Struct, frozen=True, eq=False):
@@ -158,7 +159,7 @@ def _inspect(reference: ObjectReference, target: Target | None, path: Path | Non
         return LinkedObject(reference, Whereabouts(None, None, False, ()), embedded, None)
     found = locate(reference.path, path, settings)
     stored = read_file(found.path) if found.path and is_cpu else None
-    lacks_dwarf = stored and stored.binary and not all(file.has_debug_info for file in stored.binary.files)
+    lacks_dwarf = found.source and stored and stored.binary and not stored.prototypes
     # The compiler here builds for a 64-bit machine, which says nothing about `size_t` on a 32-bit one.
     is_buildable = is_cpu and settings.is_trusted and Link(target, []).pointer_size == 8
     source = found.source if is_buildable and (found.needs_build or lacks_dwarf) else None
