@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 
 from msgspec import Struct
+
+# Flags that only change how C is read. Others, such as -fplugin or -B, can make the compiler run a program, and gcc
+# takes a value that starts with `@` for a file of more flags.
+HARMLESS_C_FLAG = re.compile(r"-[IDU][^@].*|-O[0-3sgz]?|-std=[\w+]+|-m(?!llvm)[\w.=+-]+")
 
 
 class Settings(Struct, frozen=True):
@@ -14,7 +19,7 @@ class Settings(Struct, frozen=True):
     iree_verifier: bool = False  # also ask `iree-opt` on save
     object_search_paths: tuple[Path, ...] = ()
     object_sources: tuple[tuple[str, Path], ...] = ()  # an object's path as the MLIR spells it, and its C source
-    c_flags: tuple[str, ...] = ()  # only -I, -D, -U, -O, -std= and -m flags, none of which can run a program
+    c_flags: tuple[str, ...] = ()
     # Never read from `halflow.toml`: opening a file must not run a program that the workspace names.
     c_compiler: str = "cc"
     is_trusted: bool = True  # when false, no compiler is started and nothing is run

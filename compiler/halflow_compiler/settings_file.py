@@ -2,20 +2,16 @@
 
 from __future__ import annotations
 
-import re
 from pathlib import Path
 from typing import Annotated
 
 import msgspec
 
-from halflow_compiler.settings import Settings
+from halflow_compiler.settings import HARMLESS_C_FLAG, Settings
 from halflow_parser.reading import UnreadableError, read_source
 
 FILE_NAME = "halflow.toml"
 FORMAT_VERSION = 1
-
-# Flags that only change how C is read. Others, such as -fplugin, -B or @file, can make the compiler run a program.
-_HARMLESS_C_FLAG = re.compile(r"-[IDU]\S.*|-O[0-3sgz]?|-std=[\w+]+|-m(?!llvm)[\w.=-]+")
 
 
 class SettingsError(Exception):
@@ -75,7 +71,7 @@ def _read(path: Path) -> _Stored:
     except (tomllib.TOMLDecodeError, msgspec.ValidationError, RecursionError) as error:
         raise SettingsError(f"{path}: {str(error).replace('`$.', '`')}") from None
     for flag in stored.c_flags:
-        if not _HARMLESS_C_FLAG.fullmatch(flag):
+        if not HARMLESS_C_FLAG.fullmatch(flag):
             raise SettingsError(f"{path}: `c-flags` takes only -I, -D, -U, -O, -std= and -m flags, not `{flag}`")
     return stored
 

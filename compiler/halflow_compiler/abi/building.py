@@ -21,13 +21,11 @@ import msgspec
 from halflow_compiler.abi.locating import locate, search_folders
 from halflow_compiler.abi.objects import ObjectReference
 from halflow_compiler.diagnostics import FilePosition
-from halflow_compiler.settings import Settings
+from halflow_compiler.settings import HARMLESS_C_FLAG, Settings
 from halflow_parser.cache import cache_folder
 
 # What IREE's embedded linker needs of an object: position independence, and no calls that the compiler adds itself.
 _FLAGS = ("-O2", "-g", "-fPIC", "-ffreestanding", "-fno-stack-protector", "-fno-math-errno")
-# gcc hands the value of -I, -D and -U on as an argument of its own, where `@name` would read more flags from a file.
-_HARMLESS_FLAG = re.compile(r"-[IDU][^@].*|-O[0-3sgz]?|-std=[\w+]+|-m(?!llvm)[\w.=+-]+")
 _COMPILER_ERROR = re.compile(r"^(.+?):(\d+):(\d+): (?:fatal )?error: (.*)$", re.MULTILINE)
 _COMPILE_SECONDS = 30
 
@@ -94,7 +92,7 @@ def build(source: Path, settings: Settings) -> Build:
     command = [
         compiler,
         *_FLAGS,
-        *filter(_HARMLESS_FLAG.fullmatch, settings.c_flags),
+        *filter(HARMLESS_C_FLAG.fullmatch, settings.c_flags),
         "-x",
         "c",
         str(source.absolute()),

@@ -35,7 +35,8 @@ declare_alike(
         "",
         *_MASKED_WRITE,
         attributes="alignment",
-        constraints="index-per-dim(base, indices) same-element(base, valueToStore) compatible-shape(mask, valueToStore)",
+        constraints="index-per-dim(base, indices) same-element(base, valueToStore) "
+        "compatible-shape(mask, valueToStore)",
         property_style="=",
     ),
     maskedstore="Writes the elements whose mask bit is set.",
