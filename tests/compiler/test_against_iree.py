@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 
+from support.compiling import FLOATS, INTEGERS, kernel_program, load_in_iree
 from support.kernel_generator import generate_body
 from support.kernel_snippets import SNIPPETS
-from support.kernels import FLOATS, INTEGERS, kernel_program, load_in_iree, run
+from support.running import call
 
 pytestmark = pytest.mark.iree
 
@@ -23,7 +24,7 @@ def iree():
 @pytest.mark.parametrize("name", PROGRAMS)
 @pytest.mark.parametrize("guards", [True, False], ids=["guarded", "fast"])
 def test_kernel_gives_the_results_of_iree(iree, name, guards):
-    floats, integers = run(PROGRAMS[name], FLOATS, INTEGERS, function=name, guards=guards)
+    floats, integers = call(PROGRAMS[name], name, FLOATS, INTEGERS, guards=guards)
     expected_floats, expected_integers = iree(name, FLOATS, INTEGERS)
     assert not (np.array_equal(expected_floats, FLOATS) and np.array_equal(expected_integers, INTEGERS))
     np.testing.assert_array_equal(integers, expected_integers)

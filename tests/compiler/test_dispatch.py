@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from halflow_runner.requests import ExportCall
-from support.kernels import FLOATS, INTEGERS, TARGET, failure_of, kernel_program, layout, outcome_of, run
+from support.compiling import FLOATS, INTEGERS, TARGET, failure_of, kernel_program, layout
+from support.running import arrays_of, assert_clean, call, run, run_export
 
 OUT = layout("")
 GRID = "count(%device: !hal.device) -> (index, index, index) { %c1 = arith.constant 1 : index\n hal.return %c1, %c1, %c1 : index, index, index }"
@@ -47,7 +47,7 @@ def test_the_first_variant_that_loads_and_whose_condition_holds_runs():
         usual=("arith.constant 3", TARGET, _needs("sse3")),
         plain=("arith.constant 4",),
     )
-    assert run(text) == [3]
+    assert call(text, "main") == 3
 
 
 def test_no_condition_holds():
@@ -56,7 +56,7 @@ def test_no_condition_holds():
 
 
 def test_a_variant_for_another_machine_runs_here_and_says_so():
-    outcome = outcome_of(_with_variants(arm=("arith.constant 1", ARM)))
+    outcome = run(_with_variants(arm=("arith.constant 1", ARM)), "main")
     assert outcome.results[0].text == "i32=1"
     assert "embedded-elf-arm_64" in outcome.reports[0].message
 
@@ -67,7 +67,7 @@ def test_constant_blocks():
       %columns = arith.muli %rows, %rows : i32
       hal.return %rows, %columns : i32, i32
     }"""
-    assert run(_with_variants(cpu=('hal.executable.constant.load "columns"', TARGET, block))) == [25]
+    assert call(_with_variants(cpu=('hal.executable.constant.load "columns"', TARGET, block)), "main") == 25
 
 
 def test_each_workgroup_of_a_3d_grid_runs_once():
@@ -79,7 +79,7 @@ def test_each_workgroup_of_a_3d_grid_runs_once():
     %v = memref.load %io[%z, %column] : memref<8x8xi32>
     %twice = arith.addi %v, %v : i32
     memref.store %twice, %io[%z, %column] : memref<8x8xi32>"""
-    np.testing.assert_array_equal(run(kernel_program(body, grid=(4, 2, 8)), FLOATS, INTEGERS)[1], 2 * INTEGERS)
+    np.testing.assert_array_equal(call(kernel_program(body, grid=(4, 2, 8)), "main", FLOATS, INTEGERS)[1], 2 * INTEGERS)
 
 
 STREAM = """
@@ -115,26 +115,26 @@ func.func @main(%x: tensor<?xf32>) -> (tensor<?xf32>, tensor<?xf32>) {
 
 
 def test_a_tied_operand_that_is_read_later_keeps_its_value():
-    assert [result.tolist() for result in run(STREAM, "2xf32=2 4")] == [[2, 5], [2, 6.5]]
+    assert [result.tolist() for result in call(STREAM, "main", "2xf32=2 4")] == [[2, 5], [2, 6.5]]
 
 
 def test_an_empty_grid_runs_nothing():
-    assert [result.tolist() for result in run(STREAM, "0xf32=")] == [[], []]
+    assert [result.tolist() for result in call(STREAM, "main", "0xf32=")] == [[], []]
 
 
 def test_a_dynamic_export_alone_says_which_constants_it_needs():
-    outcome = outcome_of(STREAM, call=ExportCall("scale"))
+    outcome = run_export(STREAM, "scale")
     assert "constant 1 (%n)" in outcome.message
 
 
 def test_an_export_alone_says_that_it_needs_a_workload():
-    outcome = outcome_of(STREAM, call=ExportCall("scale", constants=("2", "3", "1")))
+    outcome = run_export(STREAM, "scale", constants=("2", "3", "1"))
     assert "workload: %n" in outcome.message
 
 
 def test_an_export_alone_takes_its_sizes_from_its_constants():
-    call = ExportCall("scale", workload=(3,), constants=("2", "3", "1"))
-    assert run(STREAM, call=call)[0].tolist() == [3, 5, 7]
+    outcome = run_export(STREAM, "scale", workload=(3,), constants=("2", "3", "1"))
+    assert arrays_of(assert_clean(outcome))[0].tolist() == [3, 5, 7]
 
 
 def test_a_bare_function_gets_a_binding_that_holds_all_its_subspans():
@@ -146,7 +146,7 @@ def test_a_bare_function_gets_a_binding_that_holds_all_its_subspans():
       memref.store %v, %tail[%c1] : memref<2xi32>
       return
     }}"""
-    (result,) = run(text, call=ExportCall("bare"))
+    (result,) = arrays_of(run_export(text, "bare"))
     assert (result.shape, result[3]) == ((4,), 42)
 
 
@@ -178,7 +178,7 @@ util.func public @main(%view: !hal.buffer_view) -> (!hal.buffer_view, !hal.buffe
 
 
 def test_globals_and_initializers_behind_the_wrappers_of_a_flow_dump():
-    assert [result.tolist() for result in run(WRAPPED, "2xf32=10 20")] == [[1, 2], [31, 62]]
+    assert [result.tolist() for result in call(WRAPPED, "main", "2xf32=10 20")] == [[1, 2], [31, 62]]
 
 
 @pytest.mark.parametrize("form", ["llvm", "asm"])
@@ -194,4 +194,4 @@ def test_emitted_code_of_a_large_loop_is_vectorized(form):
       }}
       return
     }}"""
-    assert {"llvm": "fmul <", "asm": "mulps"}[form] in outcome_of(text, call=ExportCall("bare"), emit=form).code
+    assert {"llvm": "fmul <", "asm": "mulps"}[form] in run_export(text, "bare", emit=form).code

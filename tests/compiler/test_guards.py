@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from halflow_runner.requests import Workgroup
-from support.kernels import FLOATS, INTEGERS, failure_of, kernel_program, layout, outcome_of, run
+from support.compiling import FLOATS, INTEGERS, failure_of, kernel_program, layout
+from support.running import call, run
 
 F = "memref<8x8xf32>"
 ID = "%id = hal.interface.workgroup.id[0] : index\n"
@@ -39,7 +40,7 @@ def test_masked_lanes_may_lie_outside():
     body = f"""%v = arith.constant dense<1.0> : vector<4xf32>
     %mask = vector.create_mask %c2 : vector<4xi1>
     vector.maskedstore %fo[%c7, %c6], %mask, %v : {F}, vector<4xi1>, vector<4xf32>"""
-    assert run(kernel_program(body), FLOATS, INTEGERS)[0][7, 5:].tolist() == [FLOATS[7, 5], 1, 1]
+    assert call(kernel_program(body), "main", FLOATS, INTEGERS)[0][7, 5:].tolist() == [FLOATS[7, 5], 1, 1]
 
 
 def test_a_false_promise_of_in_bounds_is_caught():
@@ -50,9 +51,10 @@ def test_a_false_promise_of_in_bounds_is_caught():
 
 
 def test_a_subspan_longer_than_its_binding_is_caught_where_it_is_read():
-    body = f"""%long = hal.interface.binding.subspan layout({layout("ReadOnly", "ReadOnly", "", "")}) binding(1) offset(%c8) : memref<64xi32>
+    body = f"""{ID}%size = affine.apply affine_map<(i) -> (i + 64)>(%id)
+    %long = hal.interface.binding.subspan layout({layout("ReadOnly", "ReadOnly", "", "")}) binding(1) offset(%c8) : memref<?xi32>{%size}
     %at = arith.constant 62 : index
-    %v = memref.load %long[%at] : memref<64xi32>"""
+    %v = memref.load %long[%at] : memref<?xi32>"""
     assert failure(body)[2].startswith("reads %long[62], at byte offset 256, but binding 1 has 256 bytes")
 
 
@@ -93,7 +95,7 @@ def test_an_assert_is_checked_with_and_without_guards(guards):
 
 def test_without_guards_the_code_has_no_checks():
     text = kernel_program(f"{ID}%v = memref.load %f[%c2, %id] : {F}\n%q = arith.divui %c7, %id : index")
-    guarded, fast = (outcome_of(text, FLOATS, INTEGERS, emit="llvm", guards=guards).code for guards in (True, False))
+    guarded, fast = (run(text, "main", FLOATS, INTEGERS, emit="llvm", guards=guards).code for guards in (True, False))
     assert "halflow.report" in guarded
     assert "halflow.report" not in fast
 
@@ -110,7 +112,7 @@ def test_the_op_that_first_makes_a_nan_is_named():
 
 def test_traces_cover_host_values_and_one_workgroup():
     text = kernel_program(f"{ID}%square = arith.muli %id, %id : index", grid=(8, 1, 1))
-    outcome = outcome_of(text, FLOATS, INTEGERS, trace=True, workgroup=Workgroup((5, 0, 0)))
+    outcome = run(text, "main", FLOATS, INTEGERS, trace=True, workgroup=Workgroup((5, 0, 0)))
     assert {value.name: value.value.summary for value in outcome.values if value.in_kernel} == {
         "%id": "5",
         "%square": "25",

@@ -2,7 +2,8 @@
 
 import pytest
 
-from support.kernels import FLOATS, INTEGERS, failure_of, kernel_program, run
+from support.compiling import FLOATS, INTEGERS, failure_of, kernel_program
+from support.running import call
 
 
 @pytest.mark.parametrize(
@@ -25,7 +26,7 @@ def test_an_op_that_cannot_be_run_is_named_at_its_line(op, expected):
 
 def test_a_long_chain_of_ops():
     chain = "\n".join(f"%v{n + 1} = arith.addi %v{n}, %v0 : i64" for n in range(3000))
-    assert run(f"func.func @main(%v0: i64) -> i64 {{ {chain}\n return %v3000 : i64 }}", "2") == [6002]
+    assert call(f"func.func @main(%v0: i64) -> i64 {{ {chain}\n return %v3000 : i64 }}", "main", "2") == 6002
 
 
 def test_a_long_chain_of_calls():
@@ -35,13 +36,13 @@ def test_a_long_chain_of_calls():
         )
 
     last = "func.func private @f1200(%x: i32) -> i32 { return %x : i32 }"
-    assert run("".join(map(function, range(1200))) + last, "7", function="f0") == [7]
+    assert call("".join(map(function, range(1200))) + last, "f0", "7") == 7
 
 
 def test_a_long_chain_of_blocks():
     blocks = "\n".join(f"^b{n}(%x{n}: i32): cf.br ^b{n + 1}(%x{n} : i32)" for n in range(1500))
     text = f"func.func @main(%x: i32) -> i32 {{ cf.br ^b0(%x : i32)\n{blocks}\n^b1500(%y: i32): return %y : i32 }}"
-    assert run(text, "7") == [7]
+    assert call(text, "main", "7") == 7
 
 
 def test_recursion():
@@ -57,4 +58,4 @@ def test_recursion():
       %product = arith.muli %n, %rest : i32
       cf.br ^done(%product : i32)
     }"""
-    assert run(text, "10") == [3628800]
+    assert call(text, "main", "10") == 3628800

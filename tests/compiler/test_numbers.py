@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from halflow_compiler.lower import floats
-from support.kernels import failure_of, run
+from support.compiling import failure_of
+from support.running import call
 
 NARROW = {
     "f16": np.float16,
@@ -37,7 +38,7 @@ def test_each_narrow_float_widens_exactly(name):
     text = _convert(
         "i32", [("trunci", "i32", f"i{width}"), ("bitcast", f"i{width}", name), ("extf", name, "f32")], "f32"
     )
-    np.testing.assert_array_equal(run(text, codes)[0], expected)
+    np.testing.assert_array_equal(call(text, "main", codes), expected)
 
 
 @pytest.mark.parametrize("name", NARROW)
@@ -46,14 +47,14 @@ def test_narrowing_rounds_to_nearest_even(name):
     numbers = numbers[np.isfinite(numbers)]
     ties = numbers[:-1] / 2 + numbers[1:] / 2
     samples = np.concatenate([numbers, ties, np.nextafter(ties, math.inf), np.float32([1e38, -1e38, -math.inf, 1e-44])])
-    (actual,) = run(_convert("f32", [("truncf", "f32", name), ("extf", name, "f32")], "f32"), samples)
+    actual = call(_convert("f32", [("truncf", "f32", name), ("extf", name, "f32")], "f32"), "main", samples)
     with np.errstate(over="ignore"):
         np.testing.assert_array_equal(actual, samples.astype(NARROW[name]).astype(np.float32))
 
 
 def test_f64_is_rounded_to_f16_once():
     just_over_a_tie = np.array([1 + 2**-11 + 2**-40, -(1 + 2**-11), 65519.999999999])
-    (actual,) = run(_convert("f64", [("truncf", "f64", "f16")], "f16"), just_over_a_tie)
+    actual = call(_convert("f64", [("truncf", "f64", "f16")], "f16"), "main", just_over_a_tie)
     assert actual.tolist() == [1 + 2**-10, -1, 65504]
 
 
@@ -62,12 +63,12 @@ def test_f64_is_rounded_to_f16_once():
 )
 def test_integer_powers(base, exponent, power):
     text = "func.func @main(%a: i32, %b: i32) -> i32 { %p = math.ipowi %a, %b : i32\n return %p : i32 }"
-    assert run(text, str(base), str(exponent)) == [power]
+    assert call(text, "main", str(base), str(exponent)) == power
 
 
 def test_f64_functions_keep_their_precision():
     text = "func.func @main(%x: f64) -> f64 { %y = math.erfc %x : f64\n return %y : f64 }"
-    assert run(text, "3.5")[0] == pytest.approx(math.erfc(3.5), rel=1e-15)
+    assert call(text, "main", "3.5") == pytest.approx(math.erfc(3.5), rel=1e-15)
 
 
 def _constant(literal, type_, trailer=""):
@@ -91,13 +92,13 @@ def _constant(literal, type_, trailer=""):
     ],
 )
 def test_constants(literal, type_, expected):
-    assert run(_constant(literal, type_))[0].tolist() == expected
+    assert call(_constant(literal, type_), "main").tolist() == expected
 
 
 def test_a_resource_longer_than_what_llvm_sees():
     data = np.arange(1000, dtype=np.int32)
     trailer = f'{{-# dialect_resources: {{ builtin: {{ blob: "0x04000000{data.tobytes().hex()}" }} }} #-}}'
-    np.testing.assert_array_equal(run(_constant("dense_resource<blob>", "tensor<1000xi32>", trailer))[0], data)
+    np.testing.assert_array_equal(call(_constant("dense_resource<blob>", "tensor<1000xi32>", trailer), "main"), data)
 
 
 def test_an_elided_resource_says_so():

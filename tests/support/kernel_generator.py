@@ -1,4 +1,4 @@
-"""Random bodies for `kernels.kernel_program`: scalars, vectors and control flow, with no undefined behaviour."""
+"""Random bodies for `compiling.kernel_program`: scalars, vectors and control flow, with no undefined behaviour."""
 
 import itertools
 import random

@@ -1,4 +1,4 @@
-"""Bodies for `kernels.kernel_program`, one for each family of ops, whose results IREE decides."""
+"""Bodies for `compiling.kernel_program`, one for each family of ops, whose results IREE decides."""
 
 F, I = "memref<8x8xf32>", "memref<8x8xi32>"  # noqa: E741
 
