@@ -102,13 +102,12 @@ def read_value(value: Listed, arguments: ValueArguments) -> ValueAnswer:
     rows = _rows(tensor.shape, arguments.slices)
     numbers = _pick(tensor, rows)
     expected = _pick(value.expected, rows) if value.expected and value.expected.shape == tensor.shape else None
+    differs = [not is_close(a, b, tensor.element) for a, b in zip(numbers, expected or (), strict=False)]
     writers, grid = value.shown.writers, value.shown.grid
     return ValueAnswer(
         elements=[_spell(number) for number in numbers],
         expected=list(map(_spell, expected)) if expected else None,
-        differs=[not is_close(a, b, tensor.element) for a, b in zip(numbers, expected, strict=True)]
-        if expected
-        else None,
+        differs=differs or None,
         writers=[_workgroup(int(number), grid) for number in _pick(writers, rows)] if writers and grid else None,
     )
 

@@ -168,4 +168,7 @@ async def _without_known_reports(file: OpenFile, outcome: Outcome) -> Outcome:
 
 def _headline(outcome: Outcome, answer: RunAnswer) -> str:
     place = f" (line {answer.problems[0].line + 1})" if outcome.reports else ""
-    return f"{f'@{outcome.name}: ' if outcome.name else ''}{outcome.message}{place}"
+    advice = (
+        ". Write the flags in a comment above the export." if answer.request.export and "--" in outcome.message else ""
+    )
+    return f"{f'@{outcome.name}: ' if outcome.name else ''}{outcome.message}{place}{advice}"

@@ -50,7 +50,7 @@ def shorten(text: str, width: int = _LONGEST_LABEL) -> str:
 
 def spell_duration(milliseconds: float) -> str:
     if milliseconds < 1:
-        return f"{milliseconds * 1000:.0f} µs"
+        return f"{max(milliseconds * 1000, 1):.0f} µs"
     return f"{milliseconds:.3g} ms" if milliseconds < 999.5 else f"{milliseconds / 1000:.1f} s"
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from weakref import WeakKeyDictionary
 
-from halflow_parser.source import SourceFile
 from msgspec import structs
 
 from halflow_compiler.model.executables import export_of
@@ -13,6 +12,7 @@ from halflow_lsp.open_file import OpenFile
 from halflow_lsp.runs.protocol import RunArguments
 from halflow_lsp.server import RequestError
 from halflow_parser.ir import Op
+from halflow_parser.source import SourceFile
 from halflow_runner.listing import Case, Runnable, list_runnables
 from halflow_runner.requests import Call, ExportCall, FunctionCall, RunRequest, Workgroup
 from halflow_runner.runnables import answers_to
