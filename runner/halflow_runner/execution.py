@@ -26,6 +26,7 @@ from halflow_runner.guards.kernels import Kernel
 from halflow_runner.limits import LONGEST_TIMEOUT, MOST_THREADS
 from halflow_runner.machine.linking import Image
 from halflow_runner.machine.runtime import Runtime, StoppedError, words_at
+from halflow_runner.machine.streams import STDOUT
 from halflow_runner.outcomes import Dispatch, Expectation, Progress, Timing
 from halflow_runner.requests import RunRequest
 from halflow_runner.tracing import Tracer
@@ -35,7 +36,6 @@ from halflow_runner.values.showing import find_non_finite, spell, spell_element
 
 _BENCH_SECONDS = 1.0
 _LEAST_BENCH_RUNS, _MOST_BENCH_RUNS = 5, 10_000
-_STDOUT = 1
 
 
 class Execution:
@@ -175,7 +175,7 @@ class Execution:
             self.checks[site.op] = judge_check_op(site.op, values)
         elif isinstance(site, native.Print):
             lines = [site.label, *(_spell_printed(value, self._request.max_elements) for value in values)]
-            os.write(_STDOUT, "".join(f"{line}\n" for line in lines if line).encode())
+            os.write(STDOUT, "".join(f"{line}\n" for line in lines if line).encode())
         elif isinstance(site, native.NonFinite) and not self.first_non_finite:
             *operands, result = (spell_element(value, 0) for value in values)
             message, related = self._in_workgroup(f"makes {result} from {' and '.join(operands)}", workgroup)

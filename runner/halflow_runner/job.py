@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -25,6 +24,7 @@ from halflow_runner.failures import RunFailure, to_report
 from halflow_runner.machine.linking import Image
 from halflow_runner.machine.plugins import Plugins
 from halflow_runner.machine.runtime import Runtime
+from halflow_runner.machine.streams import STDERR, STDOUT, silenced
 from halflow_runner.outcomes import Expectation, Outcome, Progress, Report, Shown, Status, Traced
 from halflow_runner.preparing import Invocation, ProgramCache, compile_options, prepare
 from halflow_runner.requests import RunRequest
@@ -76,7 +76,12 @@ class Job:
         return self._end("failed", problems[0]) if problems else self._end("ok", "")
 
     def _fail(self, *errors: Diagnostic) -> Outcome:
-        self._diagnostics += errors
+        # A static error that did not stop the run says nothing new once the run has met it.
+        met = {error.location.op for error in errors}
+        self._diagnostics = [
+            *(each for each in self._diagnostics if each.location.op not in met or each.code.startswith("run/")),
+            *errors,
+        ]
         return self._end("failed", errors[0].message)
 
     def _end(self, status: Status, message: str) -> Outcome:
@@ -196,7 +201,8 @@ class Job:
         """Runs again, with every float op watched."""
         watching = structs.replace(options, watch_floats=True, trace=False, picked=None)
         execution, _ = self._link(invocation, watching)
-        with _silenced(), contextlib.suppress(RunFailure):  # watching may make it too slow for the time limit
+        # What kernels print has been shown once, and watching may make them too slow for the time limit.
+        with silenced(STDOUT, STDERR), contextlib.suppress(RunFailure):
             self._call(execution, invocation)
         if execution.first_non_finite:
             self._diagnostics.append(execution.first_non_finite)
@@ -230,18 +236,3 @@ def _with_writers(shown: Shown, execution: Execution, origin: Origin | None) -> 
     if writers.size != shown.tensor.count:
         return shown
     return structs.replace(shown, writers=Tensor(shown.tensor.shape, "i32", writers.tobytes()), grid=grid)
-
-
-@contextlib.contextmanager
-def _silenced() -> Iterator[None]:
-    """What kernels print has been shown once."""
-    saved = {descriptor: os.dup(descriptor) for descriptor in (1, 2)}
-    with Path(os.devnull).open("wb") as nowhere:
-        for descriptor in saved:
-            os.dup2(nowhere.fileno(), descriptor)
-    try:
-        yield
-    finally:
-        for descriptor, copy in saved.items():
-            os.dup2(copy, descriptor)
-            os.close(copy)

@@ -19,7 +19,6 @@ from halflow_runner.machine.debug_info import CodePlace, first_place
 from halflow_runner.machine.runtime import LIBC, OUT_OF_MEMORY, Stop
 
 _WRITE_FAULT, _FETCH_FAULT = 2, 16
-_SI_KERNEL = 0x80
 _STACK_REACH = 1 << 16
 _FIRST_PAGE = 4096
 _MOST_LOOPS_SHOWN = 4
@@ -81,7 +80,7 @@ def _classify(stop: Stop, timeout: float) -> tuple[Rule, str, str | None]:
         return codes.ASSERT, "an `assert` failed", None
     if stop.cause != signal.SIGSEGV:
         return codes.CRASH, _SIGNALS[signal.Signals(stop.cause)], None
-    if stop.signal_code == _SI_KERNEL:
+    if stop.is_protection_fault:
         return codes.CRASH, "a segmentation fault: a wild pointer, or a vector access that is not aligned", None
     if abs(stop.address - stop.stack_pointer) < _STACK_REACH:
         return codes.CRASH, "a stack overflow", "look for endless recursion, or a very large local array"

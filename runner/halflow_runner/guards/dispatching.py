@@ -7,6 +7,7 @@ a C kernel touch an inaccessible page. A second pass gives the results: aligned,
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import math
 import signal
@@ -24,6 +25,7 @@ from halflow_runner.guards.crashes import explain_access
 from halflow_runner.guards.fences import Side
 from halflow_runner.guards.kernels import Kernel
 from halflow_runner.machine.runtime import Runtime, StoppedError, words_at
+from halflow_runner.machine.streams import STDERR, silenced
 from halflow_runner.values.arrays import Elements
 
 _MOST_WATCHED_BYTES = 1 << 24
@@ -94,11 +96,13 @@ class GuardedDispatch:
         return list(map(range, starts, [*starts[1:], count]))
 
     def _probe(self) -> None:
+        """A kernel that relies on the alignment that IREE promises gets a second chance."""
+        is_misaligned = any(buffer.fence and buffer.size % native.ALIGNMENT for buffer in self.buffers)
         try:
-            self._watch(Side.END)
+            with silenced(STDERR) if is_misaligned and self.kernel.is_repeatable else contextlib.nullcontext():
+                self._watch(Side.END)
         except StoppedError as error:
-            # The kernel may rely on the alignment that IREE promises.
-            if error.stop.cause == signal.SIGALRM or not any(each.address % native.ALIGNMENT for each in self.buffers):
+            if not is_misaligned or not error.stop.may_be_misalignment:
                 raise
             self._watch(Side.START)
 

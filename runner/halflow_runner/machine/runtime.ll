@@ -52,6 +52,7 @@ declare ptr @pthread_getspecific(i32)
 declare i32 @pthread_create(ptr, ptr, ptr, ptr)
 declare i32 @pthread_kill(i64, i32)
 declare i32 @sched_yield()
+declare i32 @usleep(i32)
 declare i32 @clock_gettime(i32, ptr)
 declare i64 @syscall(i64, ...)
 declare void @llvm.x86.sse2.pause()
@@ -131,6 +132,9 @@ define internal i1 @has_stopped() {
 }
 
 define internal void @unwind() noreturn {
+  %thread = call ptr @this_thread()
+  %call_site = getelementptr %Thread, ptr %thread, i32 0, i32 1
+  store i64 0, ptr %call_site
   %landing = call ptr @swap_landing(ptr null)
   call void @_longjmp(ptr %landing, i32 1)
   unreachable
@@ -474,7 +478,10 @@ interrupt:
   %link = getelementptr %Thread, ptr %thread, i32 0, i32 4
   %other = load ptr, ptr %link
   %is_last = icmp eq ptr %other, null
-  br i1 %is_last, label %wait, label %interrupt
+  br i1 %is_last, label %pause, label %interrupt
+pause:
+  call i32 @usleep(i32 2000)  ; handlers nest, so a storm of signals would overflow their stack
+  br label %wait
 done:
   store volatile i32 0, ptr @is_busy
   ret void

@@ -32,6 +32,7 @@ _FUNCTIONS = ("start", "protect", "on_signal", "try_allocate", "run_workgroups")
 _VARIABLES = ("threads", "bytes_left", "dispatches", "running", "on_dispatch", "on_report", "returned", "expired")
 _SIGNALS = (signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGTRAP, signal.SIGABRT, signal.SIGALRM)
 _SA_SIGINFO, _SA_ONSTACK, _SA_RESTART, _SA_NODEFER = 4, 0x08000000, 0x10000000, 0x40000000
+_SI_KERNEL = 0x80
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 _UNBUFFERED = 2
 _ALARM_REPEAT_SECONDS = 0.005  # an alarm that finds Python running has no effect
@@ -55,6 +56,15 @@ class Stop(ctypes.Structure):
         ("frame_count", c_int64),
         ("frames", c_uint64 * 32),
     )
+
+    @property
+    def is_protection_fault(self) -> bool:
+        """The address is not known: it is no valid one, or is not aligned as the instruction needs."""
+        return bool(self.cause == signal.SIGSEGV and self.signal_code == _SI_KERNEL)
+
+    @property
+    def may_be_misalignment(self) -> bool:
+        return self.is_protection_fault or self.cause in (signal.SIGABRT, signal.SIGILL)
 
 
 class DispatchRow(ctypes.Structure):
