@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import importlib.util
 import itertools
 import re
 import subprocess
-from pathlib import Path
 from typing import NamedTuple
 
 from halflow_compiler.analysis import Analysis
 from halflow_compiler.diagnostics import Diagnostic, Related, Severity, rule
+from halflow_compiler.iree_tools import iree_tool
 from halflow_compiler.suppression import without_suppressed
 from halflow_parser.ir import Location, Op
 
@@ -38,16 +37,6 @@ class Finding(NamedTuple):
     column: int  # from 0, in UTF-8 bytes
     kind: str  # error, note, or failure when IREE gave no answer
     message: str
-
-
-def iree_tool(name: str) -> Path | None:
-    """A program of the installed IREE compiler, found without importing it and never through PATH."""
-    try:
-        package = importlib.util.find_spec("iree.compiler")
-    except ImportError:
-        return None
-    tools = (Path(folder, "_mlir_libs", name) for folder in (package and package.submodule_search_locations) or ())
-    return next((tool for tool in tools if tool.is_file()), None)
 
 
 def run_verifier(text: str) -> list[Finding]:
