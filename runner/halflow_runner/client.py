@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import importlib.util
 import platform
 import select
 import signal
@@ -15,6 +14,7 @@ from types import TracebackType
 
 import msgspec
 
+from halflow_compiler.iree_tools import iree_tool
 from halflow_runner import channel
 from halflow_runner.outcomes import Outcome, Progress
 from halflow_runner.processes import Child, Template, WorkerError
@@ -42,8 +42,7 @@ def why_unsupported() -> str | None:
 
 def has_iree() -> bool:
     """Whether `halflow[iree]` is installed."""
-    packages = ("iree", "iree.compiler", "iree.runtime")
-    return all(importlib.util.find_spec(package) for package in packages)
+    return all(map(iree_tool, ("iree-compile", "iree-run-module")))
 
 
 class Runner:
@@ -78,9 +77,10 @@ class Runner:
         if reason := why_unsupported():
             return Outcome(status="refused", message=reason)
         try:
-            child = self._take_child()
+            child = self._take_child(request.guards)
         except WorkerError as error:
             return Outcome(status="refused", message=str(error))
+        child.ran_unguarded |= not request.guards and not request.emit
         conversation = _Conversation(child, request, on_progress, cancel)
         try:
             return conversation.finish()
@@ -95,11 +95,11 @@ class Runner:
             idle.end()
         self._template.stop()
 
-    def _take_child(self) -> Child:
+    def _take_child(self, guards: bool) -> Child:
         with self._lock:
             idle, self._idle = self._idle, None
         if idle is not None:
-            if idle.is_waiting():
+            if idle.is_waiting() and not (guards and idle.ran_unguarded):
                 return idle
             idle.end()
         return self._template.fork()

@@ -25,7 +25,7 @@ from halflow_runner.guards.dispatching import GuardedDispatch
 from halflow_runner.guards.kernels import Kernel
 from halflow_runner.limits import LONGEST_TIMEOUT, MOST_THREADS
 from halflow_runner.machine.linking import Image
-from halflow_runner.machine.runtime import Runtime, StoppedError, words_at
+from halflow_runner.machine.runtime import Listener, Runtime, StoppedError, words_at
 from halflow_runner.machine.streams import STDOUT
 from halflow_runner.outcomes import Dispatch, Expectation, Progress, Timing
 from halflow_runner.requests import RunRequest
@@ -56,7 +56,7 @@ class Execution:
         self.checks: dict[Op, Expectation] = {}
         self.writers: dict[tuple[Op, int], tuple[Elements, native.Grid]] = {}  # by dispatch and binding
         self.first_non_finite: Diagnostic | None = None
-        self.seconds = 0.0
+        self.seconds = 0.0  # of the call, without what guards and traces add
         self._runtime = runtime
         self._image = image
         self._target = target
@@ -74,7 +74,9 @@ class Execution:
         inputs, outputs = self._word_arrays(words)
         with self._listening(), self._runtime.time_limit(self._timeout):
             self._runtime.call(self._image.addresses[native.INITIALIZE])
-            self.seconds = self._call_entry(inputs, outputs)
+            self.seconds = 0.0
+            elapsed = self._call_entry(inputs, outputs)
+            self.seconds += elapsed
         return read_values(ctypes.addressof(outputs), self._image.program.signature.results, self._runtime.adopt)
 
     def bench(self, arguments: Sequence[Array]) -> Timing:
@@ -121,14 +123,25 @@ class Execution:
     @contextlib.contextmanager
     def _listening(self) -> Iterator[None]:
         threads = min(self._request.settings.threads or len(os.sched_getaffinity(0)), MOST_THREADS)
-        on_dispatch = self._on_dispatch if self._request.guards else None
-        with self._runtime.listening(self._table, threads, self._on_report, on_dispatch):
+        on_dispatch = self._untimed(self._on_dispatch) if self._request.guards else None
+        with self._runtime.listening(self._table, threads, self._untimed(self._on_report), on_dispatch):
             try:
                 yield
             except StoppedError as error:
                 row = self._runtime.running
                 kernel, grid = (self._kernel(row.site), _grid(row.grid)) if row else (None, ())
                 raise RunFailure(explain_stop(error.stop, self._target, kernel, grid, self._timeout)) from None
+
+    def _untimed(self, listener: Listener) -> Listener:
+        """Keeps a listener's time out of `seconds`, but for that of the kernel that it runs."""
+
+        def listen(number: int, words: int, workgroup: int) -> None:
+            row, before = self._runtime.running, self.seconds + time.perf_counter()
+            spent = row.nanoseconds if row else 0
+            listener(number, words, workgroup)
+            self.seconds = before - time.perf_counter() + ((row.nanoseconds if row else 0) - spent) / 1e9
+
+        return listen
 
     def _kernel(self, number: int) -> Kernel:
         if number not in self._kernels:

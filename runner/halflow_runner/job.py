@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import operator
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -12,6 +13,7 @@ from msgspec import structs
 
 from halflow_compiler import native
 from halflow_compiler.analysis import Analysis
+from halflow_compiler.checks.wording import listed
 from halflow_compiler.diagnostics import Diagnostic, Severity
 from halflow_compiler.lower.program import emit_program
 from halflow_compiler.model.dispatches import dispatch_of
@@ -21,12 +23,13 @@ from halflow_runner import codes, oracle, selection
 from halflow_runner.execution import Execution
 from halflow_runner.expectations import judge_results
 from halflow_runner.failures import RunFailure, to_report
+from halflow_runner.guards.kernels import spell_grid
 from halflow_runner.machine.linking import Image
 from halflow_runner.machine.plugins import Plugins
 from halflow_runner.machine.runtime import Runtime
 from halflow_runner.machine.streams import STDERR, STDOUT, silenced
 from halflow_runner.outcomes import Expectation, Outcome, Progress, Report, Shown, Status, Traced
-from halflow_runner.preparing import Invocation, ProgramCache, compile_options, prepare
+from halflow_runner.preparing import Invocation, ProgramCache, compile_options, prepare, refusal
 from halflow_runner.requests import RunRequest
 from halflow_runner.tensors import Tensor
 from halflow_runner.tracing import fused_values
@@ -50,7 +53,7 @@ class Job:
         progress: Callable[[Progress], None],
         started: float,
     ) -> None:
-        self.may_have_done_damage = False  # to this process, or left something loaded in it
+        self.has_loaded_libraries = False  # which stay, with their state, even if their files change
         self._request = request
         self._analysis = analysis
         self._programs = programs
@@ -150,11 +153,15 @@ class Job:
         def on_piece(done: int, total: int) -> None:
             self._progress(Progress("compiling", f"compiling {done} of {total}", done / max(total, 1)))
 
-        program = invocation.adapt(self._programs.compile(invocation.subject, options, on_piece))
-        self.may_have_done_damage, was_damaged = True, self.may_have_done_damage
+        try:
+            program = invocation.adapt(self._programs.compile(invocation.subject, options, on_piece))
+        except native.LoweringError as error:
+            is_about_flags = invocation.is_export and error.location.op is invocation.target
+            raise (refusal(error) if is_about_flags else error) from None
+        self.has_loaded_libraries = True  # for all we know, if linking fails
         plugins = Plugins(request.plugins, self._directory, self._runtime)
         image = Image(program, self._runtime, plugins, request.path, request.settings)
-        self.may_have_done_damage = was_damaged or not request.guards or any(each.is_shared for each in image.objects)
+        self.has_loaded_libraries = any(each.is_shared for each in image.objects)
         execution = Execution(
             self._runtime, image, invocation.target, request, self._progress, seeks_non_finite=options.watch_floats
         )
@@ -164,9 +171,6 @@ class Job:
         self._progress(Progress("running", "running"))
         try:
             return execution.call(invocation.arguments)
-        except RunFailure:
-            self.may_have_done_damage = True
-            raise
         finally:
             self._progress(Progress("checking", "reading the results"))
 
@@ -175,6 +179,11 @@ class Job:
         notes = ((note.location, note.message) for note in program.notes)
         self._diagnostics += [codes.NOTE.at(where, message) for where, message in notes if isinstance(where, Location)]
         self._diagnostics += execution.findings.values()
+        dispatches, picked = execution.dispatches(), self._request.workgroup
+        if picked and dispatches and not any(all(map(operator.lt, picked.id, each.grid)) for each in dispatches):
+            grids = listed(dict.fromkeys(spell_grid(each.grid) for each in dispatches))
+            message = f"there is no workgroup {picked.id} in a grid of {grids}"
+            self._diagnostics.append(codes.NOTE.at(invocation.target.location, message))
         values: list[Traced] = [
             structs.replace(traced, value=_with_writers(traced.value, execution, _origin(value)))
             for value, traced in execution.tracer.traced()
@@ -184,7 +193,7 @@ class Job:
             values += fused_values(invocation.target, program)
         self._note(
             values=tuple(sorted(values, key=lambda traced: traced.span)),
-            dispatches=tuple(execution.dispatches()),
+            dispatches=tuple(dispatches),
             expectations=tuple(execution.checks.values()),
         )
 

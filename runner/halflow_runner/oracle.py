@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib.util
 import re
 import subprocess
 import tempfile
@@ -14,6 +13,7 @@ import numpy as np
 from halflow_compiler.abi.building import ObjectError, linkable_files
 from halflow_compiler.abi.locating import search_folders
 from halflow_compiler.abi.objects import LINK_UNITS, host_objects
+from halflow_compiler.iree_tools import iree_tool
 from halflow_parser.ir import Op
 from halflow_parser.types import BF16, FloatType, IntegerType
 from halflow_runner import codes
@@ -69,8 +69,7 @@ def _compile(request: RunRequest, function: Op, scratch: Path) -> None:
     _stage_objects(request, document, scratch)
     folders = search_folders(request.path, request.settings)
     search = [f"--iree-hal-executable-object-search-path={folder}" for folder in folders]
-    tool = _tool("iree.compiler", "_mlir_libs/iree-compile")
-    _call([tool, source.name, "-o", "program.vmfb", *_COMPILE_FLAGS, *search], scratch, COMPILE_SECONDS)
+    _call("iree-compile", [source.name, "-o", "program.vmfb", *_COMPILE_FLAGS, *search], scratch, COMPILE_SECONDS)
 
 
 def _stage_objects(request: RunRequest, document: Op, scratch: Path) -> None:
@@ -91,8 +90,7 @@ def _run(
 ) -> list[Array]:
     inputs = [_write_input(argument, scratch / f"input{n}.bin") for n, argument in enumerate(invocation.arguments)]
     outputs = [f"output{n}.{'npy' if _fits_npy(result) else 'bin'}" for n, result in enumerate(results)]
-    command = [
-        _tool("iree._runtime_libs", "iree-run-module"),
+    flags = [
         "--module=program.vmfb",
         "--device=local-sync",
         f"--function={invocation.target.symbol}",
@@ -100,7 +98,7 @@ def _run(
         *(f"--input={value}" for value in inputs),
         *(f"--output=@{name}" for name in outputs),
     ]
-    _call(command, scratch, request.settings.timeout + _STARTUP_SECONDS)
+    _call("iree-run-module", flags, scratch, request.settings.timeout + _STARTUP_SECONDS)
     try:
         return [_read_output(name, ours, ValueReader(scratch)) for name, ours in zip(outputs, results, strict=True)]
     except InputError as error:
@@ -144,17 +142,8 @@ def _compare(name: str, ours: Array, theirs: Array, request: RunRequest) -> Comp
     return Comparison(shown, gap, False, f"{name} differs from IREE by up to {gap:.3g}: {difference}")
 
 
-def _tool(package: str, name: str) -> str:
-    specification = importlib.util.find_spec(package)
-    folders = (specification.submodule_search_locations or ()) if specification else ()
-    found = next((path for folder in folders if (path := Path(folder, name)).is_file()), None)
-    if found is None:
-        raise InputError(f"the installed IREE has no {Path(name).name}: pip install 'halflow[iree]'")
-    return str(found)
-
-
-def _call(command: list[str], scratch: Path, seconds: float) -> None:
-    name = Path(command[0]).name
+def _call(name: str, flags: list[str], scratch: Path, seconds: float) -> None:
+    command = [str(iree_tool(name)), *flags]
     try:
         done = subprocess.run(command, cwd=scratch, capture_output=True, timeout=seconds, check=False)
     except subprocess.TimeoutExpired:

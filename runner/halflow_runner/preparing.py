@@ -9,13 +9,14 @@ from msgspec import Struct, structs
 from halflow_compiler import native
 from halflow_compiler.checks.wording import count
 from halflow_compiler.lower.alone import binding_types
+from halflow_compiler.lower.dialects.interface import slot_types
 from halflow_compiler.lower.program import compile_program
 from halflow_compiler.model.buffers import Effect
 from halflow_compiler.model.executables import export_of
 from halflow_compiler.model.folding import fold
 from halflow_compiler.model.interface import interface_of
 from halflow_parser.ir import Op
-from halflow_parser.types import F32, F64, I64, MemRefType, TensorType
+from halflow_parser.types import F32, F64, I8, I64, MemRefType, TensorType
 from halflow_runner import runnables
 from halflow_runner.requests import ExportCall, Input, RunRequest
 from halflow_runner.values.arguments import read_arguments
@@ -58,11 +59,18 @@ class Invocation(Struct, frozen=True):
 def prepare(target: Op, request: RunRequest, reader: ValueReader) -> Invocation:
     call = request.call
     if isinstance(call, ExportCall):
-        return _prepare_export(target, call, reader)
+        return _stand_in(target) if request.emit else _prepare_export(target, call, reader)
     parameters = runnables.parameters_of(target)
     if request.emit and not call.inputs:
         return Invocation(target, target, [])
     return Invocation(target, target, read_arguments(target.symbol or "", parameters, call.inputs, reader))
+
+
+def _stand_in(target: Op) -> Invocation:
+    """For showing the code of a kernel, which is the same whatever it is called with."""
+    export = export_of(target)
+    bindings = (TensorType((0,), I8),) * (slot_types(export)[1] if export else 0)
+    return Invocation(target, native.ExportCall(target, workgroup_count=(1, 1, 1), bindings=bindings), [])
 
 
 def _prepare_export(target: Op, call: ExportCall, reader: ValueReader) -> Invocation:
@@ -72,7 +80,7 @@ def _prepare_export(target: Op, call: ExportCall, reader: ValueReader) -> Invoca
         types = binding_types(target, constants)
     except native.LoweringError as error:
         if not given or None in given:
-            raise InputError(error.message + (f"; {error.help}" if error.help else "")) from None
+            raise refusal(error) from None
         types = tuple(TensorType(array.data.shape, array.element) for array in given if array)
     if len(given) > len(types):
         raise InputError(f"@{target.symbol} has {count(len(types), 'binding')}, but {len(given)} are given")
@@ -85,6 +93,11 @@ def _prepare_export(target: Op, call: ExportCall, reader: ValueReader) -> Invoca
     types = tuple(TensorType(array.data.shape, array.element) for array in arguments)
     subject = native.ExportCall(target, constants, call.workload, call.workgroup_count, types)
     return Invocation(target, subject, arguments, fresh)
+
+
+def refusal(error: native.LoweringError) -> InputError:
+    """For an error that the flags of an export can mend."""
+    return InputError(error.message + (f"; {error.help}" if error.help else ""))
 
 
 def _generate(type_: TensorType, slot: int, *, is_zero: bool) -> str:

@@ -7,13 +7,14 @@ import time
 from collections.abc import Callable
 
 from halflow_compiler.analysis import Analysis
+from halflow_compiler.settings import Settings
 from halflow_runner.job import Job
 from halflow_runner.machine.runtime import the_runtime
 from halflow_runner.outcomes import Outcome, Progress
 from halflow_runner.preparing import ProgramCache
-from halflow_runner.requests import RunRequest
+from halflow_runner.requests import ExportCall, RunRequest
 
-_MOST_GROWTH_KILOBYTES = 1 << 18
+_MOST_GROWTH_BYTES = 1 << 28
 _PROGRESS_SECONDS = 0.1
 _COMPARED_AT_ONCE = 1 << 12
 _WARM_UP = """
@@ -42,11 +43,13 @@ class Session:
         started = time.perf_counter()
         self._last_progress = "", 0.0
         self._report(Progress("parsing", "parsing"))
-        job = Job(request, self._analyse(request), self._programs, the_runtime(), self._report, started)
+        runtime = the_runtime()
+        job = Job(request, self._analyse(request), self._programs, runtime, self._report, started)
         outcome = job.run()
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         self._first_peak = self._first_peak or peak
-        self.is_reusable = not job.may_have_done_damage and peak - self._first_peak < _MOST_GROWTH_KILOBYTES
+        has_grown = max(1024 * (peak - self._first_peak), runtime.bytes_in_use) > _MOST_GROWTH_BYTES
+        self.is_reusable = not (runtime.was_interrupted or job.has_loaded_libraries or has_grown)
         return outcome
 
     def _analyse(self, request: RunRequest) -> Analysis:
@@ -86,8 +89,5 @@ def _common_length(left: str, right: str, most: int, *, from_end: bool) -> int:
 
 def warm_up() -> None:
     """Loads all that a run needs. One thread only: the process will fork."""
-    from halflow_compiler.settings import Settings
-    from halflow_runner.requests import ExportCall
-
     call = ExportCall("kernel", workgroup_count=(2, 1, 1))
     Session().run(RunRequest(text=_WARM_UP, call=call, settings=Settings(threads=1), trace=True))

@@ -50,6 +50,15 @@ def test_a_picked_workgroup():
     assert next(each.history for each in outcome.values if each.name == "%y") == ("34", "36", "38")
 
 
+def test_a_picked_workgroup_outside_the_grid():
+    (note,) = run(each_element(), "main", X, workgroup=Workgroup((7, 0, 0))).reports
+    assert note.message == "there is no workgroup (7, 0, 0) in a grid of 3x1x1"
+
+
+def test_the_code_of_a_dynamic_export_needs_no_constants():
+    assert "fadd" in assert_clean(run_export(each_element(), "kernel", emit="llvm", guards=False)).code
+
+
 def test_which_workgroup_wrote_each_element():
     (result,) = run(each_element(rounding="floordiv"), "main", X, trace=True).results
     assert result.grid == (2, 1, 1) and result.writers.numbers() == [0] * 8 + [1] * 8 + [-1] * 3

@@ -106,20 +106,22 @@ class Watch:
         changed = np.flatnonzero(self._units != self._before)
         if not changed.size:
             return
+        is_dense = changed[-1] - changed[0] < changed.size
+        where = slice(changed[0], changed[-1] + 1) if is_dense else changed  # a slice is many times faster
         if self.overlap is None:
-            self._look_for_overlap(changed, step)
-        self.writers[changed] = step
+            self._look_for_overlap(changed, where, step)
+        self.writers[where] = step
         if self._undoes:
-            self._units[changed] = self._before[changed]
+            self._units[where] = self._before[where]
         else:
-            self._before[changed] = self._units[changed]
+            self._before[where] = self._units[where]
 
-    def _look_for_overlap(self, changed: Elements, step: int) -> None:
+    def _look_for_overlap(self, changed: Elements, where: slice | Elements, step: int) -> None:
         """By bytes, as a kernel may view the buffer as a narrower type than the host does."""
-        flipped = self._units[changed] ^ self._before[changed]
+        flipped = self._units[where] ^ self._before[where]
         written = (flipped.view(np.uint8) != 0).view(flipped.dtype)
-        again = changed[self._written_bytes[changed] & written != 0]
-        self._written_bytes[changed] |= written
+        again = changed[self._written_bytes[where] & written != 0]
+        self._written_bytes[where] |= written
         if again.size:
             earlier = int(self.writers[again[0]])
             self.overlap = Overlap(self.buffer.elements_of(again[self.writers[again] == earlier]), earlier, step)

@@ -102,6 +102,7 @@ class Runtime:
         self._protect = ctypes.CFUNCTYPE(None, *[c_uint64] * 5)(self._library["protect"])
         self._try_allocate = ctypes.CFUNCTYPE(c_uint64, c_uint64)(self._library["try_allocate"])
         self.release = ctypes.CFUNCTYPE(None, c_uint64)(self._library[native.RELEASE])
+        self.was_interrupted = False  # by a signal, so that anything in this process may be damaged
         self._raised: BaseException | None = None
         self._variables["bytes_left"].value = buffer_limit()
         ctypes.CFUNCTYPE(None)(self._library["start"])()
@@ -118,6 +119,7 @@ class Runtime:
         self._protect(function, a, b, c, d)
         if not self._stop.cause:
             return self._variables["returned"].value
+        self.was_interrupted |= self._stop.cause > 0
         error, self._raised = self._raised or StoppedError(Stop.from_buffer_copy(self._stop)), None
         ctypes.memset(ctypes.byref(self._stop), 0, ctypes.sizeof(Stop))
         raise error
