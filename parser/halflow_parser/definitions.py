@@ -29,6 +29,7 @@ _MODULES = {
     "hal": "hal",
     "index": "arith",
     "iree_codegen": "codegen",
+    "iree_encoding": "tensor",
     "iree_linalg_ext": "linalg",
     "iree_tensor_ext": "flow",
     "linalg": "linalg",

@@ -186,6 +186,19 @@ declare_alike(
     Op(
         "",
         "",
+        "input, output -> results*",
+        "attr-dict $input `into` $output $region `:` type($input) `into` type($output) (arrow-types($results))?",
+        regions="region",
+        is_drifting=True,
+    ),
+    map_load="Reads each element of the output from the indices that a region gives, or takes its padding.",
+    map_store="Writes each element of the input to the indices that a region gives, unless it masks them.",
+)
+declare_alike(
+    "iree_linalg_ext",
+    Op(
+        "",
+        "",
         _WITH_ARROW,
         f"attr-dict {_INS_OUTS} ($region)? (arrow-types($results))?",
         regions="region",

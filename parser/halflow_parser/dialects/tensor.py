@@ -1,7 +1,7 @@
-"""tensor and bufferization."""
+"""tensor, bufferization and iree_encoding."""
 
 from halflow_parser.definitions import OpDefinition as Op
-from halflow_parser.definitions import declare
+from halflow_parser.definitions import declare, declare_alike
 from halflow_parser.dialects.memref import SLICE, SLICE_OPERANDS, reshapes
 
 _INSERT_SLICE = f"$source `into` $dest {SLICE} attr-dict `:` type($source) `into` type($dest)"
@@ -153,4 +153,17 @@ declare(
         "`:` `(` type($source) `,` type($dest) `)` arrow-types($result)",
         is_drifting=True,
     ),
+)
+declare_alike(
+    "iree_encoding",
+    Op(
+        "",
+        "",
+        "source: tensor, result_dims*: index, encoding_dims*: index -> result: tensor",
+        "$source (`encoding_dims` `{` $encoding_dims `}`)? attr-dict `:` type($source) `->` type($result) "
+        "(`{` $result_dims `}`)?",
+        is_drifting=True,
+    ),
+    set_encoding="The same tensor, in a layout that the compiler will choose.",
+    unset_encoding="The same tensor, back in row-major order.",
 )

@@ -19,7 +19,7 @@ from halflow_parser.types import INDEX, TensorType, bit_width, element_of
 _KINDS = {
     **{f"arith.{kind}{suffix}": kind for kind in ("add", "mul") for suffix in "fi"},
     **{f"arith.{kind}i": kind for kind in ("and", "or", "xor")},
-    **{f"arith.{kind}": kind for kind in ("minsi", "maxsi", "minui", "maxui")},
+    **{f"arith.{kind}": kind for kind in ("minsi", "maxsi", "minui", "maxui", "extsi", "extui")},
     **{f"arith.{kind}": kind for kind in ("minimumf", "maximumf", "minnumf", "maxnumf")},
 }
 _INDEX_ARITHMETIC = {"arith.addi": Linear.__add__, "arith.subi": Linear.__sub__, "arith.muli": Linear.__mul__}

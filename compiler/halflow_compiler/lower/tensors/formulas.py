@@ -16,7 +16,7 @@ from halflow_compiler.model.structured import Formula
 from halflow_parser.attributes import DictAttr
 from halflow_parser.definitions import find_definition
 from halflow_parser.ir import Op, Use, Value
-from halflow_parser.types import F64, I1, I32, ComplexType, FloatType, Type
+from halflow_parser.types import F64, I1, I32, ComplexType, FloatType, IntegerType, Type
 
 _FLOAT_KINDS = {
     "max_signed": "maximumf",
@@ -48,7 +48,9 @@ class Arithmetic:
         source, signed = value.type, not self._is_unsigned
         if source == target:
             return value
-        return Apply(target, [value], lambda cx, lanes: scalars.convert(cx.b, lanes, source, target, signed))
+        is_integer = isinstance(source, IntegerType) and isinstance(target, IntegerType)
+        kind = ("extsi" if signed else "extui") if is_integer else ""
+        return Apply(target, [value], lambda cx, lanes: scalars.convert(cx.b, lanes, source, target, signed), kind)
 
     def combine(self, kind: str, left: Expr, right: Expr) -> Expr:
         """`kind` is one of `scalars.combine`, or a minimum or maximum as `linalg.elementwise` names it."""

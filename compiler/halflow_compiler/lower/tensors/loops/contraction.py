@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from halflow_compiler.lower import memory, scalars
+from halflow_compiler.lower.context import Lowering
 from halflow_compiler.lower.parallel import parallel_range
 from halflow_compiler.lower.tensors.loops import folds, lanes, microkernel
 from halflow_compiler.lower.tensors.loops.expressions import Apply, Element, Expr, Fold, Loop, linear
@@ -19,7 +20,7 @@ from halflow_compiler.lower.tensors.loops.scope import Scope
 from halflow_compiler.lower.tensors.loops.tiling import Tiling, counting
 from halflow_compiler.lower.values import Buffer, Index
 from halflow_compiler.native import ALIGNMENT, storage_bits
-from halflow_parser.types import F32, F64, I32, I64
+from halflow_parser.types import F32, F64, I1, I16, I32, I64, FloatType, Type
 
 _BLOCK_ROWS = 16 * microkernel.ROWS
 _BLOCK_COLUMNS = 256
@@ -49,12 +50,7 @@ def find_contraction(scope: Scope, loops: Sequence[Loop], stores: Sequence[Store
 
 def _as_contraction(scope: Scope, fold: Fold, loops: Sequence[Loop], target: Element) -> Contraction | None:
     match folds.combinations(fold):
-        case [folds.Combination("add", Apply(kind="mul", operands=(first, second)))] if fold.type in (
-            F32,
-            F64,
-            I32,
-            I64,
-        ):
+        case [folds.Combination("add", Apply(kind="mul", operands=(first, second)))] if fold.type != I1:
             pass
         case _:
             return None
@@ -88,7 +84,7 @@ def emit_contraction(scope: Scope, contraction: Contraction, stores: Sequence[St
     """Consecutive tasks share a block of the right factor, which each thread packs when it first meets it."""
     cx, (fold, left, right, batch) = scope.cx, contraction
     depth = cx.b.product(map(scope.size, fold.loops))
-    tile_columns = microkernel.columns_of(cx, fold.type)
+    tile_columns = microkernel.columns_of(cx, *_working_types(contraction))
     most_columns = cx.b.quotient(_BLOCK_ELEMENTS, cx.b.greatest(depth, _BLOCK_ELEMENTS // _BLOCK_COLUMNS))
     rows = Tiling(scope, left.loops, _BLOCK_ROWS, {left.loops[-1]: microkernel.ROWS})
     columns = Tiling(scope, right.loops, cx.b.greatest(most_columns, tile_columns), {right.loops[-1]: tile_columns})
@@ -107,7 +103,27 @@ def emit_contraction(scope: Scope, contraction: Contraction, stores: Sequence[St
                 blocks.pack_right(inner.binding({}))
             blocks.multiply(inner)
             blocks.finish(inner, stores)
-        cx.release(blocks.scratch)
+        blocks.release(cx)
+
+
+def _working_types(contraction: Contraction) -> tuple[Type, Type]:
+    """Of the factors and of the sums."""
+    type_ = contraction.fold.type
+    if isinstance(type_, FloatType):
+        return (F64, F64) if type_ == F64 else (F32, F32)
+    if storage_bits(type_) > 32:
+        return I64, I64
+    return I16 if _fits_i16(contraction.left.value) and _fits_i16(contraction.right.value) else I32, I32
+
+
+def _fits_i16(factor: Expr) -> bool:
+    if isinstance(factor, Apply) and factor.kind in ("extsi", "extui"):
+        return storage_bits(factor.operands[0].type) <= (16 if factor.kind == "extsi" else 8)
+    return storage_bits(factor.type) <= 16  # only the low bits of the sums count
+
+
+def _converted(value: Expr, target: Type) -> Expr:
+    return Apply(target, [value], lambda cx, lanes_: scalars.convert(cx.b, lanes_, value.type, target))
 
 
 class _Blocks:
@@ -116,24 +132,15 @@ class _Blocks:
     def __init__(self, scope: Scope, contraction: Contraction, rows: Index, columns: Index, depth: Index) -> None:
         cx, b = scope.cx, scope.cx.b
         self.fold, self.left, self.right, _ = contraction
-        element = self.fold.type
-        line = ALIGNMENT * 8 // storage_bits(element)
+        factor, total = _working_types(contraction)
+        tile_columns = microkernel.columns_of(cx, factor, total)
+        width, length = b.times(b.ceil_quotient(columns, tile_columns), tile_columns), b.plus(depth, 1)
+        self.lefts, self.rights = _allocate(cx, factor, rows, length), _allocate(cx, factor, length, width)
+        self.products = _allocate(cx, total, b.plus(rows, microkernel.ROWS), width)
 
-        def padded(size: Index, multiple: int) -> Index:
-            """An odd number of cache lines, so that the rows of a tile fall into different cache sets."""
-            lines = b.ceil_quotient(b.times(b.ceil_quotient(size, multiple), multiple), line)
-            return b.times(b.plus(b.times(b.quotient(lines, 2), 2), 1), line)
-
-        width = padded(columns, microkernel.columns_of(cx, element))
-        shapes = [(depth, width), (b.plus(rows, microkernel.ROWS), width), (rows, padded(depth, 1))]
-        starts: list[Index] = [0]
-        for shape in shapes:
-            starts.append(b.plus(starts[-1], b.product(shape)))
-        self.scratch = cx.allocate(element, [starts[-1]])
-        self.rights, self.products, self.lefts = (
-            Buffer(element, self.scratch.base, start, shape, (shape[1], 1))
-            for start, shape in zip(starts, shapes, strict=False)
-        )
+    def release(self, cx: Lowering) -> None:
+        for matrix in (self.products, self.rights, self.lefts):
+            cx.release(matrix)
 
     def pack_right(self, scope: Scope) -> None:
         _pack(scope, self.rights, self.fold.loops, self.right.loops, self.right.value)
@@ -145,20 +152,31 @@ class _Blocks:
         )
         _pack(scope, self.lefts, self.left.loops, self.fold.loops, self.left.value)
         left = memory.subview(b, self.lefts, (0, 0), (height, depth))
-        microkernel.multiply(scope.cx, left, self.rights, memory.subview(b, self.products, (0, 0), (height, width)))
+        product = memory.subview(b, self.products, (0, 0), (height, width))
+        microkernel.multiply(scope.cx, left, self.rights, product, self.fold.type)
 
     def finish(self, scope: Scope, stores: Sequence[Store]) -> None:
-        element = self.fold.type
-        product = _element(scope, self.products, self.left.loops, self.right.loops)
-        total = Apply(
-            element, (self.fold.initial[0], product), lambda cx, *pair: scalars.combine(cx.b, "add", element, *pair)
+        type_ = self.products.element
+        terms = (
+            _converted(self.fold.initial[0], type_),
+            _element(scope, self.products, self.left.loops, self.right.loops),
         )
-        inner = scope.replacing({self.fold: total})
+        total = Apply(type_, terms, lambda cx, *pair: scalars.combine(cx.b, "add", type_, *pair))
+        inner = scope.replacing({self.fold: _converted(total, self.fold.type)})
         Nest(inner, [*self.left.loops, *self.right.loops], stores).emit(inner)
 
 
+def _allocate(cx: Lowering, element: Type, rows: Index, columns: Index) -> Buffer:
+    """A row takes an odd number of cache lines, so that those of a tile fall into different cache sets."""
+    b, line = cx.b, ALIGNMENT * 8 // storage_bits(element)
+    return cx.allocate(
+        element, [rows, b.plus(b.times(b.quotient(b.plus(columns, line - 1), 2 * line), 2 * line), line)]
+    )
+
+
 def _pack(scope: Scope, matrix: Buffer, rows: Sequence[Loop], columns: Sequence[Loop], value: Expr) -> None:
-    Nest(scope, [*rows, *columns], [Store(_element(scope, matrix, rows, columns), value)]).emit(scope.binding({}))
+    store = Store(_element(scope, matrix, rows, columns), _converted(value, matrix.element))
+    Nest(scope, [*rows, *columns], [store]).emit(scope.binding({}))
 
 
 def _element(scope: Scope, matrix: Buffer, rows: Sequence[Loop], columns: Sequence[Loop]) -> Element:

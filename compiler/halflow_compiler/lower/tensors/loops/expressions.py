@@ -102,7 +102,10 @@ def new_loops(sizes: Sequence[Index]) -> tuple[tuple[Loop, ...], Subscripts]:
 
 
 class Apply(Expr):
-    """`emit(cx, *operands)`, on scalars or on vectors of one width. `kind` names an op of `scalars.combine`."""
+    """`emit(cx, *operands)`, on scalars or on vectors of one width.
+
+    `kind` is for schedules to recognise it by: an op of `scalars.combine`, or `extsi` or `extui`.
+    """
 
     def __init__(
         self, type_: Type, operands: Iterable[Expr], emit: Callable[..., ir.Value | list[ir.Value]], kind: str = ""

@@ -2,60 +2,94 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from llvmlite import ir
 
+from halflow_compiler.lower import memory
 from halflow_compiler.lower.builder import Builder
 from halflow_compiler.lower.context import Lowering
+from halflow_compiler.lower.floats import narrow, widen
 from halflow_compiler.lower.tensors.loops.lanes import prefetch, scheduled_loop
 from halflow_compiler.lower.values import POINTER, VOID, WORD, Buffer, Index, llvm_type, word
 from halflow_compiler.native import storage_bits
-from halflow_parser.types import FloatType, Type
+from halflow_parser.types import I16, FloatType, Type
 
 ROWS = 6
 """With two vectors for each, the accumulators and operands fill 15 of the 16 registers."""
 
-_PANEL_BYTES = 16 * 1024  # of the right matrix, which stay in the first-level cache while the rows pass
+_PANEL_BYTES = 24 * 1024  # of the right matrix, which stay in the first-level cache while the rows pass
 
 
-def columns_of(cx: Lowering, element: Type) -> int:
-    """The width of a register tile. AVX-512 has the registers for four vectors a row."""
-    vectors = 4 if cx.unit.vector_bytes == 64 else 2
-    return vectors * cx.unit.vector_bytes * 8 // storage_bits(element)
+def _register_bytes(cx: Lowering, factor: Type) -> int:
+    if isinstance(factor, FloatType):
+        return cx.unit.vector_bytes
+    return 32 if "avx2" in cx.unit.features else 16
 
 
-def multiply(cx: Lowering, left: Buffer, right: Buffer, product: Buffer) -> None:
-    """`product = left * right`, for matrices with contiguous rows.
+def _registers(cx: Lowering, factor: Type) -> int:
+    """For each row of a tile. AVX-512 has twice as many."""
+    return 4 if _register_bytes(cx, factor) == 64 else 2
 
-    Whole register tiles are read from `right` and written to `product`, so both need room beyond their sizes.
+
+def columns_of(cx: Lowering, factor: Type, total: Type) -> int:
+    """The width of a register tile."""
+    return _registers(cx, factor) * _register_bytes(cx, factor) * 8 // storage_bits(total)
+
+
+def multiply(cx: Lowering, left: Buffer, right: Buffer, product: Buffer, precision: Type) -> None:
+    """`product = left * right`, for matrices with contiguous rows and one element type, or i16 factors of i32.
+
+    The kernel works on whole register tiles, and on pairs of i16, so the matrices need room beyond their sizes. Sums
+    of floats are rounded to `precision` at each step, as in IREE.
     """
-    b = cx.b
-    name = f"multiply.{product.element}"
-    function = b.module.globals.get(name) or _Kernel(cx, name, product.element).build()
-    unit = llvm_type(product.element)
-    matrices = [(b.advance(m.base, unit, m.offset), word(m.strides[0])) for m in (left, right, product)]
-    sizes = (word(size) for size in (*product.sizes, left.sizes[1]))
-    b.call(function, [*(argument for matrix in matrices for argument in matrix), *sizes])
+    b, (height, depth) = cx.b, left.sizes
+    name = f"multiply.{left.element}.{precision}"
+    kind = _PairKernel if left.element == I16 else _Kernel
+    function = b.module.globals.get(name) or kind(cx, name, left.element, product.element, precision).build()
+    if kind is _PairKernel:
+        with b.loop(0, height) as row:
+            memory.store(b, left, [row.index, depth], ir.Constant(llvm_type(I16), 0))
+    matrices = [(memory.address(b, matrix), word(matrix.strides[0])) for matrix in (left, right, product)]
+    b.call(function, [*(part for matrix in matrices for part in matrix), *map(word, (*product.sizes, depth))])
+
+
+class _Matrix:
+    def __init__(self, b: Builder, element: Type, base: ir.Value, stride: ir.Value) -> None:
+        self._b, self._base, self._stride = b, base, stride
+        self.unit = llvm_type(element)
+
+    def address(self, row: Index, column: Index) -> ir.Value:
+        b = self._b
+        return b.advance(b.advance(self._base, self.unit, b.times(row, self._stride)), self.unit, column)
+
+    def load(self, row: Index, column: Index, type_: ir.Type) -> ir.Value:
+        return self._b.load(self.address(row, column), typ=type_, align=1)
 
 
 class _Kernel:
-    def __init__(self, cx: Lowering, name: str, element: Type) -> None:
-        signature = ir.FunctionType(VOID, [POINTER, WORD] * 3 + [WORD] * 3)
-        self.function = ir.Function(cx.b.module, signature, name)
+    """`void (left, stride, right, stride, product, stride, height, width, depth)`, shared by all nests."""
+
+    step = 1  # in depth
+
+    def __init__(self, cx: Lowering, name: str, factor: Type, total: Type, precision: Type) -> None:
+        self.function = ir.Function(cx.b.module, ir.FunctionType(VOID, [POINTER, WORD] * 3 + [WORD] * 3), name)
         self.function.linkage = "internal"
         self.function.attributes.add("noinline")
-        self.b = Builder(self.function)
-        self.element = element
-        self.columns = columns_of(cx, element)
-        self.vector = ir.VectorType(llvm_type(element), self.columns)
-        arguments = self.function.args
-        self.left, self.right, self.product = arguments[0:2], arguments[2:4], arguments[4:6]
+        self.b, arguments = Builder(self.function), self.function.args
+        self.left, self.right = _Matrix(self.b, factor, *arguments[0:2]), _Matrix(self.b, factor, *arguments[2:4])
+        self.product = _Matrix(self.b, total, *arguments[4:6])
+        self.precision = precision
         self.height, self.width, self.depth = arguments[6:]
+        self.columns = columns_of(cx, factor, total)
+        self.lanes = self.columns // _registers(cx, factor)
+        self.register = ir.VectorType(self.product.unit, self.lanes)
+        self.longest = _PANEL_BYTES * 8 // (self.columns * storage_bits(factor))
 
     def build(self) -> ir.Function:
         b = self.b
-        longest = _PANEL_BYTES * 8 // (self.columns * storage_bits(self.element))
         depth = b.greatest(self.depth, 1)  # an empty sum must still write its zeros
-        stretch = b.ceil_quotient(depth, b.ceil_quotient(depth, longest + longest // 2))
+        stretch = b.times(b.ceil_quotient(depth, b.times(b.ceil_quotient(depth, self.longest), 2)), 2)
         with b.loop(0, depth, stretch) as part, b.loop(0, self.width, self.columns) as column:
             end = b.least(b.plus(part.index, stretch), self.depth)
             with b.loop(0, self.height, ROWS) as row:
@@ -65,36 +99,46 @@ class _Kernel:
 
     def _tile(self, row: Index, column: Index, start: Index, end: Index) -> None:
         b = self.b
-        last = b.minus(self.height, 1)
-        lefts = [self._address(self.left, b.least(b.plus(row, n), last), 0) for n in range(ROWS)]
-        places = [self._address(self.product, b.plus(row, n), column) for n in range(ROWS)]
+        rows = [b.least(b.plus(row, n), b.minus(self.height, 1)) for n in range(ROWS)]
+        places = [(b.plus(row, n), b.plus(column, m)) for n in range(ROWS) for m in range(0, self.columns, self.lanes)]
         sums = b.choose(
             b.compare("==", start, 0),
-            lambda: [ir.Constant(self.vector, None)] * ROWS,
-            lambda: [self._vector_at(place) for place in places],
+            lambda: [ir.Constant(self.register, None)] * len(places),
+            lambda: [self.product.load(*place, self.register) for place in places],
         )
-        with scheduled_loop(b, start, end, None, sums) as step:
-            source = self._address(self.right, step.index, column)
-            prefetch(b, b.advance(source, self.vector, 1))
-            right = self._vector_at(source)
-            scalars = [
-                b.load(b.advance(left, self.vector.element, step.index), typ=self.vector.element) for left in lefts
-            ]
-            step.carried = [
-                self._multiply_add(b.splat(scalar, self.columns), right, total)
-                for scalar, total in zip(scalars, step.carried, strict=True)
-            ]
+        with scheduled_loop(b, start, end, self.step, sums) as step:
+            prefetch(b, self.right.address(step.index, b.plus(column, self.columns)))
+            rights, totals = self._right_registers(step.index, column), iter(step.carried)
+            lefts = (b.splat(self._left_lane(at, step.index), self.lanes) for at in rows)
+            step.carried = [self._multiply_add(left, right, next(totals)) for left in lefts for right in rights]
         for place, total in zip(places, step.results, strict=True):
-            b.store(total, place, align=4)
+            b.store(total, self.product.address(*place), align=1)
 
-    def _address(self, matrix: tuple[ir.Value, ...], row: Index, column: Index) -> ir.Value:
-        base, stride = matrix
-        return self.b.advance(base, self.vector.element, self.b.plus(self.b.times(row, stride), column))
+    def _left_lane(self, row: Index, depth: Index) -> ir.Value:
+        return self.left.load(row, depth, self.product.unit)
 
-    def _vector_at(self, address: ir.Value) -> ir.Value:
-        return self.b.load(address, typ=self.vector, align=4)
+    def _right_registers(self, depth: Index, column: Index) -> Sequence[ir.Value]:
+        starts = range(0, self.columns, self.lanes)
+        return [self.right.load(depth, self.b.plus(column, start), self.register) for start in starts]
 
     def _multiply_add(self, left: ir.Value, right: ir.Value, total: ir.Value) -> ir.Value:
-        if isinstance(self.element, FloatType):
-            return self.b.intrinsic("fmuladd", left, right, total)
-        return self.b.add(total, self.b.mul(left, right))
+        if isinstance(self.product.unit, ir.IntType):
+            return self.b.add(total, self.b.mul(left, right))
+        rounded = narrow(self.b, self.b.intrinsic("fmuladd", left, right, total), self.precision)
+        return widen(self.b, rounded, self.precision)
+
+
+class _PairKernel(_Kernel):
+    """One instruction multiplies two steps of i16 and adds them. A lane of the left factor is such a pair."""
+
+    step = 2
+
+    def _right_registers(self, depth: Index, column: Index) -> Sequence[ir.Value]:
+        row = ir.VectorType(self.right.unit, self.columns)
+        first, second = (self.right.load(self.b.plus(depth, n), column, row) for n in range(2))
+        pairs = [lane for at in range(self.columns) for lane in (at, at + self.columns)]
+        return [self.b.shuffle(first, pairs[at : at + self.columns], second) for at in (0, self.columns)]
+
+    def _multiply_add(self, left: ir.Value, right: ir.Value, total: ir.Value) -> ir.Value:
+        name = f"llvm.x86.{'avx2' if self.lanes == 8 else 'sse2'}.pmadd.wd"
+        return self.b.add(total, self.b.call_symbol(name, self.register, [self.b.bitcast(left, right.type), right]))

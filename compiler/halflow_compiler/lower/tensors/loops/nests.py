@@ -17,7 +17,6 @@ from halflow_compiler.lower.values import INT32, VOID, WORD, Buffer, Index, llvm
 from halflow_compiler.native import ALIGNMENT, storage_bits
 from halflow_parser.types import Type
 
-
 _MOST_TURNED = 4  # each takes up to 32 KB of the stack
 _SWEPT = 2048
 _NARROWEST_SWEPT, _FEWEST_SWEPT_ROWS = 256, 32
@@ -66,9 +65,10 @@ class Nest:
         width = lanes.native_width(scope, self._graph)
         if width is None or not loops:
             return None
-        candidates = sorted(loops[::-1], key=lambda loop: self.stores[0].target.stride(loop) != 1)
+        contiguous = [loop for loop in reversed(loops) if self.stores[0].target.stride(loop) == 1]
         if not self._folds:
-            return candidates[0] if self.stores[0].target.stride(candidates[0]) == 1 else None
+            return contiguous[0] if contiguous else None
+        candidates = [*contiguous, *reversed(loops)]
         fold = self._folds[0]
         repeated = [node for node in self._graph if node.variables.intersection(fold.loops)]
         cost, loop = min(

@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 
+from llvmlite import ir
 from msgspec.structs import replace
 
 from halflow_compiler.lower import memory, scalars
 from halflow_compiler.lower.tensors import shapes
+from halflow_compiler.lower.tensors.bodies import operated
+from halflow_compiler.lower.tensors.formulas import Arithmetic
 from halflow_compiler.lower.tensors.loops.expressions import Expr, Subscripts, linear
+from halflow_compiler.lower.tensors.ops.slices import padded
 from halflow_compiler.lower.tensors.plan import Plan, block_of, lowers_tensors
-from halflow_compiler.lower.tensors.tensor import Computed, Stored, Tensor, Undefined
+from halflow_compiler.lower.tensors.tensor import Computed, Stored, Tensor, Undefined, filled
 from halflow_compiler.lower.tensors.traits import Cost, Reading
-from halflow_compiler.lower.values import Index
+from halflow_compiler.lower.values import BIT, Index
 from halflow_parser.attributes import as_integers, as_items
-from halflow_parser.ir import Op
-from halflow_parser.types import INDEX, element_of
+from halflow_parser.ir import Op, Value
+from halflow_parser.types import I1, I8, INDEX, TensorType, Type, element_of
 
 _SOURCES = dict.fromkeys(("source", "operand", "value", "src"), Reading.ONCE)
 
@@ -122,9 +127,49 @@ def _reshape(plan: Plan, op: Op) -> Tensor:
 def _bitcast(plan: Plan, op: Op) -> Tensor:
     cx, source, element = plan.cx, plan.dense(op.operand("source"), op), element_of(op.result.type)
     sizes = source.sizes if op.name == "tensor.bitcast" else shapes.result_sizes(cx, op, "result_dims")
-    if source.buffer.is_packed and not (isinstance(source.buffer.offset, int) and source.buffer.offset == 0):
+    if _has_packed_bits(op.operand("source")):
+        source = plan.materialize(_packed_bits(plan, op, source), block_of(op))
+    elif source.buffer.is_packed and not memory.is_plain(source.buffer):
         source = plan.materialize(source, block_of(op))
-    new, old = memory.byte_size(cx.b, element, sizes), memory.byte_size(cx.b, source.element, source.sizes)
-    shapes.require(cx, op, new, "==", old, "the new type has {0} bytes, but the old has {1}")
-    buffer = memory.dense(cx.b, element, memory.address(cx.b, source.buffer), shapes.as_typed(cx, op, sizes))
-    return Stored(buffer, source.holds, source.is_whole)
+    if not _has_packed_bits(op.result):
+        return _reinterpreted(plan, op, source, element, shapes.as_typed(cx, op, sizes))
+    count = cx.b.product(sizes)
+    bytes_ = _reinterpreted(plan, op, source, I8, [cx.b.ceil_quotient(count, 8)])
+    return _viewed(plan, plan.materialize(_unpacked_bits(op, bytes_, count), block_of(op)), sizes)
+
+
+def _reinterpreted(plan: Plan, op: Op, dense: Stored, element: Type, sizes: Sequence[Index]) -> Stored:
+    b = plan.cx.b
+    new, old = memory.byte_size(b, element, sizes), memory.byte_size(b, dense.element, dense.sizes)
+    shapes.require(plan.cx, op, new, "==", old, "the new type has {0} bytes, but the old has {1}")
+    return Stored(memory.dense(b, element, memory.address(b, dense.buffer), sizes), dense.holds, dense.is_whole)
+
+
+def _has_packed_bits(value: Value) -> bool:
+    """Every `i1` takes a byte here. Only a bitcast can tell that IREE would put eight in one."""
+    type_ = value.type
+    return isinstance(type_, TensorType) and type_.element == I1 and "packed_storage" in str(type_.encoding)
+
+
+def _unpacked_bits(op: Op, bytes_: Computed, count: Index) -> Computed:
+    math = Arithmetic(op)
+
+    def compute(at: Subscripts) -> Expr:
+        byte, shift = (operated(operator, at[0], linear(8)) for operator in ("floordiv", "mod"))
+        return math.cast(math.call("arith.shrui", [bytes_.at((byte,)), math.cast(shift, I8)]), I1)
+
+    return Computed(I1, [count], [bytes_], compute)
+
+
+def _packed_bits(plan: Plan, op: Op, bits: Stored) -> Computed:
+    b, math = plan.cx.b, Arithmetic(op)
+    count = b.product(bits.sizes)
+    byte_count = b.ceil_quotient(count, 8)
+    zeros = filled(I1, [b.times(byte_count, 8)], ir.Constant(BIT, 0))
+    flat = plan.materialize(padded(plan, _viewed(plan, bits, [count]), [0], zeros), block_of(op))
+
+    def compute(at: Subscripts) -> Expr:
+        parts = (math.combine("mul", math.cast(flat.at((at[0] * 8 + n,)), I8), math.number(I8, 2**n)) for n in range(8))
+        return functools.reduce(functools.partial(math.combine, "or"), parts)
+
+    return Computed(I8, [byte_count], [flat], compute)

@@ -136,7 +136,8 @@ def _keep_best(plan: Plan, op: Op) -> list[Stored]:
     results = [plan.destination(output, op) for output in outputs]
     base = op.optional_operand("index_base")
     b = cx.b
-    with each_line(cx, axis, [*sources, *(result.buffer for result in results)]) as (values, *given, best, indices):
+    with each_line(cx, axis, [*sources, *(result.buffer for result in results)]) as lines:
+        values, *given, best, indices = lines
         with b.loop(0, values.sizes[0]) as step:
             position = step.index if given else b.plus(step.index, cx.index(base or 0))
             entry = [memory.load(b, values, [step.index]), _entry(cx, given[0] if given else None, position, indices)]
