@@ -20,7 +20,8 @@ class Cursor:
         self.end = end
         self.position = start
         self.token_end = start  # of the last token taken
-        self.move_past(start)
+        # Some editors send a file's byte order mark along.
+        self.move_past(start + (start == 0 and text.startswith("\ufeff", 0, end)))
 
     def move_past(self, token_end: int) -> None:
         self.token_end = token_end
@@ -29,6 +30,9 @@ class Cursor:
     @property
     def character(self) -> str:
         return self.text[self.position] if self.position < self.end else ""
+
+    def starts_line(self) -> bool:
+        return scanner.indentation(self.text, self.position) >= 0
 
     def at(self, literal: str) -> bool:
         if not self.text.startswith(literal, self.position, self.end):
@@ -64,7 +68,7 @@ class Cursor:
     def expected(self, description: str) -> ParseError:
         """The error for a missing token. When the next token is on another line, it marks where that one belongs."""
         found = self.peek(_ANY_TOKEN)
-        if found is None or scanner.is_first_on_line(self.text, self.position):
+        if found is None or self.starts_line():
             return ParseError(f"expected {description} after this", max(self.token_end - 1, 0), self.token_end)
         return ParseError(f"expected {description}, found {self.describe_token()}", *found.span())
 

@@ -10,13 +10,12 @@ from halflow_parser.directives.attributes import properties
 from halflow_parser.ir import Op
 from halflow_parser.op_reader import OpReader
 from halflow_parser.signatures import split_by_arity
-from halflow_parser.types import Type
+from halflow_parser.types import I1, Type
 
 _DESCRIPTOR_FLAGS = ("ReadOnly", "Indirect")
 _DYNAMIC_32 = -(2**31)
-# These ops have operands that their custom form shows in one list.
+# Their ops may name each operand, where the custom form has only `ins` and `outs`.
 _MERGED_GROUPS = ("linalg.", "iree_linalg_ext.")
-_EVENLY_SPLIT = ("linalg.reduce",)
 _OUTPUT_COUNTS = {"iree_linalg_ext.fft": 2, "iree_linalg_ext.scan": 2, "iree_linalg_ext.topk": 2}
 
 
@@ -66,14 +65,16 @@ def _group_sizes(op: Op, definition: OpDefinition, result_count: int) -> list[in
     slots, total = definition.signature.operands, len(op.uses)
     sizes = op.integers("operandSegmentSizes") or op.integers("operand_segment_sizes")
     if op.name.startswith(_MERGED_GROUPS) and [slot.name for slot in slots[:2]] == ["inputs", "outputs"]:
-        if sizes is not None and len(sizes) == 2 == len(slots):
-            return sizes
         extra = [sizes[-1] if sizes else 0] * (len(slots) - 2)
-        outputs = total // 2 if op.name in _EVENLY_SPLIT else result_count or _OUTPUT_COUNTS.get(op.name, 1)
+        if sizes:
+            own = sizes[: len(sizes) - len(extra)]
+            outputs = sum(own[-1:] if len(own) == 2 else own[-2:])
+        else:
+            outputs = total // 2 if op.name == "linalg.reduce" else result_count or _OUTPUT_COUNTS.get(op.name, 1)
         return [total - outputs - sum(extra), outputs, *extra]
     if op.name.endswith("split_reduction_modifier"):
         return [3, total - 3]
-    return split_by_arity(slots, total) if sizes is None else sizes
+    return sizes if sizes and len(sizes) == len(slots) else split_by_arity(slots, total)
 
 
 def _name_regions(op: Op, names: list[str]) -> None:
@@ -91,6 +92,9 @@ def _spell_enums(op: Op, definition: OpDefinition) -> None:
         cases, number = listed.split(), op.integer(name)
         if case := cases[number] if number is not None and 0 <= number < len(cases) else op.string(name):
             op.attributes[name] = Keyword(case)
+    for name in [name for name, value in op.attributes.items() if value == IntegerAttr(0, I1)]:
+        if f"flag(${name}" in definition.format:
+            del op.attributes[name]
     if (bits := op.integer("descriptor_flags")) is not None:
         flags = (flag for bit, flag in enumerate(_DESCRIPTOR_FLAGS) if bits >> bit & 1)
         op.attributes["descriptor_flags"] = Keyword("|".join(flags) or "None")

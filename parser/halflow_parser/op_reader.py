@@ -35,9 +35,12 @@ class OpReader(AttributeReader, ABC):
 
     def at_operand(self) -> bool:
         """Whether a `%name` comes next that is not the result of the next op."""
-        if self.character != "%":
-            return False
-        return not (self.peek(scanner.RESULT_LIST) and self.peek(scanner.OP_START))
+        return self.character == "%" and not self.at_op_start()
+
+    def at_op_start(self) -> bool:
+        start = self.peek(scanner.OP_START)
+        # A list that runs on into the results of the next line is one whose last operand is not yet typed.
+        return start is not None and ("\n" not in start[0].partition("=")[0] or self.starts_line())
 
     def at_dictionary(self) -> bool:
         if self.character != "{" or self.at("{-#"):
@@ -83,6 +86,7 @@ class OpReader(AttributeReader, ABC):
         name = self.take(scanner.VALUE_NAME, "a name such as `%x`")
         value = Value(name, type_, self.op, start - self.origin, self.token_end - self.origin)
         self.draft.arguments.append(value)
+        self.skip_location()
         return value
 
     def typed_argument(self) -> Value:

@@ -65,7 +65,8 @@ ITEM_START = ascii_pattern(rf"{OP_START.pattern}|[}}^]|\{{-#|{ALIAS_DEFINITION.p
 
 BLOCK_LABEL = ascii_pattern(rf"\^{SUFFIX_TEXT}{_GAP}(?::|\({_GAP}(?:\)|%{SUFFIX_TEXT}{_GAP}:))")
 _REGION_START = ascii_pattern(
-    rf"\{{{_GAP}(?:\^|{_RESULTS}[\w\"]|{_GENERIC_NAME}|{_BARE_NAME}(?!{_GAP}[=,])|{_DOTTED}(?!{_GAP}[=,}}]))"
+    rf"\{{{_GAP}(?:\^|{_RESULTS}[\w\"]|{_GENERIC_NAME}|{_BARE_NAME}(?!{_GAP}[=,])|{_DOTTED}(?!{_GAP}[=,}}])"
+    rf"|[\w.]+(?:\.yield|\.[rR]eturn|[._]end){_GAP}\}})"
 )
 
 CLOSERS = {"(": ")", "[": "]", "{": "}", "<": ">"}
@@ -77,10 +78,6 @@ _PLAIN_DENSE = ascii_pattern(r'<[^<>"%/:{}=@#]*+>')
 def is_region_start(text: str, position: int, end: int) -> bool:
     """Whether a `{` surely opens a region and not a dictionary."""
     return _REGION_START.match(text, position, end) is not None
-
-
-def is_first_on_line(text: str, position: int) -> bool:
-    return indentation(text, position) >= 0
 
 
 def indentation(text: str, position: int) -> int:

@@ -133,21 +133,17 @@ class Parser(OpReader):
         if word is None or (op.results and self.peek(scanner.RESULT_LIST)):
             raise self._no_op_here()
         written = word[0].strip('"')
-        name = _DEFAULT_DIALECTS.get(written, written)
-        # Only an op that we do not know can have a default dialect that we do not know.
-        if "." not in name and parent is not None and (parent.understood or parent.definition or not parent.parent):
+        # A bare `return` in `llvm.func` is `llvm.return`: an op that we do not know may have a default dialect.
+        has_known_parent = parent is None or parent.parent is None or parent.definition is not None
+        name = _DEFAULT_DIALECTS.get(written, written) if has_known_parent or written == "module" else written
+        if "." not in name and has_known_parent:
             raise self._no_op_here()
         self.move_past(word.end())
         op.name_start, op.name_end = start - self.origin, self.token_end - self.origin
-        op.definition = find_definition(name) if "." in written or not self._in_unknown_op(op) else None
+        op.definition = find_definition(name)
         op.name = op.definition.name if op.definition else name
         if op.name != name:
             self.note(notes.OLD_SPELLING, start + op.is_generic, self.token_end - op.is_generic, "op-name")
-
-    @staticmethod
-    def _in_unknown_op(op: Op) -> bool:
-        """A bare `return` in `llvm.func` is `llvm.return`. The ops that hold modules are all known."""
-        return op.parent is not None and op.parent.parent is not None and op.parent.definition is None
 
     def _no_op_here(self) -> ParseError:
         if self.op.results:
@@ -168,7 +164,7 @@ class Parser(OpReader):
         self.skip_location()
         # A new line that starts no op is a mistake of its own, unless it may hold a clause that we do not know.
         may_go_on = op.definition is not None and op.definition.is_drifting
-        if not self.peek(scanner.ITEM_START) and (may_go_on or not scanner.is_first_on_line(self.text, self.position)):
+        if not self.peek(scanner.ITEM_START) and (may_go_on or not self.starts_line()):
             raise self.expected("the end of the op")
         op.understood |= not op.is_generic
         self._type_results(op, types)
@@ -286,7 +282,7 @@ class Parser(OpReader):
         """Takes every name on the label's line for an argument."""
         self.draft.arguments = []
         self.move_past(start + 1)
-        while self.character not in "{}" and not scanner.is_first_on_line(self.text, self.position):
+        while self.character not in "{}" and not self.starts_line():
             if self.peek(scanner.VALUE_NAME):
                 self.argument()
             else:

@@ -12,7 +12,6 @@ _TOKEN = ascii_pattern(rf"[#!]?{scanner.NAME_TEXT}|{scanner.SYMBOL_TEXT}|{scanne
 _BINDS = ascii_pattern(rf"%{scanner.SUFFIX_TEXT}\s*+=(?![=>])")
 _WORD_OP = ascii_pattern(rf"{scanner.RESULT_LIST.pattern}[A-Za-z_]")
 _LEADING_SYMBOL = ascii_pattern(rf"(?:\"?[a-z_]++\"?\s++){{0,3}}({scanner.SYMBOL_TEXT})")
-_LONE_OP = ascii_pattern(r"\{\s*?[\n\r]\s*+[a-z_]\w*+\.(?:yield|return|[\w.]*(?:_end|Return))\s*+\}")
 _WORD_REGION = ascii_pattern(r"\{\s*+[a-z_]\w*+[ \t]++[%@]")
 _PARENTHESIS = ascii_pattern(r"[(){}^]")
 _TIE = ascii_pattern(rf"({scanner.VALUE_USE.pattern})\s++as\b")
@@ -21,8 +20,10 @@ _LABEL_END = ascii_pattern(r"\s*+:")
 
 def read_loosely(reader: OpReader, *, is_broken: bool) -> ParseError | None:
     """Moves to the end of the op, and gives the first mistake that is one in any format."""
-    if reader.op.symbol is None and not reader.op.results and (symbol := reader.peek(_LEADING_SYMBOL)):
-        reader.op.symbol = scanner.symbol_name(symbol[1])
+    op = reader.op
+    may_define = not op.results and (op.definition is None or "-name" in op.definition.format)
+    if op.symbol is None and may_define and (symbol := reader.peek(_LEADING_SYMBOL)):
+        op.symbol = scanner.symbol_name(symbol[1])
     return _Skipper(reader, is_broken).run()
 
 
@@ -55,7 +56,7 @@ class _Skipper:
             return all(reader.text[opener] != "{" for opener in self._opened)
         if first == "^":
             return self._at_label()
-        starts_line = scanner.is_first_on_line(reader.text, reader.position)
+        starts_line = reader.starts_line()
         if first in "#!":
             is_top_level = reader.op.parent is not None and reader.op.parent.parent is None
             in_braces = bool(self._opened) and reader.text[self._opened[-1]] == "{"
@@ -64,7 +65,7 @@ class _Skipper:
             return starts_line and reader.peek(scanner.SURE_OP_START) is not None
         if first == '"':
             return reader.peek(scanner.OP_START) is not None and (starts_line or self._at_generic_op())
-        return reader.at("{-#") or bool(reader.peek(scanner.OP_START) or (starts_line and reader.peek(_WORD_OP)))
+        return reader.at("{-#") or reader.at_op_start() or (starts_line and reader.peek(_WORD_OP) is not None)
 
     def _at_generic_op(self) -> bool:
         """Not so in `pdl.operation "arith.addi"(...)` or `util.string.format "{}"(...)`."""
@@ -122,7 +123,7 @@ class _Skipper:
         if self._previous == "attributes":
             return False
         is_region = scanner.is_region_start(reader.text, reader.position, reader.end)
-        return is_region or bool(reader.peek(_LONE_OP) or reader.peek(_WORD_REGION))
+        return is_region or reader.peek(_WORD_REGION) is not None
 
     def _close(self, closer: str) -> None:
         reader = self._reader

@@ -10,7 +10,7 @@ from halflow_parser.ir import Block, Location, Op
 UNDEFINED_BLOCK = rule(
     "ssa/undefined-block",
     Severity.ERROR,
-    "A branch names a label that its region does not have. A branch cannot leave its region, nor enter its first block.",
+    "A branch names a label that its region does not have. It cannot leave its region, nor enter its first block.",
 )
 REDEFINED_BLOCK = rule("ssa/redefined-block", Severity.ERROR, "Two blocks of one region have the same label.")
 

@@ -49,7 +49,7 @@ def _report(use: Use) -> Diagnostic:
 
 def _defined_outside(use: Use) -> tuple[Value, Op] | None:
     wall = next(op for op in use.op.ancestors() if is_scope(op))
-    if not wall.uses and not wall.results:
+    if wall.symbol is not None:
         return None
     value = next((value for value in values_in_scope(wall) if value.name == use.name), None)
     return None if value is None else (value, wall)

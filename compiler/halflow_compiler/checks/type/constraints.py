@@ -196,7 +196,8 @@ def slices(op: Op, whole: Part, part: Part) -> Diagnostic | None:
     offsets, sizes, strides = lists = _slice_lists(op)
     for name, numbers in zip(("offset", "size", "stride"), lists, strict=True):
         if len(numbers) != whole.type.rank:
-            message = f"{whole.name} has {count(whole.type.rank, 'dimension')}, but the slice gives {count(len(numbers), name)}"
+            has = f"{whole.name} has {count(whole.type.rank, 'dimension')}"
+            message = f"{has}, but the slice gives {count(len(numbers), name)}"
             return RANK.at(op.attribute_location(f"static_{name}s"), message)
     if _kept_dims(sizes, part.type.shape) is None:
         return SHAPE.at(

@@ -1,0 +1,89 @@
+"""Suppressions, limits and failures, which hold for every check."""
+
+import pytest
+
+from halflow_compiler import units, verifier
+from halflow_compiler.analysis import MOST_REPORTS, Analysis, Interrupted
+from halflow_compiler.settings import Settings
+from support.marks import codes
+
+WRONG = "%r = arith.addi %x, %x : f32"
+
+
+def function(*lines):
+    return "func.func @f(%x: f32) {\n" + "".join(f"  {line}\n" for line in lines) + "  return\n}\n"
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        [f"{WRONG} // halflow: ignore[type/operand]"],
+        [f"{WRONG} // halflow: ignore[layout/unused-binding, type] because I say so"],
+        ["// halflow: ignore", "// more words", WRONG],
+        [WRONG, "// halflow: ignore-file[type/operand]"],
+        ["%r = arith.addi // halflow: ignore[type/operand]", "    %x, %x : f32"],
+        ["// expected-error @+1 {{must be integer}}", WRONG],
+        ["// expected-error@below {{must be integer}}", "// CHECK: x", WRONG],
+        [f"{WRONG} // expected-error {{{{must be integer}}}}"],
+        [WRONG, "// expected-error @above {{must be integer}}"],
+    ],
+)
+def test_silenced(lines):
+    assert codes(function(*lines)) == []
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        [f"{WRONG} // halflow: ignore[ssa]"],
+        ["%ok = arith.addf %x, %x : f32 // halflow: ignore", WRONG],
+        ["// expected-error @+1 {{something else}}", "%ok = arith.addf %x, %x : f32", WRONG],
+    ],
+)
+def test_not_silenced(lines):
+    assert codes(function(*lines)) == ["type/operand"]
+
+
+@pytest.mark.parametrize("entry", ["type/operand", "type", "type/*"])
+def test_settings_silence_a_code_or_a_family(entry):
+    assert codes(function(WRONG), settings=Settings(ignore=(entry,))) == []
+
+
+def test_a_bug_in_one_check_is_one_report_and_the_others_still_run(monkeypatch):
+    def faulty(op, context):
+        raise KeyError(op.name)
+
+    real = units.checks_for
+    monkeypatch.setattr(units, "checks_for", lambda *key: (faulty, *real(*key)))
+    assert codes(function(WRONG)) == ["internal/check-failed", "type/operand"]
+
+
+def test_reports_are_limited():
+    found = Analysis(function(*(f"my.op %gone{n}" for n in range(MOST_REPORTS + 7)))).diagnostics()
+    assert len(found) == MOST_REPORTS + 1
+    assert (found[-1].code, found[-1].message) == ("internal/too-many-reports", "7 more reports are not shown")
+
+
+def test_an_interrupted_check_goes_on_where_it_stopped():
+    text = "".join(function(WRONG).replace("@f", f"@f{n}") for n in range(5))
+    analysis, answers = Analysis(text), iter([False, False, False, True])
+    with pytest.raises(Interrupted):
+        analysis.diagnostics(should_stop=lambda: next(answers))
+    assert len(analysis.diagnostics()) == 5
+
+
+def test_bytecode_in_an_editor_gets_one_report():
+    assert codes("ML\ufffdR\r\x05MLIR\x00\x01%") == ["syntax/bytecode"]
+
+
+@pytest.mark.iree
+def test_the_verifier_adds_only_what_we_lack():
+    unknown_to_us = function("// é", '%s = "é.é"() : () -> i32').replace("@f", "@g")
+    analysis = Analysis(f"{function(WRONG)}// -----\n{unknown_to_us}")
+    (report,) = verifier.verify(analysis)
+    assert (report.code, analysis.file.lines.line_of(report.location.span.start)) == ("syntax/iree", 7)
+
+
+def test_without_iree_the_verifier_says_so(monkeypatch):
+    monkeypatch.setattr(verifier, "iree_tool", lambda name: None)
+    assert [report.code for report in verifier.verify(Analysis(""))] == ["internal/no-verifier"]

@@ -1,0 +1,151 @@
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from halflow_compiler.analysis import Analysis
+from halflow_parser.lines import LineIndex
+from halflow_parser.source import SourceFile
+from support.trees import describe_file
+
+ROOT = Path(__file__).parents[2]
+TOUR = Path(__file__).with_name("tour.mlir").read_text()
+SAMPLES = [TOUR, *((ROOT / "examples" / name).read_text() for name in ("saxpy.mlir", "mistakes.mlir"))]
+SAMPLES.append(f"{SAMPLES[1]}// -----\nmodule {{\n{SAMPLES[2][SAMPLES[2].index('hal.executable.source') :]}}}\n")
+PIECES = [
+    *'{}()[]<>"%^#@!:,= \n0x',
+    "",
+    "",
+    "",
+    "//",
+    "// -----\n",
+    "%a = ",
+    "^bb1:\n",
+    "return\n",
+    "#layout",
+    "scf.if %c {\n",
+    "my.op ",
+    "#a = 1\n",
+]
+
+
+def edited(old, new, text=TOUR):
+    """The number of ops that one replacement made the parser read. The tree must equal a fresh one."""
+    source = SourceFile(text)
+    start = text.index(old)
+    ops_read = source.edit(start, start + len(old), new)
+    assert describe_file(source) == describe_file(SourceFile(source.text))
+    return ops_read
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "most"),
+    [
+        ("ordinal(0) : i32", "ordinal(12) : i32", 1),
+        ("arith.shrsi", "arith.shrs", 1),
+        ("  %c1 = arith.constant 1 : index\n  %one", "  %one", 2),
+        ("@tensors(", "@renamed(", 3),
+        ("#rows = affine_map<(i, j) -> (i)>", "#rows = affine_map<(i, j) -> (j)>", 6),
+        ("scf.yield %acc : i32\n    }", "scf.yield %acc : i32\n", 4),
+        ("^seven:", "^eight:", 12),
+    ],
+)
+def test_little_is_read_again(old, new, most):
+    assert edited(old, new) <= most
+
+
+def test_a_missing_brace_comes_and_goes_without_a_full_parse():
+    source = SourceFile(TOUR)
+    brace = TOUR.index("}", TOUR.index("scf.yield %acc"))
+    assert source.edit(brace, brace + 1, "") is not None
+    assert source.edit(brace, brace, "}") is not None
+    assert describe_file(source) == describe_file(SourceFile(TOUR))
+
+
+def test_other_documents_are_kept_when_a_separator_comes():
+    source = SourceFile("module {}\n// -----\nmodule {}\nmodule {}\n// -----\nmodule {}")
+    first, _, last = source.documents
+    source.edit(29, 29, "// -----\n")
+    assert (source.documents[0], source.documents[-1], len(source.documents)) == (first, last, 4)
+    assert describe_file(source) == describe_file(SourceFile(source.text))
+
+
+def test_only_the_edited_unit_and_its_readers_are_checked_again():
+    analysis = Analysis(TOUR)
+    analysis.diagnostics()
+    checked = []
+    start = TOUR.index("ordinal(0) : i32")
+    analysis.edit(start, start + 9, "ordinal(5")
+    found = analysis.diagnostics(should_stop=lambda: checked.append(1))
+    assert "ordinal/constant-past-layout" in [report.code for report in found]
+    assert len(checked) == 2  # the executable, and the function that dispatches it
+
+
+def describe_reports(analysis):
+    def place(location):
+        return getattr(location, "span", location)
+
+    return [
+        (
+            it.code,
+            it.location.span,
+            it.message,
+            it.help,
+            [place(note.location) for note in it.related],
+            [[(edit.location.span, edit.text) for edit in fix.edits] for fix in it.fixes],
+        )
+        for it in analysis.diagnostics()
+    ]
+
+
+edits = st.tuples(
+    st.integers(0, 10**6), st.sampled_from([0, 0, 1, 1, 3, 40, 400]), st.sampled_from(PIECES), st.booleans()
+)
+
+
+@settings(max_examples=60)
+@given(st.sampled_from(SAMPLES), st.lists(edits, min_size=1, max_size=5))
+def test_incremental_parsing_and_checking_equal_a_fresh_pass(text, steps):
+    analysis = Analysis(text)
+    analysis.diagnostics()
+    for seed, length, piece, undo in steps:
+        before = analysis.file.text
+        start = seed * 7919 % (len(before) + 1)
+        removed = before[start : start + length]
+        for end, new in [(start + len(removed), piece), (start + len(piece), removed)][: 1 + undo]:
+            analysis.edit(start, end, new)
+            fresh = Analysis(analysis.file.text)
+            assert describe_file(analysis.file) == describe_file(fresh.file)
+            assert describe_reports(analysis) == describe_reports(fresh)
+
+
+@settings(max_examples=150)
+@given(st.sampled_from(SAMPLES), st.integers(0, 10**6), st.sampled_from([None, *PIECES]), st.integers(0, 12))
+def test_no_prefix_or_mutation_raises(text, seed, piece, length):
+    start = seed * 7919 % len(text)
+    mutated = text[:start] if piece is None else text[:start] + piece + text[start + length :]
+    for report in Analysis(mutated).diagnostics():
+        assert not report.code.startswith("internal/"), report.message
+        assert 0 <= report.location.span.start <= report.location.span.end <= len(mutated)
+
+
+texts = st.text("a\r\n\f\u2028", max_size=12)
+
+
+@given(texts, st.lists(st.tuples(st.integers(0, 20), st.integers(0, 4), texts), max_size=6))
+def test_the_line_index_follows_edits(text, steps):
+    lines = LineIndex(text)
+    for start, length, new in steps:
+        start = min(start, len(text))
+        end = min(start + length, len(text))
+        text = text[:start] + new + text[end:]
+        lines.update(text, start, end, start + len(new))
+        fresh = LineIndex(text)
+        assert [lines.position(n) for n in range(len(text) + 1)] == [fresh.position(n) for n in range(len(text) + 1)]
+
+
+def test_only_lf_cr_and_crlf_end_a_line():
+    lines = LineIndex("a\fb\u2028c\r\nd\re\n")
+    assert [lines.line_text(n) for n in range(len(lines))] == ["a\fb\u2028c", "d", "e", ""]
+    assert (lines.offset(1, 99), lines.offset(99, 0), lines.position(-5)) == (8, 11, (0, 0))

@@ -1,0 +1,68 @@
+"""Writes docs/diagnostics.md from the checks, and docs/ops.md from the op tables and the lowerings."""
+
+from __future__ import annotations
+
+import importlib
+import itertools
+from pathlib import Path
+
+from halflow_compiler.checks.registry import load_checks
+from halflow_compiler.diagnostics import RULES
+from halflow_compiler.lower.registry import runnable_ops
+from halflow_parser.definitions import all_definitions
+
+DOCS = Path(__file__).resolve().parent.parent / "docs"
+_GENERATED = "<!-- Written by `make docs`. Change the source, not this page. -->"
+_FAMILIES = {
+    "syntax": "Text that is not MLIR.",
+    "ssa": "Names of values, blocks, aliases and symbols.",
+    "type": "The operand, result and region rules of [the known ops](ops.md).",
+    "ordinal": "The numbers of exports, constants, bindings and grid dimensions.",
+    "layout": "A pipeline layout against the kernel that reads it and the dispatch that feeds it.",
+    "abi": "What crosses from the host to a kernel, and from a kernel to [C](calling-c.md).",
+    "dispatch": "A dispatch against its export, its count region and its function.",
+    "target": "Targets, devices and workgroup sizes.",
+    "legacy": "Spellings of older IREE releases. `halflow check --fix` rewrites them for IREE 3.14.",
+    "run": "What goes wrong [while a program runs](running.md).",
+    "internal": "About halflow itself.",
+}
+_SEVERITIES = """\
+An **error** means that IREE would refuse the file, crash or compute wrongly, or that a documented rule is broken. A
+**warning** is very likely a mistake. **information** and **hint** are the rest. Where halflow does not know, it says
+nothing. [Settings](settings.md#silencing-a-report) shows how to silence a code."""
+_OPS = """\
+halflow reads any op. For those below it also knows the syntax and the types, offers completion and documentation, and
+may be able to run them. Any other op keeps its values and regions, gets no report, and stops a run with a message that
+names it."""
+
+
+def diagnostics_page() -> str:
+    load_checks()
+    for module in ("halflow_compiler.analysis", "halflow_compiler.verifier", "halflow_runner.codes"):
+        importlib.import_module(module)
+    parts = ["# Diagnostics", _GENERATED, _SEVERITIES]
+    for family, summary in _FAMILIES.items():
+        parts += [f"## {family}", summary]
+        for code in sorted(code for code in RULES if code.startswith(f"{family}/")):
+            parts += [f"### {code}", f"*{RULES[code].severity.value.capitalize()}.* {RULES[code].explanation.strip()}"]
+    return "\n\n".join(parts) + "\n"
+
+
+def ops_page() -> str:
+    runnable = runnable_ops()
+    rows = ["| Dialect | Checked and run | Checked only |", "|---|---|---|"]
+    for dialect, group in itertools.groupby(all_definitions(), key=lambda op: op.name.partition(".")[0]):
+        names = [definition.name for definition in group]
+        cells = (
+            " ".join(f"`{name.partition('.')[2]}`" for name in names if (name in runnable) == runs)
+            for runs in (True, False)
+        )
+        rows.append(f"| {dialect} | {' | '.join(cells)} |")
+    return "\n\n".join(["# Supported ops", _GENERATED, _OPS, "\n".join(rows)]) + "\n"
+
+
+PAGES = {"diagnostics.md": diagnostics_page, "ops.md": ops_page}
+
+if __name__ == "__main__":
+    for name, page in PAGES.items():
+        (DOCS / name).write_text(page(), encoding="utf-8")
