@@ -188,7 +188,8 @@ def _generated_case(runnable: Runnable) -> Case | None:
     if runnable.kind == "bare":
         return Case(ExportCall(runnable.name), runnable.name)
     inputs = runnables.generate_inputs(runnable.parameters)
-    return Case(FunctionCall(runnable.name, inputs), runnable.name, is_test=runnables.has_check_ops(runnable.op))
+    is_test = not inputs and runnables.has_check_ops(runnable.op)
+    return Case(FunctionCall(runnable.name, inputs), runnable.name, is_test=is_test)
 
 
 def _attach_check_lines(lines: Iterable[CheckLine], places: list[_Place], index: _Index) -> None:

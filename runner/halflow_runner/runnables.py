@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from halflow_compiler.lower.signature import FENCE, require_body, signature_of
 from halflow_compiler.model.executables import EXECUTABLES, executable_of, export_of, module_members
-from halflow_compiler.model.functions import FUNCTIONS, body_of
+from halflow_compiler.model.functions import FUNCTIONS, body_of, reachable_functions
 from halflow_parser.ir import Op, cached_on_op
 from halflow_parser.types import (
     ComplexType,
@@ -55,8 +55,13 @@ def answers_to(op: Op, name: str) -> bool:
     return last == op.symbol and all(owner in path for owner in owners)
 
 
-@cached_on_op
 def has_check_ops(function: Op) -> bool:
+    """Itself, or in what it calls."""
+    return any(map(_holds_check_ops, reachable_functions(function)))
+
+
+@cached_on_op
+def _holds_check_ops(function: Op) -> bool:
     return any(op.name.startswith("check.") for op in function.walk())
 
 

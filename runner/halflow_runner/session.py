@@ -15,6 +15,7 @@ from halflow_runner.preparing import ProgramCache
 from halflow_runner.requests import ExportCall, RunRequest
 
 _MOST_GROWTH_BYTES = 1 << 28
+_MOST_RUNS = 200  # LLVM keeps some kilobytes of each program that it has linked
 _PROGRESS_SECONDS = 0.1
 _COMPARED_AT_ONCE = 1 << 12
 _WARM_UP = """
@@ -36,6 +37,7 @@ class Session:
         self._last_progress: tuple[str, float] = "", 0.0
         self._analysis: Analysis | None = None
         self._programs = ProgramCache()
+        self._runs = 0
         self._first_peak: int | None = None
 
     def run(self, request: RunRequest) -> Outcome:
@@ -49,7 +51,9 @@ class Session:
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         self._first_peak = self._first_peak or peak
         has_grown = max(1024 * (peak - self._first_peak), runtime.bytes_in_use) > _MOST_GROWTH_BYTES
-        self.is_reusable = not (runtime.was_interrupted or job.has_loaded_libraries or has_grown)
+        self._runs += 1
+        is_worn = has_grown or self._runs >= _MOST_RUNS
+        self.is_reusable = not (runtime.was_interrupted or job.has_loaded_libraries or is_worn)
         return outcome
 
     def _analyse(self, request: RunRequest) -> Analysis:

@@ -91,6 +91,12 @@ def test_check_lines_of_a_pass_test_are_no_expectations():
     assert not cases(text)["f"].is_test
 
 
+def test_check_ops_count_through_calls_but_not_with_generated_inputs():
+    text = """func.func @helper(%x: i32) { check.expect_true(%x) : i32 return }
+    func.func @wrapper() { %x = arith.constant 1 : i32 call @helper(%x) : (i32) -> () return }"""
+    assert {name: case.is_test for name, case in cases(text).items()} == {"helper": False, "wrapper": True}
+
+
 def test_export_flags():
     text = "// --export=kernel --workload=19 --workgroup_count=2,3 --constant=19 --binding=19xf32=1\n" + each_element()
     call = cases(text)["kernels::cpu::kernel"].call
