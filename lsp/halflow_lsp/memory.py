@@ -24,7 +24,7 @@ def register(server: Server) -> None:
     server.hooks.closed.append(collector.note_closed)
 
     @server.feature(types.INITIALIZED)
-    def start(_params: object) -> None:
+    def start(_params: types.InitializedParams) -> None:
         gc.freeze()
         gc.set_threshold(5000, 2, _NEVER)
         server.spawn(collector.collect_when_quiet())

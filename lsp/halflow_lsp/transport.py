@@ -8,15 +8,11 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import json
-import logging
+import contextvars
 import os
-import re
 import threading
-from collections.abc import Iterator
 from typing import Any, BinaryIO
 
-import msgspec
 from lsprotocol import types
 from pygls.exceptions import (
     JsonRpcException,
@@ -28,10 +24,8 @@ from pygls.exceptions import (
 )
 from pygls.protocol import LanguageServerProtocol, lsp_method
 
-logger = logging.getLogger(__name__)
+from halflow_lsp.framing import NOT_JSON, read_messages
 
-_CONTENT_LENGTH = re.compile(rb"content-length:\s*(\d{1,10})\s*$", re.IGNORECASE)
-_NOT_JSON = object()
 # pygls would keep a second copy of each text, and corrupt it at a form feed.
 _OWN_SYNC = (types.TEXT_DOCUMENT_DID_OPEN, types.TEXT_DOCUMENT_DID_CHANGE, types.TEXT_DOCUMENT_DID_CLOSE)
 
@@ -56,16 +50,25 @@ class Protocol(LanguageServerProtocol):
         """Handles one decoded message. A request always gets an answer, if only an error."""
         self.messages_received += 1
         if not _has_envelope(data):
-            self._refuse(data, JsonRpcParseError() if data is _NOT_JSON else JsonRpcInvalidRequest())
+            self._refuse(data, JsonRpcParseError() if data is NOT_JSON else JsonRpcInvalidRequest())
             return
         try:
-            if "method" in data:
-                self._admit(data["method"])
-                data.setdefault("params", None)
-            self.handle_message(self.structure_message(data))
+            self._route(data)
         except JsonRpcException as error:
             if "method" in data and "id" in data:
                 self._refuse(data, error)
+
+    def _route(self, data: dict[str, Any]) -> None:
+        if "method" not in data:
+            self.handle_message(self.structure_message(data))
+            return
+        self._admit(data["method"])
+        message = self.structure_message({"params": None, **data})
+        # `handle_message` tells these two apart through `typing.Protocol`, which is slow.
+        if "id" in data:
+            contextvars.copy_context().run(self._handle_request, message.id, message.method, message.params)
+        else:
+            self._handle_notification(message.method, message.params)
 
     def _admit(self, method: str) -> None:
         if method not in (types.CANCEL_REQUEST, *self.fm.builtin_features, *self.fm.features):
@@ -110,7 +113,7 @@ async def serve_stdio(protocol: Protocol) -> None:
 
     def forward() -> None:
         try:
-            for message in _messages(incoming):
+            for message in read_messages(incoming):
                 loop.call_soon_threadsafe(protocol.receive, message)
                 del message  # may hold a text of hundreds of megabytes
         finally:
@@ -128,25 +131,3 @@ def _take_standard_streams() -> tuple[BinaryIO, BinaryIO]:
     os.close(nothing)
     os.dup2(2, 1)
     return incoming, outgoing
-
-
-def _messages(stream: BinaryIO) -> Iterator[Any]:
-    length = None
-    while header := stream.readline():
-        # Searching finds the next message again after one whose length was wrong.
-        if found := _CONTENT_LENGTH.search(header):
-            length = int(found[1])
-        elif length is not None and not header.strip():
-            yield _decode(stream.read(length))
-            length = None
-
-
-def _decode(body: bytes) -> Any:
-    with contextlib.suppress(ValueError, RecursionError):
-        return msgspec.json.decode(body)
-    try:
-        # Editors do send lone surrogates and invalid UTF-8, which the fast decoder refuses.
-        return json.loads(body.decode(errors="replace"))
-    except (ValueError, RecursionError):
-        logger.warning("A message is not JSON: %r", body[:80])
-        return _NOT_JSON
