@@ -41,10 +41,10 @@ class _Resolver:
         self._waiting.append({})
         self._hidden.append([])
         outer_shadowable = self._shadowable
-        if may_shadow:
-            self._shadowable = set(self._visible.values())
         for value in header:
             self._show(value.name, value)
+        if may_shadow:
+            self._shadowable = set(self._visible.values())
         labels: dict[str, Block] = {}
         for block in region.blocks:
             labels.setdefault(block.label, block)

@@ -72,6 +72,7 @@ _REGION_START = ascii_pattern(
 CLOSERS = {"(": ")", "[": "]", "{": "}", "<": ">"}
 _FLAT_BRACKETS = ascii_pattern(r'<[^<>()\[\]{}"%/\n\r=-]{0,400}+>')
 _BRACKET_TOKEN = ascii_pattern(r'["%()\[\]{}]|->|[<>]=?|//[^\n\r]*+|[\n\r][ \t]*+')
+_OBJECTS_ENTRY = ascii_pattern(rf"#{SUFFIX_TEXT}\s*+=\s*+\[")
 _PLAIN_DENSE = ascii_pattern(r'<[^<>"%/:{}=@#]*+>')
 
 
@@ -135,9 +136,13 @@ def brackets_end(text: str, start: int, end: int) -> int:
 
 
 def _ends_attribute(text: str, line_start: int, end: int, opener: str) -> bool:
-    if SURE_OP_START.match(text, line_start, end):
-        return True
-    return opener != "{" and ALIAS_DEFINITION.match(text, line_start, end) is not None
+    return SURE_OP_START.match(text, line_start, end) is not None or is_alias_start(text, line_start, end, opener)
+
+
+def is_alias_start(text: str, position: int, end: int, opener: str) -> bool:
+    """In braces, an indented `#name =` is a key of `#hal.executable.objects`."""
+    is_key = opener == "{" and (indentation(text, position) != 0 or _OBJECTS_ENTRY.match(text, position, end))
+    return not is_key and ALIAS_DEFINITION.match(text, position, end) is not None
 
 
 def too_deep(opener: int) -> ParseError:

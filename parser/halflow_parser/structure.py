@@ -257,7 +257,11 @@ class Parser(OpReader):
         if region.closing_indent < 0 or self.character in "^":
             return False
         column = scanner.indentation(self.text, self.position)
-        if column < 0 or column > region.closing_indent - (self.character == "}"):
+        if column < 0 or column > region.closing_indent + 1:
+            return False
+        # What is left of `} else {` or `} -> type` when its brace is deleted stands one column further in.
+        slack = -1 if self.character == "}" else 0 if self.peek(scanner.ITEM_START) else 1
+        if column > region.closing_indent + slack:
             return False
         self.is_misindented = True
         return self.trusts_indentation

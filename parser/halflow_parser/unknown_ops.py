@@ -59,8 +59,12 @@ class _Skipper:
         starts_line = reader.starts_line()
         if first in "#!":
             is_top_level = reader.op.parent is not None and reader.op.parent.parent is None
-            in_braces = bool(self._opened) and reader.text[self._opened[-1]] == "{"
-            return is_top_level and starts_line and not in_braces and reader.peek(scanner.ALIAS_DEFINITION) is not None
+            opener = reader.text[self._opened[-1]] if self._opened else ""
+            return (
+                is_top_level
+                and starts_line
+                and scanner.is_alias_start(reader.text, reader.position, reader.end, opener)
+            )
         if self._opened:
             return starts_line and reader.peek(scanner.SURE_OP_START) is not None
         if first == '"':
