@@ -14,24 +14,6 @@ from halflow_parser.cache import cache_folder
 
 _DIGEST_BYTES = 16
 _MOST_CACHED = 4096
-_WARM_UP = """
-declare void @g(ptr)
-define void @f(ptr %p, i64 %n) {
-  br label %loop
-loop:
-  %i = phi i64 [0, %0], [%next, %loop]
-  %at = getelementptr float, ptr %p, i64 %i
-  %x = load float, ptr %at
-  %y = fmul float %x, 3.0
-  store float %y, ptr %at
-  %next = add i64 %i, 1
-  %more = icmp slt i64 %next, %n
-  br i1 %more, label %loop, label %end
-end:
-  call void @g(ptr %p)
-  ret void
-}
-"""
 
 
 class InvalidCodeError(ValueError):
@@ -54,12 +36,6 @@ def target_machine(optimized: bool) -> binding.TargetMachine:
         reloc="pic",
         codemodel="small",
     )
-
-
-def warm_up() -> None:
-    """Makes LLVM build its tables, so that forked processes need not."""
-    for optimized in (False, True):
-        target_machine(optimized).emit_object(_prepare(_WARM_UP, optimized))
 
 
 def object_code(text: str, optimized: bool) -> bytes:

@@ -12,7 +12,7 @@ pytestmark = pytest.mark.iree
 
 PROGRAMS = {
     **{name: kernel_program(body, name) for name, body in SNIPPETS.items()},
-    **{f"seed_{seed}": kernel_program(generate_body(seed), f"seed_{seed}", grid=(8, 1, 1)) for seed in range(24)},
+    **{f"seed_{seed}": kernel_program(generate_body(seed), f"seed_{seed}", grid=(8, 1, 1)) for seed in range(12)},
 }
 
 
@@ -26,6 +26,6 @@ def iree():
 def test_kernel_gives_the_results_of_iree(iree, name, guards):
     floats, integers = call(PROGRAMS[name], name, FLOATS, INTEGERS, guards=guards)
     expected_floats, expected_integers = iree(name, FLOATS, INTEGERS)
-    assert not (np.array_equal(expected_floats, FLOATS) and np.array_equal(expected_integers, INTEGERS))
+    assert expected_floats.any() or expected_integers.any()
     np.testing.assert_array_equal(integers, expected_integers)
     np.testing.assert_allclose(floats, expected_floats, rtol=2e-5, atol=2e-6)

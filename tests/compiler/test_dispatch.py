@@ -77,9 +77,10 @@ def test_each_workgroup_of_a_3d_grid_runs_once():
     %columns = hal.interface.workgroup.count[0] : index
     %column = affine.apply affine_map<(x, y)[n] -> (x + y * n)>(%x, %y)[%columns]
     %v = memref.load %io[%z, %column] : memref<8x8xi32>
-    %twice = arith.addi %v, %v : i32
-    memref.store %twice, %io[%z, %column] : memref<8x8xi32>"""
-    np.testing.assert_array_equal(call(kernel_program(body, grid=(4, 2, 8)), "main", FLOATS, INTEGERS)[1], 2 * INTEGERS)
+    %w = memref.load %i[%z, %column] : memref<8x8xi32>
+    %sum = arith.addi %v, %w : i32
+    memref.store %sum, %io[%z, %column] : memref<8x8xi32>"""
+    np.testing.assert_array_equal(call(kernel_program(body, grid=(4, 2, 8)), "main", FLOATS, INTEGERS)[1], INTEGERS)
 
 
 STREAM = """

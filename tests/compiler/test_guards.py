@@ -40,7 +40,7 @@ def test_masked_lanes_may_lie_outside():
     body = f"""%v = arith.constant dense<1.0> : vector<4xf32>
     %mask = vector.create_mask %c2 : vector<4xi1>
     vector.maskedstore %fo[%c7, %c6], %mask, %v : {F}, vector<4xi1>, vector<4xf32>"""
-    assert call(kernel_program(body), "main", FLOATS, INTEGERS)[0][7, 5:].tolist() == [FLOATS[7, 5], 1, 1]
+    assert call(kernel_program(body), "main", FLOATS, INTEGERS)[0][7, 5:].tolist() == [0, 1, 1]
 
 
 def test_a_false_promise_of_in_bounds_is_caught():
@@ -52,7 +52,7 @@ def test_a_false_promise_of_in_bounds_is_caught():
 
 def test_a_subspan_longer_than_its_binding_is_caught_where_it_is_read():
     body = f"""{ID}%size = affine.apply affine_map<(i) -> (i + 64)>(%id)
-    %long = hal.interface.binding.subspan layout({layout("ReadOnly", "ReadOnly", "", "")}) binding(1) offset(%c8) : memref<?xi32>{%size}
+    %long = hal.interface.binding.subspan layout({layout("ReadOnly", "ReadOnly", "", "")}) binding(1) offset(%c8) : memref<?xi32>{{%size}}
     %at = arith.constant 62 : index
     %v = memref.load %long[%at] : memref<?xi32>"""
     assert failure(body)[2].startswith("reads %long[62], at byte offset 256, but binding 1 has 256 bytes")

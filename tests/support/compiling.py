@@ -15,7 +15,7 @@ def layout(*flags, constants=0):
 
 
 def kernel_program(body, name="main", grid=(1, 1, 1), helpers="", objects=""):
-    """A dispatch of `body`, which reads the 8x8 memrefs %f and %i and updates their copies %fo and %io.
+    """A dispatch of `body`, which reads the 8x8 memrefs %f and %i and updates %fo and %io, which start as zeros.
 
     `%c0` to `%c8` are index constants.
     """
@@ -45,8 +45,8 @@ hal.executable private @{name}_kernels {{
   }}
 }}
 func.func @{name}(%f: tensor<8x8xf32>, %i: tensor<8x8xi32>) -> ({pair}) {{
-  %f2 = flow.tensor.clone %f : tensor<8x8xf32>
-  %i2 = flow.tensor.clone %i : tensor<8x8xi32>
+  %f2 = arith.constant dense<0.0> : tensor<8x8xf32>
+  %i2 = arith.constant dense<0> : tensor<8x8xi32>
   %fo, %io = flow.dispatch @{name}_kernels::@cpu::@{name}_kernel(%f, %i, %f2, %i2) : ({pair}, {pair}) -> (%f2, %i2)
   return %fo, %io : {pair}
 }}

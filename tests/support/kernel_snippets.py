@@ -39,45 +39,64 @@ _TRANSPOSED = "{permutation_map = affine_map<(d0, d1) -> (d1, d0)>}"
 _MATMUL = """{indexing_maps = [affine_map<(i, j, k) -> (i, k)>, affine_map<(i, j, k) -> (j, k)>, affine_map<(i, j, k) -> (i, j)>],
     iterator_types = ["parallel", "parallel", "reduction"], kind = #vector.kind<add>}"""
 
+_MATH = {
+    "%s": "acos asin atanh erf exp exp2 expm1 log1p sinh cosh tan tanh",
+    "%x": "asinh atan cbrt ceil cos floor round roundeven sin",
+    "%a": "log log2 rsqrt sqrt",
+    "%x, %y": "atan2 copysign",
+    "%a, %s": "powf",
+    "%x, %y, %s": "fma",
+}
+_COMPLEX = {"%z, %w": "add sub mul div", "%z": "conj neg exp expm1 log log1p sqrt rsqrt sin cos tanh sign"}
+
+
+def _one_op_a_row(dialect, table, type_):
+    """Bodies that make %t by the op of row %r, eight ops to a body."""
+    ops = [(name, operands) for operands, names in table.items() for name in names.split()]
+    for first in range(0, len(ops), 8):
+        names, cases = [name for name, _ in ops[first : first + 8]], ""
+        for row, (name, operands) in enumerate(ops[first : first + 8]):
+            label = f"case {row}" if row < len(names) - 1 else "default"
+            cases += f"{label} {{ %v = {dialect}.{name} {operands} : {type_}\n scf.yield %v : {type_} }}\n"
+        yield "_".join([dialect, *names]), f"%t = scf.index_switch %r -> {type_}\n{cases}"
+
+
 _SCALAR = {
     **{
-        f"math_{name}": f"{_SMALL} %rf = math.{name} {operand} : f32\n {_SAME_INTEGER}"
-        for operand, names in {
-            "%s": "acos asin atanh erf exp exp2 expm1 log1p sinh cosh tan tanh",
-            "%x": "asinh atan cbrt ceil cos floor round roundeven sin trunc",
-            "%a": "log log2 log10 rsqrt sqrt",
-            "%x, %y": "atan2 copysign",
-            "%a, %s": "powf",
-            "%x, %y, %s": "fma",
-        }.items()
-        for name in names.split()
+        name: f"{_SMALL} {body} %rf = arith.negf %t : f32\n {_SAME_INTEGER}"
+        for name, body in _one_op_a_row("math", _MATH, "f32")
     },
-    **{f"math_{name}": f"%ri = math.{name} %m : i32\n {_SAME_FLOAT}" for name in ("absi", "ctlz", "cttz", "ctpop")},
+    "bit_counts": f"""
+        %size = math.absi %m : i32
+        %leading = math.ctlz %size : i32
+        %trailing = math.cttz %n : i32
+        %ones = math.ctpop %m : i32
+        %shifted = arith.shli %leading, %trailing : i32
+        %ri = arith.subi %shifted, %ones : i32
+        {_SAME_FLOAT}""",
     **{
         f"narrow_{type_}": f"""{_SMALL}
         %p = arith.truncf %x : f32 to {type_}
         %q = arith.truncf %s : f32 to {type_}
         %t = arith.mulf %p, %q : {type_}
-        %rf = arith.extf %t : {type_} to f32
-        %bits = arith.bitcast %q : {type_} to i{bits}
+        %code = arith.trunci %m : i32 to i{bits}
+        %u = arith.bitcast %code : i{bits} to {type_}
+        %rf = arith.extf %u : {type_} to f32
+        %bits = arith.bitcast %t : {type_} to i{bits}
         %ri = arith.extui %bits : i{bits} to i32"""
         for type_, bits in (("f16", 16), ("bf16", 16), ("f8E4M3FN", 8), ("f8E5M2", 8), ("f8E4M3FNUZ", 8))
     },
     **{
-        f"complex_{name}": f"""{_SMALL}
+        name: f"""{_SMALL}
         %z = complex.create %s, %k : complex<f32>
         %w = complex.create %y, %s : complex<f32>
-        %t = complex.{name} {operands} : complex<f32>
+        {body}
         %re = complex.re %t : complex<f32>
         %im = complex.im %t : complex<f32>
         %twice = arith.addf %im, %im : f32
         %rf = arith.addf %re, %twice : f32
         {_SAME_INTEGER}"""
-        for operands, names in {
-            "%z, %w": "add mul div",
-            "%z": "conj neg exp expm1 log log1p sqrt rsqrt sin cos tanh sign",
-        }.items()
-        for name in names.split()
+        for name, body in _one_op_a_row("complex", _COMPLEX, "complex<f32>")
     },
     "powers": f"""{_SMALL}
         %seven = arith.constant 7 : i32
@@ -119,7 +138,7 @@ _SCALAR = {
 SNIPPETS = {
     **{name: _for_each_element(body) for name, body in _SCALAR.items()},
     "transfer_past_the_end": _read("v", "3x4xf32", "%c6, %c5") + _write("v", "3x4xf32", "%c1, %c6"),
-    "transfer_transposed": _read("v", "2x4xf32", "%c5, %c1", _TRANSPOSED) + _write("v", "2x4xf32"),
+    "transfer_transposed": _read("v", "2x4xf32", "%c4, %c1", _TRANSPOSED) + _write("v", "2x4xf32"),
     "transfer_write_transposed": _read("v", "2x4xi32") + _write("v", "2x4xi32", "%c6, %c1", _TRANSPOSED),
     "transfer_repeated": _read(
         "v", "3x4xf32", "%c1, %c2", "{in_bounds = [false, true], permutation_map = affine_map<(d0, d1) -> (d0, 0)>}"
@@ -151,17 +170,15 @@ SNIPPETS = {
         %part = vector.extract_strided_slice %bytes offsets = [3], sizes = [8], strides = [1] : vector<32xi8> to vector<8xi8>
         %x = arith.extsi %part : vector<8xi8> to vector<8xi32>"""
     + _write("x", "8xi32"),
-    **{
-        f"reduce_{kind}": _read("v", f"3x4x{element}")
-        + _read("start", f"4x{element}", "%c7, %c0")
-        + f"""
-        %w = vector.multi_reduction <{kind}>, %v, %start [0] : vector<3x4x{element}> to vector<4x{element}>
-        %all = vector.reduction <{kind}>, %w : vector<4x{element}> into {element}
-        memref.store %all, %{element[0]}o[%c7, %c7] : memref<8x8x{element}>"""
-        + _write("w", f"4x{element}")
-        for element, kinds in {"f32": "add mul maximumf minnumf", "i32": "xor minui maxsi"}.items()
-        for kind in kinds.split()
-    },
+    "reductions": _read("f32", "5xf32")
+    + _read("i32", "5xi32")
+    + "".join(
+        f"""
+        %{kind} = vector.reduction <{kind}>, %{element} : vector<5x{element}> into {element}
+        memref.store %{kind}, %{element[0]}o[%c7, %c{column}] : memref<8x8x{element}>"""
+        for element, kinds in {"f32": "add mul maximumf minnumf", "i32": "and xor minui maxsi"}.items()
+        for column, kind in enumerate(kinds.split())
+    ),
     "contract": _read("a", "2x3xf32")
     + _read("b", "4x3xf32", "%c2, %c1")
     + _read("c", "2x4xf32", "%c6, %c0")

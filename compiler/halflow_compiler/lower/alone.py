@@ -93,10 +93,11 @@ def _require_sizes(export: Export, interface: Interface, given: int) -> None:
     needed = {read.slot: read for read in interface.constants if read.value in sources}
     if needed and max(needed) >= given:
         names = ", ".join(f"{slot} ({needed[slot].meaning.name})" for slot in sorted(needed))
+        flags = _flags("constant", ["N"] * (max(needed) + 1))
         raise LoweringError(
             export.op.location,
             f"the sizes of the bindings of {export.label} depend on its constant{'s' * (len(needed) > 1)} {names}",
-            help=f"give its first {max(needed) + 1} in order: {_flags('constant', ['N'] * (max(needed) + 1))}",
+            help=f"give {'them in order, from the first,' if max(needed) else 'it'} with {flags}",
         )
 
 

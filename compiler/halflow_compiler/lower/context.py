@@ -182,13 +182,9 @@ class Lowering:
         return [self.values[value] for value in terminator.operands()] if terminator else []
 
 
-_TERMINATORS = ("yield", "return", "br", "cond_br", "switch", "condition", "in_parallel", "reduce", "unreachable")
-_NOT_TERMINATORS = ("linalg.reduce", "hal.executable.condition")
-
-
 def split_terminator(block: Block) -> tuple[list[Op], Op | None]:
     last = block.last_op
-    if last is None or last.name.rpartition(".")[2] not in _TERMINATORS or last.name in _NOT_TERMINATORS:
+    if last is None or last.definition is None or not last.definition.is_terminator:
         return block.ops, None
     require_understood(last)
     return block.ops[:-1], last

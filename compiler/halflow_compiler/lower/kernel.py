@@ -19,7 +19,10 @@ from halflow_parser.ir import Region
 from halflow_parser.types import ShapedType
 
 
-def lower_kernel(unit: Unit, export: Export, body: Region) -> None:
+def lower_kernel(unit: Unit) -> None:
+    export = unit.kernel
+    body = export.body if export else None
+    assert export is not None and body is not None  # its dispatch has seen to that
     function = unit.function(unit.symbol, VOID, [POINTER, WORD, WORD, POINTER], public=True)
     launch, first, end, cursor = function.args
     cx = Lowering(unit, function, export.op)

@@ -2,76 +2,132 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import Literal
+
+from msgspec import Struct
 
 from halflow_compiler import native, optimize
 from halflow_compiler.lower import alone, dialects, host
 from halflow_compiler.lower.kernel import lower_kernel
+from halflow_compiler.lower.registry import ELEMENTWISE, LOWERINGS
 from halflow_compiler.lower.signature import signature_of
 from halflow_compiler.lower.tensors import ops
 from halflow_compiler.lower.tensors.plan import Plan
 from halflow_compiler.lower.unit import Compilation, Unit
-from halflow_compiler.native import ExportCall, LoweringError, Options, Piece, Program, Signature
-from halflow_parser.ir import Op
+from halflow_compiler.model.executables import EXECUTABLES, EXPORTS, MODULE, VARIANT
+from halflow_compiler.native import ExportCall, LoweringError, Options, Piece, Program, Signature, Site
+from halflow_parser.attributes import ResourceAttr
+from halflow_parser.definitions import all_definitions
+from halflow_parser.ir import Op, cached_on_op
 
-__all__ = [
-    "compile_program",
-    "dialects",
-    "emit_program",
-    "ops",
-]  # importing `dialects` and `ops` registers the lowerings
+# Importing `dialects` and `ops` registers the lowerings.
+__all__ = ["compile_program", "dialects", "emit_program", "ops", "runnable_ops"]
+
+_MOST_REMEMBERED = 64
+_DECLARATIONS = (
+    *EXECUTABLES,
+    *EXPORTS,
+    VARIANT,
+    MODULE,
+    "func.func",
+    "hal.executable.condition",
+    "hal.executable.constant.block",
+    "memref.global",
+    "tensor.parallel_insert_slice",
+    "util.func",
+    "util.global",
+    "util.initializer",
+)
+
+
+class _Compiled(Struct, frozen=True):
+    piece: Piece
+    sites: dict[int, Site]
 
 
 def compile_program(target: Op | ExportCall, options: Options) -> Program:
-    compilation, signature, units = _lower(target, options)
-    pieces: list[Piece] = []
-    for unit in units:
-        pieces.append(_compile(unit))
+    first, signature = _lower_host(target, options)
+    kernels = first.compilation.kernels.values()
+    compiled = [_compile(first)]
+    for unit in kernels:
         if options.progress:
-            options.progress(len(pieces), 1 + len(compilation.kernels))
-    return Program(signature, tuple(pieces), compilation.sites, tuple(compilation.notes.values()))
+            options.progress(len(compiled), 1 + len(kernels))
+        compiled.append(_compile_kernel(unit))
+    sites = {number: site for part in compiled for number, site in part.sites.items()}
+    return Program(signature, tuple(part.piece for part in compiled), sites, tuple(first.compilation.notes.values()))
 
 
 def emit_program(target: Op | ExportCall, options: Options, form: Literal["llvm", "asm"]) -> str:
     """The code of each kernel, then of the host."""
     emit, comment = (optimize.optimized_text, ";") if form == "llvm" else (optimize.assembly, "#")
-    first, *kernels = _lower(target, options)[2]
+    first, _ = _lower_host(target, options)
+    for unit in first.compilation.kernels.values():
+        lower_kernel(unit)
     return "\n".join(
         f"{comment} ----- {unit.kernel.label if unit.kernel else 'host code'} -----\n"
         + emit(str(unit.module), _is_worth_optimizing(unit))
-        for unit in (*kernels, first)
+        for unit in (*first.compilation.kernels.values(), first)
     )
 
 
-def _lower(target: Op | ExportCall, options: Options) -> tuple[Compilation, Signature, Iterator[Unit]]:
+def runnable_ops() -> frozenset[str]:
+    """The known ops that a run can meet: those with a lowering, and those that the op around them deals with."""
+    inner = {definition.name for definition in all_definitions() if definition.is_terminator}
+    return frozenset({*LOWERINGS, *ELEMENTWISE, *inner, *_DECLARATIONS} & {each.name for each in all_definitions()})
+
+
+def _lower_host(target: Op | ExportCall, options: Options) -> tuple[Unit, Signature]:
     compilation = Compilation(options, Plan)
     if isinstance(target, ExportCall):
         unit = Unit(compilation, target.target)
-        signature = alone.lower_export_entry(unit, target)
-    else:
-        unit, signature = Unit(compilation, target), signature_of(target)
-        host.lower_function_entry(unit, target, signature)
-    return compilation, signature, _with_kernels(unit)
+        return unit, alone.lower_export_entry(unit, target)
+    unit, signature = Unit(compilation, target), signature_of(target)
+    host.lower_function_entry(unit, target, signature)
+    return unit, signature
 
 
-def _with_kernels(first: Unit) -> Iterator[Unit]:
-    yield first
-    for unit in first.compilation.kernels.values():
-        if unit.kernel is not None and unit.kernel.body is not None:
-            lower_kernel(unit, unit.kernel, unit.kernel.body)
-        yield unit
+def _compile_kernel(unit: Unit) -> _Compiled:
+    """An edit outside a kernel's executable leaves its code as it was."""
+    options, executable = unit.options, unit.source.enclosing(*EXECUTABLES)
+    remembered = _kernels_of(executable) if executable and not _reads_resources(executable) else {}
+    key = (
+        unit.source,
+        unit.symbol,
+        unit.picked,
+        unit.wants_speed(),
+        options.optimize,
+        options.guards,
+        options.watch_floats,
+    )
+    if key not in remembered:
+        if len(remembered) >= _MOST_REMEMBERED:
+            remembered.clear()
+        lower_kernel(unit)
+        remembered[key] = _compile(unit)
+    return remembered[key]
+
+
+@cached_on_op
+def _kernels_of(_executable: Op) -> dict[object, _Compiled]:
+    return {}
+
+
+@cached_on_op
+def _reads_resources(executable: Op) -> bool:
+    """Their data stands elsewhere in the file."""
+    return any(isinstance(value, ResourceAttr) for op in executable.walk() for value in op.attributes.values())
 
 
 def _is_worth_optimizing(unit: Unit) -> bool:
     return unit.has_loops and unit.wants_speed()
 
 
-def _compile(unit: Unit) -> Piece:
+def _compile(unit: Unit) -> _Compiled:
     try:
         code = optimize.object_code(str(unit.module), _is_worth_optimizing(unit))
     except optimize.InvalidCodeError as error:
         message = f"LLVM refused the code that halflow made for this: {error}"
         raise LoweringError(unit.source.location, message, help="`halflow check` may find a type error here") from None
     defines = (unit.symbol,) if unit.kernel else (native.INITIALIZE, native.ENTRY)
-    return Piece(code, defines, tuple(unit.constants), tuple(unit.externals.values()), unit.source)
+    piece = Piece(code, defines, tuple(unit.constants), tuple(unit.externals.values()), unit.source)
+    return _Compiled(piece, unit.sites)

@@ -30,7 +30,6 @@ class Compilation:
         self.plan_tensors = plan_tensors
         self.kernels: dict[Op, Unit] = {}  # by export
         self.notes: dict[Op, Related] = {}
-        self.sites: dict[int, native.Site] = {}
 
     def kernel(self, export: Export) -> Unit:
         """The unit of a kernel, which is lowered after the host code."""
@@ -53,6 +52,7 @@ class Unit:
         self.module = ir.Module()
         self.features = optimize.host_features()
         self.vector_bytes = 64 if "avx512f" in self.features else 32 if "avx" in self.features else 16
+        self.sites: dict[int, native.Site] = {}
         self.constants: list[native.Constant] = []
         self.externals: dict[str, native.External] = {}
         self.functions: dict[Region, ir.Function] = {}
@@ -61,7 +61,7 @@ class Unit:
         self.buffers: dict[Op, ir.Value] = {}  # by `memref.global`
         self.has_loops = False
         self._work = self.options.input_bytes * _OPERATIONS_PER_BYTE
-        self._last_site = number * _SITES_PER_UNIT
+        self._first_site = number * _SITES_PER_UNIT + 1
 
     @property
     def picked(self) -> native.Grid | None:
@@ -71,9 +71,9 @@ class Unit:
 
     def site(self, site: native.Site) -> int:
         """Numbers restart in each unit, so that an edit leaves the code of the others as it was."""
-        self._last_site += 1
-        self.compilation.sites[self._last_site] = site
-        return self._last_site
+        number = self._first_site + len(self.sites)
+        self.sites[number] = site
+        return number
 
     def function(self, name: str, result: ir.Type, parameters: Sequence[ir.Type], public: bool = False) -> ir.Function:
         """The name of a function that is not public is made unique, and unlike that of any C function."""
