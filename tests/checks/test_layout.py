@@ -20,6 +20,7 @@ from support.model_programs import (
     assert_quiet,
     changed,
     fixed,
+    problems,
     with_helper,
 )
 
@@ -54,6 +55,14 @@ def test_another_layout_in_a_callee_reads_past_the_table():
 def test_an_export_that_disagrees_with_its_whole_kernel_is_one_mistake():
     text = with_wide(HAL, "ordinal(0) layout(#layout)", "ordinal(0) layout(#wide)")
     report = assert_fault(text, "layout/differs-from-export", "#wide", "the one that its kernel uses")
+    assert fixed(report) == with_wide(HAL)
+
+
+def test_a_whole_kernel_that_disagrees_with_its_export_is_one_mistake():
+    text = with_wide(
+        HAL, "load layout(#layout)", "load layout(#wide)", "subspan layout(#layout)", "subspan layout(#wide)"
+    )
+    report = assert_fault(text, "layout/differs-from-export", "#wide", "is not that of @blend")
     assert fixed(report) == with_wide(HAL)
 
 
@@ -302,3 +311,18 @@ def test_unused_slots_are_hints():
 def test_a_half_typed_subspan_brings_out_nothing_else():
     found = Analysis(changed(HAL, "binding(2)", "binding(")).diagnostics()
     assert {report.code.partition("/")[0] for report in found} == {"syntax"}
+
+
+def test_a_number_of_elements_as_the_byte_offset():
+    assert_fault(changed(HAL, "offset(%c0)", "offset(%n)"), "layout/byte-offset", "%n", "multiply it by 4")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "code"),
+    [
+        ("%out[%i]", "%uot[%i]", "ssa/undefined-value"),
+        ("(1) : memref<4xi32>", "(1) : memref<5xi32>", "ssa/type-mismatch"),
+    ],
+)
+def test_a_slip_in_the_kernel_does_not_blame_the_dispatch(old, new, code):
+    assert [report.code for report in problems(changed(HAL, old, new))] == [code]

@@ -102,7 +102,16 @@ def test_a_slot_may_be_taken_twice_when_none_is_idle():
 @pytest.mark.parametrize("program", [HAL, BARE, STREAM])
 def test_grid_dimension(program):
     assert_fault(changed(program, "id[0]", "count[3]"), "ordinal/grid-dimension", "3")
-    assert_quiet(changed(program, "id[0]", "id[2]"))
+    assert_quiet(changed(program, "id[0]", "count[2]"))
+
+
+@pytest.mark.parametrize("program", [HAL, SOURCE, STREAM])
+def test_the_id_of_a_dimension_that_the_grid_does_not_use(program):
+    text = changed(program, "id[0]", "id[1]")
+    assert fixed(assert_fault(text, "ordinal/idle-dimension", "1", "spreads its workgroups over x")) == program
+    assert_quiet(changed(text, "%items, %one, %one", "%one, %items, %one"))
+    assert_quiet(changed(text, "%items, %one, %one", "%one, %one, %one"))
+    assert_quiet(changed(text, STORE, f"%gx = hal.interface.workgroup.id[0] : index\n{STORE}"))
 
 
 @pytest.mark.parametrize("program", [FLOW, WORKGROUPS])

@@ -51,9 +51,19 @@ def is_past(op: Op, layout: PipelineLayout) -> bool:
 
 
 def rival_layout(export: Export) -> PipelineLayout | None:
-    """The layout on which all ops of a kernel agree against their export. Then the export is the likely mistake."""
-    layouts = list(filter(None, map(layout_of, interface_of(export).ops)))
-    return layouts[0] if len(layouts) > 1 and len(set(layouts)) == 1 and layouts[0] != export.layout else None
+    """The layout of all ops of a kernel, if it suits them no worse than the export's. Then the export is wrong."""
+    ops = [op for op in interface_of(export).ops if "layout" in op.attributes]
+    own, rival = export.layout, layout_of(ops[0]) if len(ops) > 1 else None
+    if own is None or rival in (None, own) or any(layout_of(op) != rival for op in ops):
+        return None
+    return rival if rival and _misfit(rival, ops) <= _misfit(own, ops) else None
+
+
+def _misfit(layout: PipelineLayout, ops: list[Op]) -> int:
+    """How many slots the ops lack, plus how many they leave idle."""
+    past = sum(is_past(op, layout) for op in ops)
+    used = {(op.name, slot_of(op, layout)) for op in ops if not is_past(op, layout)}
+    return past + layout.constants + len(layout.bindings) - len(used)
 
 
 def read_only_writes(export: Export) -> list[Subspan]:

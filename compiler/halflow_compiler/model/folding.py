@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from halflow_parser.affine import AffineExpr, AffineMap, Binary, Dim, Symbol
 from halflow_parser.attributes import IntegerAttr
@@ -66,18 +66,20 @@ def fold(value: Value, known: Mapping[Value, int] | None = None) -> int | None:
     """The signed value of an integer or index. `known` gives values from outside, such as push constants."""
     known = known or {}
     folded: dict[Value, int | None] = {}
-    for step in _steps_towards(value, known):
+    for step, sources in _steps_towards(value, known):
         if step in known:
             folded[step] = _wrap(known[step], step.type)
+        elif sources is None:
+            return None
         else:
-            numbers = [number for source in _sources(step) or () if (number := folded.get(source)) is not None]
-            folded[step] = _evaluate(step, numbers) if len(numbers) == len(_sources(step) or ()) else None
+            numbers = [number for source in sources if (number := folded.get(source)) is not None]
+            folded[step] = _evaluate(step, numbers) if len(numbers) == len(sources) else None
     return folded[value]
 
 
 def unknowns_of(value: Value) -> list[Value]:
     """The values that `fold` must be told in order to fold this one."""
-    return [step for step in _steps_towards(value, {}) if _sources(step) is None]
+    return [step for step, sources in _steps_towards(value, {}) if sources is None]
 
 
 def fold_shape(
@@ -90,21 +92,18 @@ def fold_shape(
     return tuple(next(sizes) if size is None else size for size in type_.shape)
 
 
-def _steps_towards(value: Value, known: Mapping[Value, int]) -> list[Value]:
-    """The value and all that it is computed from, sources first."""
-    steps: list[Value] = []
-    seen: set[Value] = set()
+def _steps_towards(value: Value, known: Mapping[Value, int]) -> Iterator[tuple[Value, list[Value] | None]]:
+    """The value and all that it is computed from, each with its sources and after them."""
+    sources: dict[Value, list[Value] | None] = {}
     stack = [(value, False)]
     while stack:
         step, is_ready = stack.pop()
         if is_ready:
-            steps.append(step)
-        elif step not in seen:
-            seen.add(step)
+            yield step, sources[step]
+        elif step not in sources:
+            sources[step] = None if step in known else _sources(step)
             stack.append((step, True))
-            if step not in known:
-                stack.extend((source, False) for source in reversed(_sources(step) or ()))
-    return steps
+            stack += [(source, False) for source in reversed(sources[step] or ())]
 
 
 def _sources(value: Value) -> list[Value] | None:
@@ -130,8 +129,6 @@ def _static_dim(op: Op) -> int | None:
 
 
 def _evaluate(value: Value, numbers: list[int]) -> int | None:
-    if _sources(value) is None:
-        return None
     try:
         number = _apply(value.op, numbers)
     except (ArithmeticError, LookupError, TypeError, ValueError):  # division by zero, or an op with wrong operands

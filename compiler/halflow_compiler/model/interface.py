@@ -8,7 +8,7 @@ from halflow_compiler.model.buffers import Effect, Trace, is_buffer, trace
 from halflow_compiler.model.executables import EXECUTABLES, Export, Kind, exports_running
 from halflow_compiler.model.functions import CALLS, callee_of, calls_in, reachable_functions
 from halflow_compiler.model.layouts import PipelineLayout, layout_of, read_flags
-from halflow_parser.ir import Op, Use, Value, cached_on_op
+from halflow_parser.ir import UNDEFINED, Op, Use, Value, cached_on_op
 from halflow_parser.symbols import nearest_table
 from halflow_parser.types import STREAM_BINDING, DispatchTensorType, Type, bit_width
 
@@ -131,6 +131,11 @@ def _fits(type_: Type, kind: Kind) -> bool:
     return is_binding or bit_width(type_) is not None
 
 
+def workgroup_ids_in(op: Op) -> list[Op]:
+    """The ops inside an op that ask for the workgroup's position, in any dialect."""
+    return _scan(op).workgroup_ids
+
+
 def interface_ops_in(op: Op) -> list[Op]:
     """The understood `hal.interface.*` ops inside an op, without following calls."""
     return _scan(op).interface_ops
@@ -138,15 +143,18 @@ def interface_ops_in(op: Op) -> list[Op]:
 
 class _Scan(Struct, frozen=True):
     interface_ops: list[Op]
+    workgroup_ids: list[Op]
     is_sound: bool
 
 
 @cached_on_op
 def _scan(function: Op) -> _Scan:
     ops = list(function.walk())
+    is_broken = any(op.definition or op.name.startswith(("hal.", "#")) for op in ops if not op.understood)
     return _Scan(
         [op for op in ops if op.name.startswith("hal.interface.") and op.understood],
-        all(op.understood or (op.definition is None and not op.name.startswith(("hal.", "#"))) for op in ops),
+        [op for op in ops if op.name.endswith((".workgroup.id", "gpu.block_id")) and op.understood],
+        not is_broken and not any(use.value is UNDEFINED for op in ops for use in op.uses),
     )
 
 

@@ -142,9 +142,11 @@ def devices_around(op: Op) -> list[Device]:
 
 @cached_on_op
 def _devices_of(module: Op) -> list[Device | None]:
-    written = [(module.attributes.get("hal.device.targets"), module)]
-    written += [(op.attributes.get("initial_value"), op) for op in module.children if _is_device_global(op)]
-    pending = [(attribute, holder) for attribute, holder in reversed(written) if attribute is not None]
+    if "hal.device.targets" in module.attributes:
+        pending = [(module.attributes["hal.device.targets"], module)]
+    else:
+        holders = [op for op in module.children if op.name == "util.global" and _holds_a_device(op)]
+        pending = [(op.attributes["initial_value"], op) for op in reversed(holders)]
     devices: list[Device | None] = []
     while pending:
         attribute, holder = pending.pop()
@@ -155,8 +157,8 @@ def _devices_of(module: Op) -> list[Device | None]:
     return devices
 
 
-def _is_device_global(op: Op) -> bool:
-    value = op.attributes.get("initial_value") if op.name == "util.global" else None
+def _holds_a_device(op: Op) -> bool:
+    value = op.attributes.get("initial_value")
     return isinstance(value, DialectAttr) and value.name.startswith("hal.device.")
 
 

@@ -13,7 +13,8 @@ from halflow_compiler.checks.layout_notes import kernel_is_at_fault, subspan_not
 from halflow_compiler.checks.sites import Site, site_check
 from halflow_compiler.diagnostics import Diagnostic, Severity, rule
 from halflow_compiler.model.dispatches import Binding
-from halflow_parser.types import ShapedType
+from halflow_compiler.model.interface import Subspan
+from halflow_parser.types import ShapedType, surely_differ
 
 OPERAND_ORDER = rule(
     "layout/operand-order",
@@ -38,7 +39,15 @@ def _compare(site: Site, binding: Binding) -> Diagnostic | None:
     subspans = [view for view in site.interface.subspans_of(binding.slot) if isinstance(view.value.type, ShapedType)]
     if not subspans or not isinstance(binding.type, ShapedType):
         return None
-    return compare_elements(site, binding, subspans) or compare_sizes(site, binding, subspans)
+    found = compare_elements(site, binding, subspans) or compare_sizes(site, binding, subspans)
+    return None if found is None or _is_mistyped(binding, subspans) else found
+
+
+def _is_mistyped(binding: Binding, subspans: list[Subspan]) -> bool:
+    """Whether one side already disagrees with itself about the type, which has its own report."""
+    uses = [use for subspan in subspans for use in subspan.value.uses]
+    uses += [*filter(None, [binding.operand]), *(binding.result.uses if binding.result else ())]
+    return any(surely_differ(use.type, use.value.type) for use in uses)
 
 
 def _exchange(site: Site, first: Binding, second: Binding) -> Diagnostic | None:

@@ -47,37 +47,36 @@ def _spread(unknowns: list[Value]) -> dict[Value, int]:
 
 def _compare(site: Site, binding: Binding, subspans: list[Subspan], trial: Mapping[Value, int]) -> Diagnostic | None:
     held = bytes_of(binding.type, binding.dynamic_dims, trial)
-    ends = {subspan: end for subspan in subspans if (end := _end(site, subspan, trial))}
-    if held is None or not ends:
+    known = _known(site, trial) if any(view.dynamic_dims or view.byte_offset for view in subspans) else {}
+    spans = {subspan: span for subspan in subspans if (span := bytes_spanned(subspan, known))}
+    if held is None or not spans:
         return None
-    subspan = max(ends, key=ends.__getitem__)
-    end, (where, name) = ends[subspan], binding_subject(binding)
+    subspan, span = max(spans.items(), key=lambda pair: pair[1].stop)
+    # With a dynamic size, a shifted subspan is often declared longer than what is read of it.
+    if span.stop == held or (trial and (span.start or not _follows_all(site, subspan, trial))):
+        return None
+    where, name = binding_subject(binding)
     example = f"with {listed(f'{value.name} = {size}' for value, size in trial.items())}, " if trial else ""
     sizes = f"{example}{name} has {held} bytes, but {site.export.label}"
-    if end > held:
-        message = f"{sizes} sees binding {binding.slot} up to byte {end}"
+    if span.stop > held:
+        message = f"{sizes} sees binding {binding.slot} up to byte {span.stop}"
         advice = "use a larger tensor, or make the subspan or its offset smaller"
         return BUFFER_TOO_SMALL.at(where, message, related=[subspan_note(subspan)], help=advice)
     is_whole = binding.operand is None or subspan.op is None
-    if end < held and is_whole and len(ends) == len(subspans) and _sees_no_more(site, subspans):
-        message = f"{sizes} sees only the first {end} of binding {binding.slot}"
+    if is_whole and len(spans) == len(subspans) and _sees_no_more(site, subspans):
+        message = f"{sizes} sees only the first {span.stop} of binding {binding.slot}"
         return BUFFER_TOO_LARGE.at(where, message, related=[subspan_note(subspan)], help="give both one size")
     return None
 
 
-def _end(site: Site, subspan: Subspan, trial: Mapping[Value, int]) -> int | None:
-    span = _span(site, subspan, trial)
-    if not span or not trial:
-        return span.stop if span else None
-    # A size that the subspan does not follow may be just what it expects. A shifted one is often declared too long.
+def _known(site: Site, trial: Mapping[Value, int]) -> dict[Value, int]:
+    return constants_passed(site.dispatch, site.interface, trial) if site.constants_line_up else {}
+
+
+def _follows_all(site: Site, subspan: Subspan, trial: Mapping[Value, int]) -> bool:
+    """A size that the subspan does not depend on may in truth be just what it expects."""
     partial_trials = ({other: size for other, size in trial.items() if other is not value} for value in trial)
-    follows_all = all(_span(site, subspan, partial) is None for partial in partial_trials)
-    return span.stop if follows_all and not span.start else None
-
-
-def _span(site: Site, subspan: Subspan, trial: Mapping[Value, int]) -> range | None:
-    is_fed = site.constants_line_up and (subspan.dynamic_dims or subspan.byte_offset)
-    return bytes_spanned(subspan, constants_passed(site.dispatch, site.interface, trial) if is_fed else {})
+    return all(bytes_spanned(subspan, _known(site, partial)) is None for partial in partial_trials)
 
 
 def _sees_no_more(site: Site, subspans: list[Subspan]) -> bool:

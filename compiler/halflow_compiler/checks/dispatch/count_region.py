@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from halflow_compiler.checks.sites import export_check, name_location
 from halflow_compiler.checks.wording import count
 from halflow_compiler.diagnostics import Diagnostic, Severity, rule
+from halflow_compiler.model.dispatches import type_of
 from halflow_compiler.model.executables import Export
 from halflow_compiler.model.folding import fold
 from halflow_compiler.model.interface import WORKGROUP_QUERIES
@@ -71,8 +72,8 @@ def _results(region: Region) -> Iterator[Diagnostic]:
         yield COUNT_RESULTS.at(
             last.location, message, help="return x, y and z, with 1 for a dimension that is not used"
         )
-    elif wrong := next((use for use in last.uses if surely_differ(use.value.type, INDEX)), None):
-        message = f"{wrong.name} is {wrong.value.type}, but a number of workgroups is an index"
+    elif wrong := next((use for use in last.uses if surely_differ(type_of(use), INDEX)), None):
+        message = f"{wrong.name} is {type_of(wrong)}, but a number of workgroups is an index"
         yield COUNT_RESULTS.at(wrong.location, message, help="cast it with arith.index_cast")
     elif (
         isinstance(declared, TypeAttr)

@@ -37,10 +37,14 @@ ALIGNMENT = rule(
 @check(SUBSPAN, STREAM_SUBSPAN)
 def byte_offset(op: Op, _: Context) -> Iterator[Diagnostic]:
     for use in op.groups.get("byte_offset", ()) if op.results else ():
-        if not (offset := fold(use.value)):
-            continue
         element = element_of(op.result.type)
-        size = element_bytes(element) or 1
+        size, offset = element_bytes(element) or 1, fold(use.value)
+        if offset is None and size > 1 and use.value in op.operands("dynamic_dims"):
+            message = f"{use.name} is a number of elements in the type, but a number of bytes as the offset"
+            advice = f"to skip {use.name} elements of {element}, multiply it by {size}"
+            yield BYTE_OFFSET.at(use.location, message, help=advice, severity=Severity.WARNING)
+        if not offset:
+            continue
         source = [Related(use.value.location, f"{use.name} is {offset}")]
         if offset < 0:
             message = f"the byte offset {offset} lies before the binding"
