@@ -19,11 +19,11 @@ class Value(NamedTuple):
 
 
 class Program:
-    """`text` defines a function that takes `inputs` and gives `expected`."""
+    """`text` defines @main, which takes `inputs` and gives `expected`."""
 
-    def __init__(self, seed, name="main", steps=8, dynamic=None):
+    def __init__(self, seed, steps=8, dynamic=None, dtypes=("f4", "f4", "f4", "f8", "i4")):
         self.random = random.Random(seed)
-        self.dtype = np.dtype(self.random.choice(["f4", "f4", "f4", "f8", "i4"]))
+        self.dtype = np.dtype(self.random.choice(dtypes))
         self.is_float = self.dtype.kind == "f"
         self.element = element_of(np.zeros((), self.dtype))
         self.is_dynamic = self.random.random() < 0.35 if dynamic is None else dynamic
@@ -43,7 +43,7 @@ class Program:
         types = ", ".join(value.type for value in results)
         parameters = ", ".join(f"{value.name}: {value.type}" for value in self.parameters)
         self.lines.append(f"return {', '.join(value.name for value in results)} : {types}")
-        self.text = f"func.func @{name}({parameters}) -> ({types}) {{\n  " + "\n  ".join(self.lines) + "\n}\n"
+        self.text = f"func.func @main({parameters}) -> ({types}) {{\n  " + "\n  ".join(self.lines) + "\n}\n"
 
     def size(self):
         return self.random.choice(SIZES)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TypeVar
+from typing import TypeAlias, TypeVar
 
 from llvmlite import ir
 
@@ -18,8 +18,8 @@ from halflow_compiler.lower.values import Buffer, Index
 from halflow_parser.ir import Block, Op, Use, Value
 from halflow_parser.types import TensorType, Type
 
-Result = Tensor | Buffer | ir.Value | int
-TensorLowering = Callable[["Plan", Op], Result | Sequence[Result] | None]
+Result: TypeAlias = "Tensor | Buffer | Index"
+TensorLowering = Callable[["Plan", Op], "Result | Sequence[Result] | None"]
 L = TypeVar("L", bound=TensorLowering)
 
 _LOWERINGS: dict[str, TensorLowering] = {}
@@ -69,8 +69,10 @@ class Plan:
 
     def take(self, value: Value, user: Op) -> Buffer:
         tensor = self._tensors[value]
-        if isinstance(tensor, Stored) and tensor.is_whole and self._lifetimes.give_away(*tensor.holds, user):
-            return tensor.buffer
+        if isinstance(tensor, Stored) and tensor.is_whole:
+            (allocation,) = tensor.holds
+            if self._lifetimes.give_away(allocation, user):
+                return tensor.buffer
         buffer = self.cx.allocate(tensor.element, tensor.sizes)
         tensor.write(self.cx, buffer)
         return buffer

@@ -16,7 +16,7 @@ from halflow_compiler.lower.tensors.traits import CONSTANT_OPS, Cost, Reading
 from halflow_compiler.lower.values import Index, word
 from halflow_parser.attributes import DenseAttr
 from halflow_parser.ir import Op
-from halflow_parser.types import element_of
+from halflow_parser.types import ShapedType, element_of
 
 _SIZE_GROUPS = ("dynamicSizes", "dynamic_sizes", "dynamicExtents", "result_dims")
 
@@ -47,9 +47,9 @@ def _splat(plan: Plan, op: Op) -> Tensor:
 @lowers_tensors(CONSTANT_OPS, "flow.tensor.constant", "flow.tensor.dynamic_constant", cost=Cost.FREE)
 def _constant(plan: Plan, op: Op) -> Tensor:
     value = op.attributes["value"]
-    if isinstance(value, DenseAttr) and (scalar := constants.splat_of(op, value)) is not None:
-        type_ = value.type
-        return filled(element_of(type_), plan.cx.sizes(type_, ()), scalar)
+    type_ = value.type if isinstance(value, DenseAttr) else None
+    if isinstance(type_, ShapedType) and (scalar := constants.splat_of(op, value)) is not None:
+        return filled(type_.element, plan.cx.sizes(type_, ()), scalar)
     return Stored(constants.constant_buffer(plan.cx, op, value))
 
 

@@ -8,7 +8,7 @@ from halflow_compiler.lower import memory
 from halflow_compiler.lower.registry import unsupported
 from halflow_compiler.lower.tensors import shapes
 from halflow_compiler.lower.tensors.bodies import is_tensor
-from halflow_compiler.lower.tensors.loops.expressions import Expr, Subscripts
+from halflow_compiler.lower.tensors.loops.expressions import Linear, Subscripts
 from halflow_compiler.lower.tensors.ops.slices import padded
 from halflow_compiler.lower.tensors.plan import Plan, block_of, lowers_tensors
 from halflow_compiler.lower.tensors.tensor import Computed, Stored, Tensor, filled
@@ -38,7 +38,7 @@ class _Layout:
         return Buffer(plain.element, plain.base, plain.offset, self._packed, strides, plain.origin)
 
     def plain_subscripts(self, at: Subscripts) -> Subscripts:
-        plain: dict[int, Expr] = {}
+        plain: dict[int, Linear] = {}
         for index, (dim, step) in zip(at, self.steps, strict=True):
             plain[dim] = index * step + plain.get(dim, 0)
         return tuple(plain[dim] for dim in range(len(plain)))

@@ -1,0 +1,170 @@
+"""Vectors, tiles, threads and matrix kernels give what plain loops give, at sizes that leave remainders."""
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+from support import running
+from support.tensors import check, program, sample
+
+static_and_dynamic = pytest.mark.parametrize("dynamic", [False, True], ids=["static", "dynamic"])
+
+
+def contraction(spec, operation="contract"):
+    operands = spec.replace("->", ",").split(",")
+    loops = ", ".join(dict.fromkeys("".join(operands)))
+    maps = ", ".join(f"affine_map<({loops}) -> ({', '.join(operand)})>" for operand in operands)
+    return f"%r = linalg.{operation} indexing_maps = [{maps}] ins(%a, %b : $a, $b) outs(%c : $c) -> $r"
+
+
+def operands_of(spec, sizes, dtype="f4", result=None):
+    shapes = [[sizes[loop] for loop in operand] for operand in spec.replace("->", ",").split(",")]
+    types = dtype, dtype, result or dtype
+    return [sample(*shape, dtype=type_, seed=n) for n, (shape, type_) in enumerate(zip(shapes, types, strict=True))]
+
+
+SIZES = {"m": 103, "n": 277, "k": 401, "b": 3, "p": 5, "q": 9}
+
+
+@pytest.mark.parametrize(
+    ("spec", "dynamic"),
+    [
+        ("mk,kn->mn", False),
+        ("mk,kn->mn", True),
+        ("km,nk->nm", True),
+        ("bmq,bnq->bmn", False),
+        ("mpq,qpbn->bnm", False),
+        ("mk,k->m", True),
+        ("k,kn->n", True),
+    ],
+)
+def test_contractions(spec, dynamic):
+    a, b, c = operands_of(spec, SIZES)
+    check(contraction(spec), [a, b, c], c + np.einsum(spec, a, b), dynamic=dynamic, optimize=True)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "result"), [("f8", "f8"), ("f2", "f4"), ("i1", "i4"), ("i1", "i1"), ("i4", "i4"), ("i4", "i8")]
+)
+def test_matrix_products_of_each_type(dtype, result):
+    a, b, c = operands_of("mk,kn->mn", {"m": 13, "n": 35, "k": 801}, dtype, result)
+    a, b = (a * 7, b * 7) if dtype == "i1" else (a, b)
+    check(contraction("mk,kn->mn"), [a, b, c], c + a.astype(result) @ b.astype(result), optimize=True)
+
+
+def test_unsigned_bytes_are_not_taken_for_negative():
+    a, b, c = operands_of("mk,kn->mn", {"m": 8, "n": 16, "k": 9}, "i1", "i4")
+    body = "%r = linalg.matmul {cast = #linalg.type_fn<cast_unsigned>} ins(%a, %b : $a, $b) outs(%c : $c) -> $r"
+    check(body, [a, b, c], c + a.view("u1").astype("i4") @ b.view("u1").astype("i4"), optimize=True)
+
+
+@pytest.mark.parametrize(("dtype", "limit"), [("f2", 2048), (ml_dtypes.bfloat16, 256)])
+def test_a_sum_of_narrow_floats_rounds_at_each_step(dtype, limit):
+    a, b, c = np.ones((6, 3000), dtype), np.ones((3000, 16), dtype), np.zeros((6, 16), dtype)
+    check(contraction("mk,kn->mn"), [a, b, c], np.full_like(c, limit), optimize=True)
+
+
+def test_one_dynamic_program_serves_empty_and_tiny_operands():
+    for m, n, k in [(0, 9, 9), (9, 0, 9), (9, 9, 0), (1, 1, 1)]:
+        a, b, c = operands_of("mk,kn->mn", {"m": m, "n": n, "k": k})
+        check(contraction("mk,kn->mn"), [a, b, c], c + a @ b, dynamic=True, optimize=True)
+
+
+@pytest.mark.parametrize("layout", ["nhwc_hwcf", "nchw_fchw"])
+def test_convolutions(layout):
+    image, kernel, start = sample(2, 21, 25, 5), sample(3, 3, 5, 18), sample(2, 9, 11, 18)
+    windows = np.lib.stride_tricks.sliding_window_view(image, (5, 5), (1, 2))[:, ::2, ::2, :, ::2, ::2]
+    arrays = [image, kernel, start, start + np.einsum("nhwcyx,yxcf->nhwf", windows, kernel)]
+    if layout == "nchw_fchw":
+        orders = [(0, 3, 1, 2), (3, 2, 0, 1), (0, 3, 1, 2), (0, 3, 1, 2)]
+        arrays = [np.ascontiguousarray(array.transpose(order)) for array, order in zip(arrays, orders, strict=True)]
+    window = "{strides = dense<2> : tensor<2xi64>, dilations = dense<2> : tensor<2xi64>}"
+    body = f"%r = linalg.conv_2d_{layout} {window} ins(%a, %b : $a, $b) outs(%c : $c) -> $r"
+    check(body, arrays[:3], arrays[3], optimize=True)
+
+
+@pytest.mark.parametrize(("dtype", "dynamic"), [("i1", False), ("f2", False), ("f4", True), ("f8", False)])
+def test_transposes(dtype, dynamic):
+    x = sample(3, 139, 77, dtype=dtype)
+    turned = np.ascontiguousarray(x.transpose(2, 0, 1))
+    body = "%r = linalg.transpose ins(%a : $a) outs(%b : $b) permutation = [2, 0, 1]"
+    check(body, [x, np.zeros_like(turned)], turned, dynamic=dynamic, optimize=True)
+
+
+@static_and_dynamic
+@pytest.mark.parametrize("dimensions", [[0], [1], [0, 1]])
+def test_reductions(dimensions, dynamic):
+    x = sample(67, 2349)
+    start = sample(*np.delete(x.shape, dimensions))
+    body = f"""
+      %r = linalg.reduce {{ arith.addf }} ins(%a : $a) outs(%b : $b) dimensions = {dimensions}
+      %r1 = linalg.reduce {{ arith.minimumf }} ins(%a : $a) outs(%b : $b) dimensions = {dimensions}
+    """
+    axes = tuple(dimensions)
+    check(body, [x, start], start + x.sum(axes), np.minimum(start, x.min(axes)), dynamic=dynamic, optimize=True)
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_a_reduction_whose_order_matters_keeps_it(axis):
+    x = sample(300, 301)
+    lowest, zeros = np.full(x.shape[1 - axis], -np.inf, "f4"), np.zeros(x.shape[1 - axis], "i4")
+    body = f"""
+      %r, %r1 = linalg.reduce ins(%a, %a : $a, $a) outs(%b, %c : $b, $c) dimensions = [{axis}]
+      (%x: f32, %unused: f32, %best: f32, %place: i32) {{
+        %i = linalg.index {axis} : index
+        %n = arith.index_cast %i : index to i32
+        %wins = arith.cmpf ogt, %x, %best : f32
+        %value = arith.select %wins, %x, %best : f32
+        %at = arith.select %wins, %n, %place : i32
+        linalg.yield %value, %at : f32, i32
+      }}
+    """
+    check(body, [x, lowest, zeros], x.max(axis), x.argmax(axis).astype("i4"), optimize=True)
+
+
+@pytest.mark.parametrize(("axis", "dynamic", "optimize"), [(2, True, True), (1, False, True), (0, False, False)])
+def test_softmax(axis, dynamic, optimize):
+    x = sample(5, 37, 45) * 40
+    x[1, 2, 3] = -np.inf
+    powers = np.exp(x - x.max(axis, keepdims=True))
+    body = f"%r = linalg.softmax dimension({axis}) ins(%a : $a) outs(%a : $a) -> $a"
+    check(body, [x], powers / powers.sum(axis, keepdims=True), dynamic=dynamic, optimize=optimize)
+
+
+def test_a_nan_spoils_its_row_of_a_softmax():
+    x, expected = np.zeros((2, 64), "f4"), np.full((2, 64), 1 / 64, "f4")
+    x[1, 5] = expected[1] = np.nan
+    check(
+        "%r = linalg.softmax dimension(1) ins(%a : $a) outs(%a : $a) -> $a", [x], expected, optimize=True, guards=False
+    )
+
+
+def test_rows_of_a_large_result_are_streamed_only_where_aligned():
+    x, column = sample(1030, 2050), sample(1030)
+    body = "%s = linalg.broadcast ins(%b : $b) outs(%a : $a) dimensions = [1] \n %r = arith.addf %a, %s : $a"
+    check(body, [x, column], x + column[:, None], optimize=True)
+
+
+def test_gathers_in_a_body():
+    table, picks = sample(50, 40), abs(sample(33, 40, dtype="i4"))
+    body = """
+      %r = tensor.generate {
+      ^bb0(%i: index, %j: index):
+        %pick = tensor.extract %b[%i, %j] : $b
+        %row = arith.index_cast %pick : i32 to index
+        %mirrored = affine.apply affine_map<(d0) -> (39 - d0)>(%j)
+        %x = tensor.extract %a[%row, %j] : $a
+        %y = tensor.extract %a[%i, %mirrored] : $a
+        %sum = arith.addf %x, %y : f32
+        tensor.yield %sum : f32
+      } : $r
+    """
+    check(body, [table, picks], np.take_along_axis(table, picks, 0) + table[:33, ::-1], optimize=True)
+
+
+@pytest.mark.parametrize("spec", ["mk,kn->mn", "bkm,bnk->bmn"])
+def test_a_contraction_uses_the_matrix_kernel_and_threads(spec):
+    operands = operands_of(spec, SIZES)
+    text = program(contraction(spec), operands, operands[2:], dynamic=True)
+    code = running.run(text, "main", *operands, emit="llvm").code
+    assert "@multiply.f32" in code and "@halflow.parallel" in code
