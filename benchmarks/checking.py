@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import compileall
 import os
 from collections.abc import Iterator
+from importlib import resources
 from pathlib import Path
 from statistics import median
 
@@ -20,7 +22,9 @@ _MOST_GROWTH = 12
 
 
 def warm_up() -> None:
-    """The first start after installing builds the parser's tables."""
+    """Does what an installation does once: Python's bytecode, which a checkout may lack, and the parser's tables."""
+    for package in ("halflow", "halflow_compiler", "halflow_lsp", "halflow_parser", "halflow_runner"):
+        compileall.compile_dir(str(resources.files(package)), quiet=1)
     run_tool("halflow", "check", _SMALL)
 
 

@@ -18,6 +18,7 @@ from benchmarks.processes import tool
 Message = dict[str, Any]
 _PATIENCE_SECONDS = 120
 _ERROR = 1
+_INCREMENTAL = 2
 
 
 def halflow_command() -> list[str]:
@@ -31,7 +32,8 @@ class Client:
         self._unread: list[Message] = []
         self._ids = itertools.count()
         threading.Thread(target=self._read, args=(self._process.stdout,), daemon=True).start()
-        self.request("initialize", {"processId": None, "rootUri": None, "capabilities": {}})
+        answer = self.request("initialize", {"processId": None, "rootUri": None, "capabilities": {}})
+        self.takes_edits = answer["capabilities"]["textDocumentSync"]["change"] == _INCREMENTAL
         self.notify("initialized", {})
 
     def __enter__(self) -> Self:
@@ -112,7 +114,8 @@ class Buffer:
         change = {"range": {"start": self.position(start), "end": self.position(end)}, "text": new}
         self.text, self._version = self.text[:start] + new + self.text[end:], self._version + 1
         document = {"uri": self.uri, "version": self._version}
-        return encode("textDocument/didChange", {"textDocument": document, "contentChanges": [change]})
+        changes = [change if self.client.takes_edits else {"text": self.text}]
+        return encode("textDocument/didChange", {"textDocument": document, "contentChanges": changes})
 
     def is_checked(self, message: Message) -> bool:
         published = message["params"] if message.get("method") == "textDocument/publishDiagnostics" else {}

@@ -250,3 +250,12 @@ def test_an_address_has_its_line(flags, tmp_path):
     for name, lines in (("g", {1, 2, 3}), ("f", {4, 5, 6})):
         positions = [source_position(file, name, offset) for offset in range(file.symbols[name].size)]
         assert {(position.path, position.line) for position in positions} == {(source, line) for line in lines}
+
+
+def test_a_static_function_of_a_shared_library_has_its_line(tmp_path):
+    source, shared = tmp_path / "plugin.c", tmp_path / "plugin.so"
+    source.write_text("\nstatic void kernel(void) {}\nvoid *query(void) { return kernel; }\n")
+    subprocess.run(["cc", "-g", "-fPIC", "-shared", source, "-o", shared], check=True)
+    binary = read_binary(shared.read_bytes())
+    assert (binary.definer("kernel"), binary.definer("query")) == (None, binary.files[0])
+    assert source_position(binary.files[0], "kernel", 0).line == 2

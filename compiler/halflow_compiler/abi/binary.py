@@ -137,11 +137,13 @@ def _read_elf(name: str, content: bytes) -> tuple[Format, ElfFile]:
 
 
 def _describe(name: str, content: bytes, elf: Any, sections: list[Any]) -> ElfFile:
-    table_type = "SHT_DYNSYM" if elf["e_type"] == "ET_DYN" else "SHT_SYMTAB"
-    entries = [entry for table in sections if table["sh_type"] == table_type for entry in table.iter_symbols()]
+    # A shared library links by its dynamic table; the full one adds its `static` functions.
+    is_shared = elf["e_type"] == "ET_DYN"
+    entries = [entry for entry in _entries(sections, "SHT_SYMTAB") if not is_shared or not _symbol(entry).is_exported]
+    entries += _entries(sections, "SHT_DYNSYM")
     named = [entry for entry in entries if entry.name and entry["st_info"]["type"] not in ("STT_FILE", "STT_SECTION")]
     architecture = _ARCHITECTURES.get((elf["e_machine"], elf.elfclass), str(elf["e_machine"]).removeprefix("EM_"))
-    needs_relocating = architecture == "x86_64" and elf["e_type"] == "ET_REL"
+    needs_relocating = architecture == "x86_64" and not is_shared
     return ElfFile(
         name=name,
         content=content,
@@ -152,6 +154,10 @@ def _describe(name: str, content: bytes, elf: Any, sections: list[Any]) -> ElfFi
         absolute_references=tuple(dict.fromkeys(_absolute_references(sections, entries))) if needs_relocating else (),
         has_debug_info=any(section.name in (".debug_info", ".zdebug_info") for section in sections),
     )
+
+
+def _entries(sections: list[Any], table_type: str) -> list[Any]:
+    return [entry for table in sections if table["sh_type"] == table_type for entry in table.iter_symbols()]
 
 
 def _symbol(entry: Any) -> Symbol:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import os
+import struct
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -11,7 +13,7 @@ from typing import Any
 from msgspec import structs
 
 from halflow_compiler.abi import ctype
-from halflow_compiler.abi.binary import ElfFile, Symbol, open_elf
+from halflow_compiler.abi.binary import ElfFile, open_elf
 from halflow_compiler.abi.ctype import CParameter, CType, Kind, Member, Prototype
 from halflow_compiler.diagnostics import FilePosition
 
@@ -21,12 +23,16 @@ _TRANSPARENT = ("DW_TAG_volatile_type", "DW_TAG_restrict_type", "DW_TAG_atomic_t
 _POINTERS = ("DW_TAG_pointer_type", "DW_TAG_reference_type", "DW_TAG_rvalue_reference_type")
 # The deepest comparison is of the data behind a descriptor behind an unranked descriptor. This also ends cycles.
 _POINTER_DEPTH = 3
+_SECTION_STEP = 1 << 32
+_SHF_EXECINSTR = 4
+_VALUE_OFFSET = 8  # of `st_value` in an entry of a 64-bit symbol table
 
 
 def read_prototypes(file: ElfFile) -> dict[str, Prototype]:
     """The functions that a file defines, by symbol, aliases included. Damaged debug information gives none."""
     try:
-        described = {symbol: unit.prototype(die) for unit in _units(file) for symbol, die in unit.functions()}
+        units = _units(file.content) if file.has_debug_info else []
+        described = {symbol: unit.prototype(die) for unit in units for symbol, die in unit.functions()}
     except Exception:  # on damaged input, pyelftools raises whatever its parsers happen to hit
         return {}
     functions = [symbol for symbol in file.symbols.values() if symbol.is_function]
@@ -38,33 +44,35 @@ def read_prototypes(file: ElfFile) -> dict[str, Prototype]:
 def source_position(file: ElfFile, symbol: str, offset: int) -> FilePosition | None:
     """The C line of the instruction that lies `offset` bytes into a function."""
     try:
-        return _source_position(file, file.symbols[symbol], max(offset, 0))
+        content, section_step = _with_sections_apart(file.content)
+        section, start = file.symbols[symbol].address
+        address = section * section_step + start + max(offset, 0)
+        for unit in _units(content) if file.has_debug_info else ():
+            for row, following in itertools.pairwise(unit.line_rows()):
+                if not row.end_sequence and row.address <= address < following.address:
+                    return unit.position(row.file, row.line, row.column)
     except Exception:
         return None
+    return None
 
 
-def _source_position(file: ElfFile, function: Symbol, offset: int) -> FilePosition | None:
-    start, prototype = function.address[1], read_prototypes(file).get(function.name)
-    declared = prototype.position.line if prototype and prototype.position else 0
-    # In a relocatable object every section starts at 0, so sequences of rows overlap. The function's own sequence has
-    # a row at its start, and of several such the one nearest to its declaration wins.
-    candidates = [
-        (abs(first.line - declared), unit, rows)
-        for unit in _units(file)
-        for rows in unit.line_sequences()
-        if rows[-1].address >= start + function.size and (first := next((r for r in rows if r.address == start), None))
-    ]
-    if not candidates:
-        return None
-    _, unit, rows = min(candidates, key=lambda candidate: candidate[0])
-    row = next(row for row in reversed(rows[:-1]) if row.address <= start + offset)
-    return unit.position(row.file, row.line, row.column)
+def _with_sections_apart(content: bytes) -> tuple[bytes, int]:
+    """In a relocatable object every section starts at 0. This moves each to its index times the step returned."""
+    elf = open_elf(content)
+    if elf["e_type"] != "ET_REL" or elf.elfclass != 64:
+        return content, 0
+    moved = bytearray(content)
+    for table in elf.iter_sections("SHT_SYMTAB"):
+        for number, entry in enumerate(table.iter_symbols()):
+            section = entry["st_shndx"]
+            if isinstance(section, int) and elf.get_section(section)["sh_flags"] & _SHF_EXECINSTR:
+                place = table["sh_offset"] + number * table["sh_entsize"] + _VALUE_OFFSET
+                struct.pack_into("<Q", moved, place, entry["st_value"] + section * _SECTION_STEP)
+    return bytes(moved), _SECTION_STEP
 
 
-def _units(file: ElfFile) -> list[_Unit]:
-    if not file.has_debug_info:
-        return []
-    debug_info = open_elf(file.content).get_dwarf_info(follow_links=False)
+def _units(content: bytes) -> list[_Unit]:
+    debug_info = open_elf(content).get_dwarf_info(follow_links=False)
     return [_Unit(debug_info, unit) for unit in debug_info.iter_CUs()]
 
 
@@ -108,14 +116,8 @@ class _Unit:
             _name(die), self._type_of(die, _POINTER_DEPTH), parameters, is_variadic, self._declared_at(die)
         )
 
-    def line_sequences(self) -> Iterator[list[Any]]:
-        rows: list[Any] = []
-        for entry in self._lines.get_entries() if self._lines else ():
-            if entry.state is not None:
-                rows.append(entry.state)
-                if entry.state.end_sequence:
-                    yield rows
-                    rows = []
+    def line_rows(self) -> list[Any]:
+        return [entry.state for entry in self._lines.get_entries() if entry.state] if self._lines else []
 
     def position(self, file_number: int, line: int, column: int) -> FilePosition | None:
         if self._lines is None or not line:
