@@ -20,7 +20,7 @@ from halflow_runner.values.showing import spell
 
 _IGNORED = "(ignored)"
 _CHECK_ATOL = 1e-4
-_MOST_EXPECTED_BYTES = 1 << 26
+_MOST_EXPECTED_BYTES = 1 << 24
 
 
 def judge_check_op(op: Op, values: Sequence[Array]) -> Expectation:
@@ -82,7 +82,7 @@ def _judge(expected: Expected, actual: Array, position: int, name: str, reader: 
             raise InputError(f"expected output {position}: {error}") from None
         return Expectation(False, f"the expected value cannot be read: {error}", expected.span, position)
     difference = first_difference(compared, wanted, tolerance_for(actual.element), actual.data.shape)
-    is_sent = difference is not None and compared is actual and wanted.data.nbytes <= _MOST_EXPECTED_BYTES
+    is_sent = compared is actual and wanted.data.nbytes <= _MOST_EXPECTED_BYTES
     message = f"{name}: {difference or 'as expected'}"
     return Expectation(difference is None, message, expected.span, position, wanted.to_tensor() if is_sent else None)
 
