@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+SOURCES := api compiler lsp parser runner
 
 .PHONY: demo test test-editors test-install lint docs vsix bench
 
@@ -40,8 +41,10 @@ $(BIN)/python:
 
 .venv/installed: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet --editable .
+	$(BIN)/python -m compileall -q $(SOURCES)
 	@touch $@
 
 .venv/installed-dev: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(BIN)/python -m compileall -q $(SOURCES)
 	@touch $@ .venv/installed

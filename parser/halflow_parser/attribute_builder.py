@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from lark import Token, Transformer, v_args
-
 from halflow_parser import affine, attributes, limits, notes, scanner, types
 from halflow_parser.attributes import Attribute
+from halflow_parser.grammars import Token
 from halflow_parser.scanner import ParseError
 from halflow_parser.types import Type
 
@@ -16,8 +15,7 @@ _Unbound = int | Token | tuple[str, "_Unbound", "_Unbound"]
 
 
 def _error(token: Token, message: str) -> ParseError:
-    start = token.start_pos or 0
-    return ParseError(message, start, start + max(len(token), 1))
+    return ParseError(message, token.start, token.start + max(len(token), 1))
 
 
 def _sizes(shape: Token) -> list[str]:
@@ -28,7 +26,7 @@ def _ranked(shape: Token) -> types.Shape:
     sizes = _sizes(shape)
     if not all(size == "?" or size.isdigit() for size in sizes):
         raise _error(shape, "a size is a number or `?`")
-    return tuple(None if size == "?" else scanner.to_integer(size, shape.start_pos or 0) for size in sizes)
+    return tuple(None if size == "?" else scanner.to_integer(size, shape.start) for size in sizes)
 
 
 def _bind(expression: _Unbound, scope: dict[str, affine.AffineExpr], depth: int = 0) -> affine.AffineExpr:
@@ -51,8 +49,7 @@ def _scope(variables: _Variables) -> dict[str, affine.AffineExpr]:
     return scope
 
 
-@v_args(inline=True)
-class AttributeBuilder(Transformer[Token, Any]):
+class AttributeBuilder:
     def built(self, token: Token) -> Any:
         return token.value
 
@@ -92,7 +89,7 @@ class AttributeBuilder(Transformer[Token, Any]):
         if "?" in sizes or "*" in sizes:
             raise _error(shape, "a vector's sizes must be numbers")
         scalable = tuple(dim for dim, size in enumerate(sizes) if size.startswith("["))
-        numbers = tuple(scanner.to_integer(size.strip("[]"), shape.start_pos or 0) for size in sizes)
+        numbers = tuple(scanner.to_integer(size.strip("[]"), shape.start) for size in sizes)
         return types.VectorType(numbers, element, scalable)
 
     def dispatch_tensor_type(self, access: Token, bound: Type) -> Type:
@@ -103,7 +100,7 @@ class AttributeBuilder(Transformer[Token, Any]):
         return bound if bound == types.UNKNOWN else types.DispatchTensorType((), bound, str(access))
 
     def integer(self, token: Token) -> int:
-        return scanner.to_integer(token, token.start_pos or 0)
+        return scanner.to_integer(token, token.start)
 
     def negative_integer(self, token: Token) -> int:
         return -self.integer(token)
@@ -154,7 +151,7 @@ class AttributeBuilder(Transformer[Token, Any]):
         return key, value or attributes.UNIT
 
     def key(self, token: Token) -> Any:
-        return str(token) if token.type in ("NAME", "SCALAR_TYPE") or token[0].isalpha() else token.value
+        return str(token) if token.kind in ("NAME", "SCALAR_TYPE") or token[0].isalpha() else token.value
 
     def parameters(self, *items: tuple[str | None, Attribute]) -> tuple[tuple[str | None, Attribute], ...]:
         return items

@@ -6,10 +6,9 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from lark import Token
-
 from halflow_parser import scanner
 from halflow_parser.attributes import UNIT, Attribute, DialectAttr, IntegerAttr, OpaqueAttr, TypeAttr
+from halflow_parser.grammars import Token, make_token
 from halflow_parser.scanner import ParseError, ascii_pattern
 from halflow_parser.types import I1, INDEX, UNKNOWN, DialectType, FloatType, IntegerType, Type
 
@@ -113,10 +112,9 @@ class AttributeLexer:
 
     def _token(self, kind: str, value: Any = None) -> Token:
         is_huge = self._position - self._start > 200 and value is not None
-        token = Token(kind, self._text[self._start : self._start + 20 if is_huge else self._position], self._start)
-        if value is not None:
-            token.value = value
-        return token
+        return make_token(
+            kind, self._text[self._start : self._start + 20 if is_huge else self._position], self._start, value
+        )
 
     def _take_brackets(self, find_end: Callable[[str, int, int], int] = scanner.brackets_end) -> int:
         """Moves past the brackets that come next, and gives their start."""

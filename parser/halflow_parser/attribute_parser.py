@@ -1,19 +1,16 @@
-"""Parses the text of one type or attribute with lark, remembering the answers: files repeat them endlessly."""
+"""Parses the text of one type or attribute, remembering the answers: files repeat them endlessly."""
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
-
-from lark import Lark, Token, UnexpectedToken
-from lark.lexer import Lexer
 
 from halflow_parser import notes
 from halflow_parser.attribute_builder import AttributeBuilder
 from halflow_parser.attribute_lexer import AttributeLexer
 from halflow_parser.attributes import Attribute, DialectAttr, OpaqueAttr
-from halflow_parser.grammars import load_grammar
+from halflow_parser.grammars import END, Grammar, UnexpectedToken
 from halflow_parser.scanner import ParseError
 
 # We know these well enough to call a body that we cannot read a mistake.
@@ -26,20 +23,9 @@ _MOST_REMEMBERED = 50_000
 _memory: dict[tuple[object, ...], tuple[Any, object]] = {}
 
 
-class ReadyTokens(Lexer):
-    """Lets lark take tokens that are already cut."""
-
-    def __init__(self, _configuration: object) -> None:
-        pass
-
-    def lex(self, tokens: Iterator[Token]) -> Iterator[Token]:  # type: ignore[override]
-        return tokens
-
-
 @functools.cache
-def _grammar() -> Lark:
-    start = ["type", "attribute", "parameters"]
-    return load_grammar("attributes", lexer=ReadyTokens, start=start, transformer=AttributeBuilder())
+def _grammar() -> Grammar:
+    return Grammar("attributes", ["type", "attribute", "parameters"], AttributeBuilder())
 
 
 def parse_piece(rule: str, text: str, aliases: Mapping[str, Attribute]) -> Any:
@@ -58,12 +44,12 @@ def parse_piece(rule: str, text: str, aliases: Mapping[str, Attribute]) -> Any:
 def _parse(rule: str, text: str, start: int, end: int, aliases: Mapping[str, Attribute]) -> Any:
     lexer = AttributeLexer(text, aliases, functools.partial(_dialect_attribute, text, aliases))
     try:
-        return _grammar().parse(lexer.tokens(start, end), start=rule)  # type: ignore[arg-type]
+        return _grammar().parse(lexer.tokens(start, end), rule)
     except UnexpectedToken as error:
         noun = "type" if rule == "type" else "attribute"
-        if error.token.type == "$END":
+        if error.token.kind == END:
             raise ParseError(f"this {noun} is not complete", max(end - 1, start)) from None
-        at = error.token.start_pos or 0
+        at = error.token.start
         wants_type = "SCALAR_TYPE" in error.expected and "NAME" not in error.expected
         message = (
             f"expected a type, found `{error.token}`" if wants_type else f"unexpected `{error.token}` in this {noun}"

@@ -1,4 +1,4 @@
-"""Takes types and attributes from the text: finds where each ends, and has lark parse it."""
+"""Takes types and attributes from the text: finds where each ends, and has the grammar parse it."""
 
 from __future__ import annotations
 

@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 import functools
+import re
 from typing import Any
 
-from lark import Lark, Token, Transformer, v_args
 from msgspec import Struct
 
-from halflow_parser.grammars import load_grammar
+from halflow_parser.grammars import Grammar, Token, make_token
+
+_TOKEN = re.compile(
+    r"(?P<LITERAL>`[^`]+`)|(?P<VARIABLE>\$\w+)|(?P<CALL>[a-z-]+\()|(?P<WORD>[\w.-]+)|(?P<REPEAT>[?*])"
+    r"|(?P<_LPAR>\()|(?P<_RPAR>\))|(?P<_COMMA>,)|(?P<_BAR>\|)|\S"
+)
 
 
 class Literal(Struct, frozen=True):
@@ -36,9 +41,8 @@ class Group(Struct, frozen=True):
 Element = Literal | Variable | Directive | Group
 
 
-@v_args(inline=True)
-class _Builder(Transformer[Token, Any]):
-    def start(self, *elements: Element) -> tuple[Element, ...]:
+class _Builder:
+    def sequence(self, *elements: Element) -> tuple[Element, ...]:
         return elements
 
     def literal(self, token: Token) -> Element:
@@ -55,11 +59,12 @@ class _Builder(Transformer[Token, Any]):
 
 
 @functools.cache
-def _grammar() -> Lark:
-    return load_grammar("formats", transformer=_Builder())
+def _grammar() -> Grammar:
+    return Grammar("formats", ["sequence"], _Builder())
 
 
 @functools.cache
 def parse_format(text: str) -> tuple[Element, ...]:
-    elements: Any = _grammar().parse(text)
-    return tuple(elements)
+    tokens = (make_token(match.lastgroup or "", match[0], match.start()) for match in _TOKEN.finditer(text))
+    elements: tuple[Element, ...] = _grammar().parse(tokens, "sequence")
+    return elements

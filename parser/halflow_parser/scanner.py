@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from typing import cast
 
 from halflow_parser import limits, notes
 
@@ -23,8 +24,18 @@ def certain(error: ParseError) -> ParseError:
     return error
 
 
+class _LazyPattern:
+    def __init__(self, pattern: str) -> None:
+        self.pattern = pattern
+
+    def __getattr__(self, name: str) -> object:
+        method = vars(self)[name] = getattr(re.compile(self.pattern, re.ASCII), name)
+        return method
+
+
 def ascii_pattern(pattern: str) -> re.Pattern[str]:
-    return re.compile(pattern, re.ASCII)
+    """Compiled on first use: compiling them all would double the time that a small file takes."""
+    return cast("re.Pattern[str]", _LazyPattern(pattern))
 
 
 # Possessive repeats throughout: backtracking over a long literal takes gigabytes.
