@@ -8,7 +8,7 @@ from pathlib import Path
 
 from halflow_compiler.checks.registry import load_checks
 from halflow_compiler.diagnostics import RULES
-from halflow_compiler.lower.registry import runnable_ops
+from halflow_compiler.lower.program import runnable_ops
 from halflow_parser.definitions import all_definitions
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"

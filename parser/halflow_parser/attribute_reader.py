@@ -15,6 +15,7 @@ from halflow_parser.attributes import (
     Attribute,
     DenseAttr,
     DialectAttr,
+    Excerpt,
     IntegerAttr,
     OpaqueAttr,
     ResourceAttr,
@@ -32,6 +33,7 @@ _NUMBER = ascii_pattern(rf"-?\s*+(?:{scanner.NUMBER_TEXT})")
 _MORE_FLAGS = ascii_pattern(rf"(?:\s*+\|\s*+{scanner.NAME_TEXT})++")
 _SPACED_BRACKET = ascii_pattern(r"(?:tensor|memref|vector|complex|affine_map|affine_set|array)\s++<")
 _ELEMENTS = ascii_pattern(r"dense(?:_resource)?(?=\s*+<)")
+_LONGEST_COPY = 100_000
 _scalars: dict[str, Type] = {}
 
 
@@ -39,6 +41,9 @@ class AttributeReader(Cursor):
     def __init__(self, text: str, start: int, end: int, aliases: AliasScope) -> None:
         super().__init__(text, start, end)
         self.aliases = aliases
+        self.may_keep_text = (
+            False  # true for a whole document; else each edit could keep another copy of the file alive
+        )
         self.op = Op(INVALID)  # the op being read, which gets the notes
         self.origin = start  # where that op starts
 
@@ -131,9 +136,12 @@ class AttributeReader(Cursor):
         if self.character != "<":
             raise self.expected("`<`")
         self.move_past(scanner.dense_end(self.text, opener, self.end))
-        body = without_comments(self.text[opener + 1 : self.token_end - 1])
+        body = Excerpt(self.text, opener + 1, self.token_end - 1)
         type_ = TensorType(buffer.shape, buffer.element) if isinstance(buffer, ShapedType) else buffer
-        return DenseAttr(body, type_) if word == "dense" else ResourceAttr(body, type_)
+        if word != "dense":
+            return ResourceAttr(str(body).strip(' "'), type_)
+        is_weights = len(body) > _LONGEST_COPY and self.text[body.start] == self.text[body.end - 1] == '"'
+        return DenseAttr(body if is_weights and self.may_keep_text else without_comments(str(body)), type_)
 
     def note_aliases(self, start: int, end: int) -> dict[str, Attribute]:
         """The values of the aliases in a range. Those that are not defined get a note."""

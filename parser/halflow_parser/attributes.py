@@ -125,11 +125,29 @@ class DialectAttr(Attribute, frozen=True):
         return f"{'#' if self.name else ''}{self.name}{f'<{body}>' if body else ''}{suffix}"
 
 
+class Excerpt(Struct, frozen=True):
+    """A part of a file's text that is too long to copy."""
+
+    text: str
+    start: int
+    end: int
+
+    def __str__(self) -> str:
+        return self.text[self.start : self.end]
+
+    def __len__(self) -> int:
+        return self.end - self.start
+
+
 class DenseAttr(Attribute, frozen=True):
     """The literal stays text, as it may be hundreds of megabytes: `1.0`, `[[1, 2], [3, 4]]` or `"0x..."`."""
 
-    literal: str
+    spelling: str | Excerpt
     type: Type
+
+    @property
+    def literal(self) -> str:
+        return str(self.spelling)
 
     def __str__(self) -> str:
         return f"dense<{self.literal}> : {self.type}"

@@ -14,6 +14,7 @@ from halflow_parser.structure import Parser
 
 SEPARATOR_MARK = "// -----"
 SPLIT_FLAG = "split-input-file"
+_SEARCH_STEP = 1 << 21
 _REST_OF_LINE = re.compile(r"[^\n\r]*")
 
 
@@ -26,19 +27,27 @@ class Chunk(NamedTuple):
 def split(text: str) -> Iterator[Chunk]:
     """A line of just `// -----` splits any file. In a lit test, so does any line that starts like it."""
     start, is_dump, is_lit_test = 0, False, None
-    position = text.find(SEPARATOR_MARK)
+    position = _find(text, SEPARATOR_MARK, 0)
     while position >= 0:
         rest = _REST_OF_LINE.match(text, position + len(SEPARATOR_MARK))
         assert rest is not None
         column = scanner.indentation(text, position)
         starts_dump = rest[0].startswith("// IR Dump") and column >= 0
         if is_lit_test is None:
-            is_lit_test = SPLIT_FLAG in text
+            is_lit_test = _find(text, SPLIT_FLAG, 0) >= 0
         if starts_dump or (column == 0 and not rest[0].strip()) or (is_lit_test and column >= 0):
             yield Chunk(start, position, is_dump)
             start, is_dump = position, starts_dump
-        position = text.find(SEPARATOR_MARK, rest.end())
+        position = _find(text, SEPARATOR_MARK, rest.end())
     yield Chunk(start, len(text), is_dump)
+
+
+def _find(text: str, word: str, start: int) -> int:
+    """In steps, since no other thread can run during one search."""
+    for step in range(start, len(text), _SEARCH_STEP):
+        if (found := text.find(word, step, step + _SEARCH_STEP + len(word))) >= 0:
+            return found
+    return -1
 
 
 def parse_document(source: HasText, chunk: Chunk) -> Document:
@@ -58,7 +67,7 @@ def _parse(source: HasText, chunk: Chunk, *, trusts_indentation: bool) -> Docume
     document.regions.append(region)
 
     parser = Parser(source.text, chunk.start, chunk.end, AliasScope({}, 0), trusts_indentation=trusts_indentation)
-    parser.op = document
+    parser.op, parser.may_keep_text = document, True
     while parser.character:
         block.ops.append(parser.read_op(block))
     document.unclosed = parser.unclosed

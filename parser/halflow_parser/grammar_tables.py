@@ -26,7 +26,7 @@ def build_tables(text: str, starts: list[str]) -> Any:
 
 
 def _plain_rule(rule: Rule) -> tuple[str, int, list[int | None], bool, str]:
-    """Shapes children as lark does: `_TOKEN`s are dropped, `_rule`s spliced in (`~index`), and a missing `[x]` is None."""
+    """Picks children as lark does: a `_TOKEN` is dropped, a `_rule` spliced in (`~index`), a missing `[x]` None."""
     picks: list[int | None] = []
     symbols = iter(enumerate(rule.expansion))
     for is_missing in rule.options.empty_indices or [False] * len(rule.expansion):

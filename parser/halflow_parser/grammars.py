@@ -47,21 +47,23 @@ class Grammar:
     def __init__(self, name: str, starts: list[str], builder: object) -> None:
         text = (Path(__file__).parent / "grammar" / f"{name}.lark").read_text(encoding="utf-8")
         self._actions, rules, self._entries = _cached_tables(name, text, starts)
-        self._rules = [(*rule, getattr(builder, method, None)) for *rule, method in rules]
+        self._rules: list[Any] = [(*rule, getattr(builder, method, None)) for *rule, method in rules]
 
     def parse(self, tokens: Iterable[Token], start: str) -> Any:
         first, last = self._entries[start]
         states: list[int] = [first]
         values: list[Any] = []
         for token in (*tokens, make_token(END, "", -1)):
-            while (action := self._actions[states[-1]].get(token.kind)) is not None and action < 0:
+            while token.kind != END or states[-1] != last:
+                action = self._actions[states[-1]].get(token.kind)
+                if action is None:
+                    raise UnexpectedToken(token, self._actions[states[-1]])
+                if action >= 0:
+                    states.append(action)
+                    values.append(token)
+                    break
                 self._reduce(~action, states, values)
-                if states[-1] == last and token.kind == END:
-                    return values[0]
-            if action is None:
-                raise UnexpectedToken(token, self._actions[states[-1]])
-            states.append(action)
-            values.append(token)
+        return values[0]
 
     def _reduce(self, rule: int, states: list[int], values: list[Any]) -> None:
         origin, size, picks, passes_single_child, build = self._rules[rule]

@@ -88,6 +88,14 @@ def test_resources_are_kept_as_text():
     assert document.resources == {"w": "0x04000000AABB", "v 2": "0x04000000"}
 
 
+def test_weights_are_not_copied():
+    literal = f'"0x{"AB" * 100_000}"'
+    document = parse(f"arith.constant dense<{literal}> : tensor<100000xi8>")
+    weights = document.children[0].attributes["value"]
+    assert weights.spelling.text is document.text
+    assert weights.literal == literal
+
+
 def test_types_kept_as_text_never_surely_differ():
     assert not ty.surely_differ(read("!a.b<1,2>", "!"), read("!a.b<1, 0x2>", "!"))
     assert ty.surely_differ(read("memref<4xf32>", "!"), read("memref<4xf32, strided<[2]>>", "!"))

@@ -6,6 +6,7 @@ from halflow_parser import notes, scanner
 from halflow_parser.attributes import DYNAMIC, ArrayAttr, Attribute, IntegerAttr
 from halflow_parser.directives.attributes import affine_map_from
 from halflow_parser.directives.registry import directive
+from halflow_parser.ir import Use
 from halflow_parser.op_reader import OpReader
 from halflow_parser.scanner import ascii_pattern
 from halflow_parser.types import I1
@@ -107,7 +108,9 @@ def map_operands(reader: OpReader, attribute: str, group: str) -> None:
 def affine_subscripts(reader: OpReader) -> None:
     """`[%i + 1, symbol(%n)]` becomes a map and its operands."""
     start = reader.position
-    dims, symbols, pieces = [], [], []
+    dims: list[Use] = []
+    symbols: list[Use] = []
+    pieces: list[str] = []
     reader.expect("[")
     while not reader.accept("]"):
         if symbol := reader.peek(_SYMBOL_CALL):

@@ -18,7 +18,7 @@ def literal_mistake(value: Attribute | None, location: Location) -> str | None:
         return f"{value.value} is a float, but its type is {value.type}"
     if isinstance(value, IntegerAttr) and "0x" not in location.text and "#" not in location.text:
         return _integer_mistake(value.value, value.type)
-    if isinstance(value, DenseAttr) and isinstance(value.type, ShapedType) and len(value.literal) < _LONGEST_CHECKED:
+    if isinstance(value, DenseAttr) and isinstance(value.type, ShapedType) and len(value.spelling) < _LONGEST_CHECKED:
         return _dense_mistake(value.literal, value.type)
     return None
 

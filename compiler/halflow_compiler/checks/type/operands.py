@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from halflow_compiler.checks.registry import ANY_OP, Context, check
 from halflow_compiler.checks.type.constraints import broken_constraints
-from halflow_compiler.checks.type.parts import Part, has_type_errors, parts_of
+from halflow_compiler.checks.type.parts import Part, has_type_errors, parts_of, type_of
 from halflow_compiler.diagnostics import Diagnostic, Severity, rule
 from halflow_parser import types
 from halflow_parser.ir import Op
@@ -44,6 +44,8 @@ _CLASSES: dict[str, tuple[str, Callable[[Type], bool]]] = {
     "shaped": ("a memref or a tensor", lambda type_: isinstance(type_, types.MemRefType | types.TensorType)),
     "dispatch-tensor": ("a dispatch tensor", _container(types.DispatchTensorType)),
 }
+_MOST_REMEMBERED = 20_000
+_found_right: set[tuple[object, ...]] = set()
 _TWINS = {"addi": "addf", "subi": "subf", "muli": "mulf", "divsi": "divf", "remsi": "remf", "cmpi": "cmpf"}
 _TWINS |= {"maxsi": "maximumf", "minsi": "minimumf", "extsi": "extf", "trunci": "truncf"}
 _TWINS |= {float_op: integer_op for integer_op, float_op in _TWINS.items()}
@@ -54,11 +56,25 @@ def operand_types(op: Op, _context: Context) -> Iterator[Diagnostic]:
     """One report for an op at most, since the later ones would follow from the first."""
     if not op.understood or op.definition is None or not op.definition.types or has_type_errors(op):
         return
+    shape = _shape_of(op)
+    if shape in _found_right:
+        return
     parts = parts_of(op)
     slots = (*op.definition.signature.operands, *op.definition.signature.results)
     found = next(_wrong_kinds(op, slots, parts), None) or next(broken_constraints(op, parts), None)
     if found:
         yield found
+    elif "value" not in op.attributes:  # a constant may be huge, and how it is spelled matters
+        if len(_found_right) > _MOST_REMEMBERED:
+            _found_right.clear()
+        _found_right.add(shape)
+
+
+def _shape_of(op: Op) -> tuple[object, ...]:
+    """All that the verdict depends on. A file has many ops, but few of these."""
+    attributes = () if "value" in op.attributes else op.attributes.items()
+    operands, results = map(type_of, op.uses), (result.type for result in op.results)
+    return op.name, op.is_generic, *map(len, op.groups.values()), *operands, None, *results, *attributes
 
 
 def _wrong_kinds(op: Op, slots: tuple[Slot, ...], parts: dict[str, list[Part]]) -> Iterator[Diagnostic]:
