@@ -59,13 +59,13 @@ class ParsedText:
             start, end, text = self._read(lines, change)
             lines.update(lines.text[:start] + text + lines.text[end:], start, end, start + len(text))
             applied.append(AppliedEdit(start, end, start + len(text)))
-        self._edit(*_difference(self.lines.text, lines.text))
+        self._edit(*difference(self.lines.text, lines.text))
         return applied
 
     def _read(self, lines: LineIndex, change: Change) -> tuple[int, int, str]:
         if isinstance(change, types.TextDocumentContentChangePartial):
             return (*self._encoding.span(lines, change.range), change.text)
-        return _difference(lines.text, change.text)
+        return difference(lines.text, change.text)
 
     def _edit(self, start: int, end: int, text: str) -> None:
         before = self.lines.text
@@ -88,8 +88,8 @@ class ParsedText:
             self.analysis, self.failure, self.lines = Analysis("", self._path), error, LineIndex(text)
 
 
-def _difference(old: str, new: str) -> tuple[int, int, str]:
-    """One edit that turns a text into another, so that editors which send whole texts are served incrementally."""
+def difference(old: str, new: str) -> tuple[int, int, str]:
+    """The shortest single edit that turns one text into another."""
     shorter = min(len(old), len(new))
     prefix = _longest_run(shorter, lambda a, b: old[a:b] == new[a:b])
     suffix = _longest_run(

@@ -7,9 +7,13 @@ import logging
 import os
 import signal
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from typing import NoReturn
 
-from halflow_lsp import memory, runs, sync
+from lsprotocol import types
+
+from halflow_compiler.checks.registry import load_checks
+from halflow_lsp import runs, sync
 from halflow_lsp.features import (
     c_actions,
     completion,
@@ -26,13 +30,15 @@ from halflow_lsp.features import (
     slot_hints,
     workspace_symbols,
 )
+from halflow_lsp.memory import tame_collector
 from halflow_lsp.server import Server
 from halflow_lsp.transport import serve_stdio
+
+_THREADS = 64  # so that a few large files cannot keep the others waiting
 
 # Hovers and code actions are listed in this order.
 _PARTS = (
     sync,
-    memory,
     shared,
     hover,
     quick_fixes,
@@ -55,6 +61,12 @@ def create_server() -> Server:
     server = Server()
     for part in _PARTS:
         part.register(server)
+
+    @server.feature(types.INITIALIZED)
+    def initialized(_params: types.InitializedParams) -> None:
+        load_checks()  # or the threads of the first files would race to import them
+        tame_collector(server)
+
     return server
 
 
@@ -65,9 +77,11 @@ def serve() -> NoReturn:
     # A request needs the interpreter several times, and waits this long each time while a thread parses.
     sys.setswitchinterval(0.001)
     server = create_server()
+    loop = asyncio.new_event_loop()
+    loop.set_default_executor(ThreadPoolExecutor(_THREADS))
     status = 1
     try:
-        asyncio.new_event_loop().run_until_complete(serve_stdio(server.protocol))
+        loop.run_until_complete(serve_stdio(server.protocol))
     except SystemExit as request:
         status = 1 if request.code else 0
     except KeyboardInterrupt:

@@ -10,8 +10,6 @@ import asyncio
 import gc
 import sys
 
-from lsprotocol import types
-
 from halflow_lsp.open_file import OpenFile
 from halflow_lsp.server import Server
 
@@ -19,15 +17,12 @@ _NEVER = 2**31 - 1
 _QUIET_TIME = 10.0  # seconds
 
 
-def register(server: Server) -> None:
+def tame_collector(server: Server) -> None:
+    gc.freeze()
+    gc.set_threshold(5000, 2, _NEVER)
     collector = _Collector(server)
     server.hooks.closed.append(collector.note_closed)
-
-    @server.feature(types.INITIALIZED)
-    def start(_params: types.InitializedParams) -> None:
-        gc.freeze()
-        gc.set_threshold(5000, 2, _NEVER)
-        server.spawn(collector.collect_when_quiet())
+    server.spawn(collector.collect_when_quiet())
 
 
 class _Collector:

@@ -48,6 +48,14 @@ async def test_a_quick_fix_is_offered_at_once_anywhere_on_its_line(file):
     assert file.text == SAMPLE
 
 
+async def test_all_safe_fixes_at_once(editor, tmp_path):
+    old = SAMPLE.replace("constant.load layout(#layout) ordinal(0)", "constant.load[0]")
+    old = old.replace("constant.load layout(#layout) ordinal(1)", "constant.load[1]")
+    file = await open_sample(editor, tmp_path, old)
+    file.apply((await action(file, "load[1]", "Apply the")).edit)
+    assert file.text == SAMPLE
+
+
 @pytest.mark.parametrize("line_end", ["\n", "\r\n"])
 async def test_extract_a_layout(editor, tmp_path, line_end):
     file = await open_sample(editor, tmp_path, SAMPLE.replace("\n", line_end))

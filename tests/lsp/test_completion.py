@@ -1,8 +1,11 @@
 import re
+import subprocess
 
 import pytest
 from lsprotocol import types
 
+from halflow_compiler.verifier import iree_tool
+from halflow_lsp.features.completion.snippets import DISPATCH_TEMPLATES
 from support.lsp import CURSOR, editor_fixture
 from support.lsp_sample import WIDE_OP, sample_fixture
 
@@ -139,6 +142,14 @@ async def test_the_snippet_for_a_whole_dispatch_is_correct_and_runs(editor, tmp_
         "halflow.runDispatch", {"uri": file.uri, "function": "scale", "inputs": ["3xf32=1 2 3"]}
     )
     assert answer["results"] == ["3xf32=2 4 6"]
+
+
+@pytest.mark.iree
+async def test_iree_compiles_the_snippet_for_a_whole_dispatch():
+    flags = ["--iree-hal-target-device=local", "--iree-hal-local-target-device-backends=llvm-cpu"]
+    text = expand(DISPATCH_TEMPLATES["dispatch"][1])
+    done = subprocess.run([iree_tool("iree-compile"), *flags, "-"], input=text.encode(), capture_output=True)
+    assert done.returncode == 0, done.stderr
 
 
 async def test_the_snippet_for_a_c_dispatch_lacks_only_its_stub(editor, tmp_path):

@@ -6,6 +6,9 @@ from collections.abc import Iterator
 
 from lsprotocol import types
 
+from halflow_compiler.diagnostics import Diagnostic, Fix
+from halflow_compiler.fixes import apply_fixes
+from halflow_lsp.changes import difference
 from halflow_lsp.diagnostics import to_lsp
 from halflow_lsp.open_file import OpenFile
 from halflow_lsp.server import Server
@@ -20,16 +23,29 @@ def _quick_fixes(file: OpenFile, span: Span) -> Iterator[types.CodeAction]:
     """Those on the selected lines, as terminal editors ask with the cursor wherever it is on the line."""
     lines = file.lines
     first, last = lines.line_start(lines.line_of(span.start)), lines.line_end(lines.line_of(span.end))
-    offered = set()
+    offered: dict[Fix, Diagnostic] = {}
     for diagnostic in file.diagnostics or ():
         start, end = diagnostic.location.span
         for fix in diagnostic.fixes if start <= last and end >= first else ():
-            if fix not in offered:
-                offered.add(fix)
-                yield types.CodeAction(
-                    fix.title,
-                    types.CodeActionKind.QuickFix,
-                    diagnostics=[to_lsp(file, diagnostic)],
-                    is_preferred=fix.keeps_meaning or len(diagnostic.fixes) == 1,
-                    edit=file.workspace_edit(fix.edits),
-                )
+            offered.setdefault(fix, diagnostic)
+    for fix, diagnostic in offered.items():
+        yield types.CodeAction(
+            fix.title,
+            types.CodeActionKind.QuickFix,
+            diagnostics=[to_lsp(file, diagnostic)],
+            is_preferred=fix.keeps_meaning or len(diagnostic.fixes) == 1,
+            edit=file.workspace_edit(fix.edits),
+        )
+    if any(fix.keeps_meaning for fix in offered) and not file.is_large:
+        yield from _all_safe_fixes(file)
+
+
+def _all_safe_fixes(file: OpenFile) -> Iterator[types.CodeAction]:
+    safe = (next((fix for fix in each.fixes if fix.keeps_meaning), None) for each in file.diagnostics or ())
+    text, count = apply_fixes(file.text, filter(None, safe))
+    if count > 1:
+        start, end, new = difference(file.text, text)
+        edit = types.WorkspaceEdit({file.uri: [types.TextEdit(file.range(Span(start, end)), new)]})
+        yield types.CodeAction(
+            f"Apply the {count} fixes in this file that keep its meaning", types.CodeActionKind.QuickFix, edit=edit
+        )
