@@ -92,9 +92,8 @@ class AttributeBuilder:
         numbers = tuple(scanner.to_integer(size.strip("[]"), shape.start) for size in sizes)
         return types.VectorType(numbers, element, scalable)
 
-    def dispatch_tensor_type(self, access: Token, bound: Type) -> Type:
-        if access not in ("readonly", "writeonly", "readwrite"):
-            raise _error(access, f"expected `readonly`, `writeonly` or `readwrite`, found `{access}`")
+    def dispatch_tensor_type(self, word: Token, bound: Type) -> Type:
+        access = word if word in ("readonly", "writeonly") else "readwrite"  # as IREE reads any other word
         if isinstance(bound, types.TensorType):
             return types.DispatchTensorType(bound.shape, bound.element, str(access), bound.encoding)
         return bound if bound == types.UNKNOWN else types.DispatchTensorType((), bound, str(access))

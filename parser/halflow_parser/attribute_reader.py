@@ -77,11 +77,14 @@ class AttributeReader(Cursor):
             _scalars[word[0]] = scalar
             self.move_past(word.end())
             return scalar
-        end = self._word_end(word.end())
-        if end == word.end() and word[0][0] != "!":
+        if word[0][0] != "!" and not self.text.startswith("<", word.end()) and not self.peek(_SPACED_BRACKET):
             raise self.expected("a type")
-        self.move_past(end)
-        type_: Type = self._parse("type", start)
+        try:
+            self.move_past(self._word_end(word.end()))
+            type_: Type = self._parse("type", start)
+        except ParseError as error:
+            error.is_certain |= word[0] in ("tensor", "memref", "vector")
+            raise
         return type_
 
     def function_type(self) -> FunctionType:

@@ -77,6 +77,11 @@ CASES = [
     ("%r = util.global.load @fixed : f32", "type/global"),
     ("%r = memref.get_global @table : memref<5xf32>", "type/global"),
     (generic("#id, #id", PARALLEL, T, T), None),
+    (generic("#id, #id", '["paralel"]', T, T), "type/indexing-map"),
+    (
+        "%e = tensor.empty() : tensor<2x2xf32> %r = linalg.pack %t inner_dims_pos = [1] inner_tiles = [2] into %e : tensor<4xf32> -> tensor<2x2xf32>",
+        "type/indexing-map",
+    ),
     (generic("#id", PARALLEL, T, T), "type/indexing-map"),
     (generic("#id, #id", PARALLEL, A, T), "type/indexing-map"),
     (generic("#ij, #i", PARALLEL, A, T), "type/indexing-map"),

@@ -104,6 +104,7 @@ def test_an_unknown_op_keeps_results_uses_and_regions():
         "vm.import private @f(%device : !vm.ref<!hal.device>) -> i32",
         "util.func private @f() -> index, index",
         "llvm.func @f() { return }",
+        "hal.interface.binding.subspan layout(<bindings = [<storage_buffer>]>) binding(0) offset() : memref<4xf32>",
         "vm.func @f(%c: i32) {\n vm.cond_br %c, ^a(%c : i32), ^b\n^a(%x: i32):\n vm.br ^b\n^b:\n vm.return\n}",
         "func.func @f(%a: i32) { %b = my.fill %a : i32 -> %elsewhere as i32 return }",
         "#trait = {indexing_maps = [], iterator_types = []}\nfunc.func @f() { linalg.generic #trait { linalg.yield } return }",

@@ -52,6 +52,12 @@ def test_a_missing_brace_is_reported_where_it_opens():
     """)
 
 
+def test_an_op_whose_syntax_drifts_is_excused_for_a_clause_but_not_for_a_type():
+    text = "util.func @f(%v: !hal.buffer_view) {\n %t = hal.tensor.import %v : !hal.buffer_view -> tensor<4xf32>\n util.return\n}"
+    assert codes(text.replace("%v :", "%v novel(1) :")) == []
+    assert codes(text.replace("4xf32", "4f32")) == ["syntax/invalid"]
+
+
 def test_odd_indentation_alone_is_no_error():
     assert (
         codes(

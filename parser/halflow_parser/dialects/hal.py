@@ -112,7 +112,7 @@ declare(
         "byte_offset?: index, dynamic_dims*: index -> result",
         f"({_LAYOUT} (old(subspan, `set`) `(` index($set) `)`)? | old(subspan, `set`) `(` index($set) `)`) "
         "`binding` `(` index($binding) `)` (old(subspan, `type`) `(` bare($descriptor_type) `)`)? "
-        "(`alignment` `(` index($alignment) `)`)? (`offset` `(` $byte_offset `)`)? "
+        "(`alignment` `(` index($alignment) `)`)? (`offset` `(` ($byte_offset)? `)`)? "
         "(`flags` `(` bare($descriptor_flags) `)`)? attr-dict `:` type($result, $dynamic_dims) attr-dict",
     ),
     Op(

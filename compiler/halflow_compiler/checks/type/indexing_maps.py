@@ -11,8 +11,9 @@ from halflow_compiler.checks.type.operands import RULE as OPERAND
 from halflow_compiler.checks.type.parts import has_type_errors
 from halflow_compiler.checks.wording import count
 from halflow_compiler.diagnostics import Diagnostic, Related, Severity, rule
-from halflow_compiler.model.structured import Structured, indexed_rank, structured_form
+from halflow_compiler.model.structured import PARALLEL, REDUCTION, Structured, indexed_rank, structured_form
 from halflow_parser.affine import AffineExpr, Binary, Dim
+from halflow_parser.attributes import as_items, as_string
 from halflow_parser.ir import UNDEFINED, Block, Op, Use
 from halflow_parser.types import MemRefType, ShapedType, TensorType, UnknownType, element_of, surely_differ
 
@@ -34,6 +35,29 @@ def structured_op(op: Op, _context: Context) -> Iterator[Diagnostic]:
         if found := next(mistakes, None):
             yield found
             return
+
+
+@check("linalg.generic")
+def generic_attributes(op: Op, _context: Context) -> Iterator[Diagnostic]:
+    for name in ("indexing_maps", "iterator_types"):
+        if name not in op.attributes:
+            yield RULE.at(op.location, f"linalg.generic needs the attribute `{name}`")
+    for item in as_items(op.attributes.get("iterator_types")):
+        if (kind := as_string(item)) not in (PARALLEL, REDUCTION, None):
+            message = f'an iterator is "{PARALLEL}" or "{REDUCTION}", not "{kind}"'
+            yield RULE.at(op.attribute_location("iterator_types"), message)
+
+
+@check("linalg.pack", "linalg.unpack")
+def tiled_dimensions(op: Op, _context: Context) -> Iterator[Diagnostic]:
+    plain = op.operand("source" if op.name == "linalg.pack" else "dest").type
+    if not isinstance(plain, ShapedType):
+        return
+    tiled, order = op.integers("inner_dims_pos") or [], op.integers("outer_dims_perm")
+    if len(set(tiled).intersection(range(plain.rank))) != len(tiled):
+        yield RULE.at(op.attribute_location("inner_dims_pos"), f"these must be different dimensions of {plain}")
+    if order and sorted(order) != list(range(plain.rank)):
+        yield RULE.at(op.attribute_location("outer_dims_perm"), f"this must name each dimension of {plain} once")
 
 
 @check("linalg.index")
