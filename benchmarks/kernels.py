@@ -82,8 +82,8 @@ def measure(workloads: list[Workload], scratch: Path, *, has_goals: bool) -> Ite
                 rows[threads].append(Row(f"{workload.title}, {words}", *race.run(runner, threads), least_ratio=goal))
     for threads, group in rows.items():
         yield from group
-        if len(group) > 1:
+        if has_goals:
             ours = statistics.geometric_mean(row.ours for row in group)
             theirs = statistics.geometric_mean(row.theirs or 0 for row in group)
-            goal = {1: 1.2, 2: 1.0}[threads] if has_goals else None
+            goal = {1: 1.2, 2: 1.0}[threads]
             yield Row(f"**Geometric mean of these {len(group)}**", ours, theirs, least_ratio=goal)

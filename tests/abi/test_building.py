@@ -1,9 +1,14 @@
 """The cache of objects built from C."""
 
+import contextlib
+import os
+import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
+from halflow_compiler.abi import building
 from halflow_compiler.abi.binary import read_binary
 from halflow_compiler.abi.building import ObjectError, build
 from halflow_compiler.settings import Settings
@@ -63,3 +68,23 @@ def test_a_cache_that_cannot_be_written_is_named(source, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(source))
     with pytest.raises(ObjectError, match="XDG_CACHE_HOME"):
         build(source, Settings())
+
+
+def test_a_compiler_that_hangs_is_ended_with_its_children(source, monkeypatch):
+    header = source.with_name("name.h")
+    header.unlink()
+    os.mkfifo(header)
+    monkeypatch.setattr(building, "_COMPILE_SECONDS", 0.5)
+    with pytest.raises(ObjectError, match="took more than"):
+        build(source, Settings())
+    for _ in range(200):
+        if not any(os.fsencode(source) in command for command in running_commands()):
+            return
+        time.sleep(0.05)
+    pytest.fail("the compiler is still running")
+
+
+def running_commands():
+    for path in Path("/proc").glob("[0-9]*/cmdline"):
+        with contextlib.suppress(OSError):
+            yield path.read_bytes()

@@ -89,7 +89,6 @@ CASES = {
     "results share a register": (calling("%x", STATIC, "(f32, f32)"), "struct r { float a, b; } f(float x) {}", ["error abi/result-in-registers"]),
     "f64 and double": (calling("%d", **DOUBLE), "void f(double d) {}", ["warning abi/f64-demoted"]),
     "f64 and float": (calling("%d", **DOUBLE), "void f(float d) {}", ["information abi/f64-demoted"]),
-    "f64 with the flag": ("// RUN: iree-compile --iree-input-demote-f64-to-f32=false\n" + calling("%d", **DOUBLE), "void f(double d) {}", []),
     "never called": (program(f"func.func private @f(f32) {STATIC}", ""), "void f(int x) {}", ["information abi/prototype"]),
 }  # fmt: skip
 

@@ -9,6 +9,7 @@
     binary     read_binary(content)                  architecture, symbols and relocations
     dwarf      read_prototypes, source_position      C prototypes and lines
     library    links_of(op), definition_of(op)       all of that for one executable, cached by file identity
+    linker     loaded_files, is_unresolved           what IREE's linker takes in, and misses
     comparing  compare(signature, prototype)         where MLIR and C disagree
 
 A *link unit* is the op whose code and objects are linked together: a variant, or an executable without variants.

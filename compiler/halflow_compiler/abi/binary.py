@@ -26,7 +26,6 @@ class Symbol(Struct, frozen=True):
     name: str
     is_function: bool
     is_exported: bool  # false for a `static` one
-    is_weak: bool
     address: tuple[int, int]  # section and offset, which aliases share
     size: int
 
@@ -166,7 +165,6 @@ def _symbol(entry: Any) -> Symbol:
         name=entry.name,
         is_function=entry["st_info"]["type"] not in ("STT_OBJECT", "STT_TLS", "STT_COMMON"),
         is_exported=binding != "STB_LOCAL",
-        is_weak=binding == "STB_WEAK" or section == "SHN_COMMON",
         address=(section if isinstance(section, int) else 0, entry["st_value"]),
         size=entry["st_size"],
     )

@@ -11,7 +11,9 @@ import hashlib
 import os
 import re
 import shutil
+import signal
 import subprocess
+import sys
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
@@ -130,25 +132,36 @@ def _compile(command: list[str], source: Path, entry_path: Path) -> Build:
 
 
 def _run_compiler(command: list[str], source: Path) -> None:
-    try:
-        done = subprocess.run(
-            command,
-            cwd=source.parent,
-            env={**os.environ, "LC_ALL": "C"},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=_COMPILE_SECONDS,
-            check=False,
-        )
-    except subprocess.TimeoutExpired:
-        raise ObjectError(f"compiling {source.name} took more than {_COMPILE_SECONDS} s") from None
-    if done.returncode == 0:
+    with subprocess.Popen(
+        command,
+        cwd=source.parent,
+        env={**os.environ, "LC_ALL": "C"},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        start_new_session=True,
+    ) as compiler:
+        try:
+            output = os.fsdecode(compiler.communicate(timeout=_COMPILE_SECONDS)[0]).strip()
+        except subprocess.TimeoutExpired:
+            raise ObjectError(f"compiling {source.name} took more than {_COMPILE_SECONDS} s") from None
+        finally:
+            if compiler.returncode is None:
+                _kill_with_children(compiler)
+    if compiler.returncode == 0:
         return
-    output = os.fsdecode(done.stderr).strip()
     if first := _COMPILER_ERROR.search(output):
         position = FilePosition(source.parent / first[1], int(first[2]), int(first[3]))
         raise ObjectError(f"{source.name} does not compile: {position.path.name}:{position.line}: {first[4]}", position)
     raise ObjectError(f"{source.name} does not compile: {output.splitlines()[0] if output else 'no message'}")
+
+
+def _kill_with_children(compiler: subprocess.Popen[bytes]) -> None:
+    """`cc` is only a driver: the process that hangs is one that it started."""
+    if sys.platform == "win32":
+        compiler.kill()
+    else:
+        os.killpg(compiler.pid, signal.SIGKILL)
 
 
 def _prerequisites(rule: str, folder: Path) -> list[Path]:

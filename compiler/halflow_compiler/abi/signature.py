@@ -14,9 +14,10 @@ from halflow_compiler.abi import ctype
 from halflow_compiler.abi.calls import UKERNEL, declaring_op, is_external
 from halflow_compiler.abi.ctype import CType, Kind
 from halflow_compiler.abi.naming import c_identifier, operand_names
+from halflow_compiler.abi.objects import link_unit_of
 from halflow_compiler.model import functions
 from halflow_parser.attributes import Attribute, DictAttr, as_integers, as_items, as_string
-from halflow_parser.ir import Op
+from halflow_parser.ir import Op, cached_on_op
 from halflow_parser.types import (
     F32,
     F64,
@@ -145,9 +146,18 @@ def signature_of(op: Op, pointer_size: int = 8) -> Signature | None:
         return _Lowering(
             op, op.string("u_kernel_fn_name") or "", function, pointer_size, Convention.UKERNEL
         ).signature()
-    if is_external(op) and (declared := functions.signature_of(op)):
-        return _Lowering(op, op.symbol or "", declared, pointer_size, _convention(op)).signature()
-    return None
+    if not is_external(op) or (declared := functions.signature_of(op)) is None:
+        return None
+    known = _signatures_in(link_unit_of(op) or op)
+    if (op, pointer_size) not in known:
+        known[op, pointer_size] = _Lowering(op, op.symbol or "", declared, pointer_size, _convention(op)).signature()
+    return known[op, pointer_size]
+
+
+@cached_on_op
+def _signatures_in(_unit: Op) -> dict[tuple[Op, int], Signature]:
+    """Kept on the unit, since parameters may take their names from a call."""
+    return {}
 
 
 def relowered(signature: Signature, convention: Convention) -> Signature:

@@ -6,7 +6,8 @@ from halflow_compiler.abi.calls import calls_to
 from halflow_compiler.abi.comparing import fits_when_demoted
 from halflow_compiler.abi.library import Link
 from halflow_compiler.abi.signature import Signature
-from halflow_compiler.checks.abi.boundary import c_location, check_linked, label, name_location
+from halflow_compiler.checks.abi.boundary import check_linked
+from halflow_compiler.checks.abi.externals import c_location, label, name_location
 from halflow_compiler.diagnostics import Diagnostic, Severity, rule
 
 RULE = rule(
@@ -14,15 +15,13 @@ RULE = rule(
     Severity.WARNING,
     "By default `iree-compile` turns every `f64` into `f32`, in external declarations too. C that takes a `double` "
     "then computes wrong values with no message. Use `f32` and `float`, or compile with "
-    "`--iree-input-demote-f64-to-f32=false`; naming that flag in a comment of the file, such as its RUN line, "
-    "silences this report. halflow itself runs `f64` as `f64`.",
+    "`--iree-input-demote-f64-to-f32=false` and silence this report. halflow itself runs `f64` as `f64`.",
 )
-KEEP_F64 = "--iree-input-demote-f64-to-f32=false"
 
 
 @check_linked
 def f64_demoted(signature: Signature, link: Link) -> Iterator[Diagnostic]:
-    if not signature.uses_f64 or not calls_to(signature.op) or KEEP_F64 in signature.op.document.text:
+    if not signature.uses_f64 or not calls_to(signature.op):
         return
     linked, prototype = link.definer(signature.symbol), link.prototype(signature.symbol)
     related = [c_location(linked, prototype)] if linked and prototype else []
@@ -39,5 +38,6 @@ def f64_demoted(signature: Signature, link: Link) -> Iterator[Diagnostic]:
             name_location(signature.op),
             f"IREE demotes the f64 in {label(signature)} to f32 by default, so C's `double` gets wrong values",
             related=related,
-            help=f"use f32 and `float`, or compile with {KEEP_F64}",
+            help="use f32 and `float`; or compile with --iree-input-demote-f64-to-f32=false, "
+            "and write `// halflow: ignore[abi/f64-demoted]`",
         )

@@ -3,8 +3,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from halflow_compiler.abi.library import Link
+from halflow_compiler.abi.linker import direct_calls
 from halflow_compiler.abi.objects import is_prebuilt
-from halflow_compiler.checks.abi.boundary import check_objects, direct_calls, label
+from halflow_compiler.checks.abi.boundary import check_objects
+from halflow_compiler.checks.abi.externals import label
 from halflow_compiler.diagnostics import Diagnostic, Severity, rule
 from halflow_parser.ir import Op
 
