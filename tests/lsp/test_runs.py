@@ -10,7 +10,7 @@ from pygls.exceptions import JsonRpcException
 
 from halflow_lsp.open_file import path_of
 from support.lsp import editor_fixture, eventually
-from support.lsp_runs import DOUBLE, SQUARES, actions, execute, hints_after, label_of, lenses, run, until
+from support.lsp_runs import DOUBLE, SQUARES, actions, execute, hints_after, label_of, lenses, run, until, value_of
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 editor = editor_fixture("utf-8", "utf-16")
@@ -95,10 +95,10 @@ async def test_run_is_also_a_code_action(file):
 async def test_results_values_and_dispatches_show_inline(file):
     await run(file)
     assert await hints_after(file, RETURN) == [f"⇒ {SQUARES}"]
-    assert await hints_after(file, "%n‸ = tensor.dim") == ["10"]
-    assert (await hints_after(file, "%doubled"))[0].startswith("10xf32=0 2 4")
+    assert await hints_after(file, "%c0 : tensor<?xf32>") == ["%n: 10"]
+    assert await hints_after(file, "%doubled") == [": 10xf32=0 2 4 6 8 10 12 14 16 18"]
     assert re.fullmatch(r"3×1×1 in [\d.]+ [µm]?s", (await hints_after(file, "flow.dispatch"))[0])
-    assert await hints_after(file, "%c0") == []
+    assert not [hint for hint in await file.inlay_hints() if label_of(hint).startswith("%c0")]
     assert (types.WORKSPACE_INLAY_HINT_REFRESH, None) in file.editor.requests
 
 
@@ -119,19 +119,19 @@ async def test_a_setting_thins_out_the_hints(file):
 
 async def test_a_fused_value_is_computed_on_request(file):
     await run(file, inputs=["2xf32=1 2"])
-    assert await hints_after(file, "%sum") == ["fused"]
+    assert await value_of(file, "%sum") == "fused"
     await execute(file, (await actions(file, "%sum ="))["Compute %sum"])
-    assert await hints_after(file, "%sum") == ["2xf32=3 6"]
+    assert await value_of(file, "%sum") == "2xf32=3 6"
 
 
 async def test_steps_through_workgroups(file):
     await run(file)
     await execute(file, (await lenses(file))["Show values in workgroup (0, 0, 0) of 3×1×1"])
-    assert await hints_after(file, "%end") == ["4"]
+    assert await value_of(file, "%end") == "4"
     await execute(file, (await actions(file, "%begin ="))["Last workgroup"])
-    assert [await hints_after(file, name) for name in ("%begin", "%end", "%scaled")] == [["8"], ["10"], ["16, 18"]]
+    assert [await value_of(file, name) for name in ("%begin", "%end", "%scaled")] == ["8", "10", "16, 18"]
     await execute(file, (await lenses(file))["Previous workgroup"])
-    assert await hints_after(file, "%begin") == ["4"]
+    assert await value_of(file, "%begin") == "4"
 
 
 async def test_expectations_show_as_pass_or_fail(file):
@@ -168,7 +168,7 @@ async def test_results_follow_edits_and_go_with_their_text(file):
     await run(file)
     file.replace("  %sum =", "\n\n  // 🙂\n  %sum =")
     assert await hints_after(file, RETURN) == [f"⇒ {SQUARES} (stale)"]
-    assert await hints_after(file, "%n‸ = tensor.dim") == ["10 (stale)"]
+    assert await value_of(file, "%n") == "10 (stale)"
     file.replace(f"  {RETURN}\n", "")
     assert not [hint for hint in await file.inlay_hints() if label_of(hint).startswith("⇒")]
 

@@ -139,6 +139,13 @@ async def hints_after(file, text):
     return [label_of(hint) for hint in await file.inlay_hints() if hint.position == position]
 
 
+async def value_of(file, name):
+    """What the hint of a value says, wherever on its line it stands."""
+    line = file.position(f"{name} =").line
+    labels = (label_of(hint) for hint in await file.inlay_hints() if hint.position.line == line)
+    return next((label.partition(": ")[2] for label in labels if label.startswith((f"{name}: ", ": "))), None)
+
+
 async def until(ask, holds):
     """Asks again until the answer holds."""
     async with asyncio.timeout(PATIENCE):

@@ -13,7 +13,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
 from playwright.sync_api import expect, sync_playwright
 
@@ -37,9 +37,11 @@ SETTINGS = {
     "remote.autoForwardPorts": False,
     "security.workspace.trust.startupPrompt": "never",
     "telemetry.telemetryLevel": "off",
+    "testing.automaticallyOpenTestResults": "neverOpen",
     "workbench.secondarySideBar.defaultVisibility": "hidden",
     "workbench.startupEditor": "none",
 }
+_START_MS = 3 * PATIENCE * 1000
 _QUIET_BROWSER = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-sync"]
 
 
@@ -86,13 +88,12 @@ class Window:
         self.pick(f"line {len(before)}")
         expect(self.page.locator(".statusbar")).to_contain_text(f"Ln {len(before)},")
 
-    def replace(self, text, old, new):
-        """Types over a piece of one line, and returns the new text."""
-        self.go_to(text, old)
-        for _ in old:
-            self.page.keyboard.press("Shift+ArrowRight")
-        self.page.keyboard.insert_text(new)
-        return text.replace(old, new, 1)
+    def overtype(self, text, needle, character):
+        """Types over the first character of a piece of the text, and returns the new text."""
+        self.go_to(text, needle)
+        self.page.keyboard.press("Delete")
+        self.page.keyboard.type(character)
+        return text.replace(needle, character + needle[1:], 1)
 
     def line(self, text):
         """A line on the screen, inlay hints included."""
@@ -117,9 +118,11 @@ class Window:
 def start_vscode(folder, state, file, settings=None, *, trusted=True, size=(1500, 1000), scale=1):
     """Opens a file of a folder. `state` is an empty folder for the editor's own files."""
     assert EDITORS.is_dir() and EXTENSION.is_file(), "run `make test-editors`, which installs and packages these"
-    settings_file = state / "user" / "User" / "settings.json"
-    settings_file.parent.mkdir(parents=True)
-    settings_file.write_text(json.dumps(SETTINGS | (settings or {})))
+    # code-server is a remote window, which takes a program's path from the machine's settings alone.
+    for scope in ("User", "Machine"):
+        settings_file = state / "user" / scope / "settings.json"
+        settings_file.parent.mkdir(parents=True)
+        settings_file.write_text(json.dumps(SETTINGS | (settings or {})))
     expect.set_options(timeout=PATIENCE * 1000)
     with _code_server(state, trusted) as address, sync_playwright() as playwright:
         chromium = shutil.which("chromium") or shutil.which("chromium-browser")
@@ -127,9 +130,11 @@ def start_vscode(folder, state, file, settings=None, *, trusted=True, size=(1500
         page = browser.new_page(viewport={"width": size[0], "height": size[1]}, device_scale_factor=scale)
         page.set_default_timeout(PATIENCE * 1000)
         payload = json.dumps([["openFile", f"vscode-remote://{address}{folder / file}"]])
-        page.goto(f"http://{address}/?{urlencode({'folder': folder, 'payload': payload})}")
+        page.goto(
+            f"http://{address}/?{urlencode({'folder': folder, 'payload': payload}, quote_via=quote)}", timeout=_START_MS
+        )
         window = Window(page, settings_file)
-        expect(window.status).to_be_visible()
+        expect(window.status).to_be_visible(timeout=_START_MS)
         yield window
         browser.close()
 

@@ -66,7 +66,7 @@ function header({ request, status, milliseconds }: RunAnswer): HTMLElement {
     {},
     element("h1", {}, symbolOf(request)),
     element("span", { className: status }, STATUS_WORDS[status]),
-    element("span", { className: "note" }, `${Number(milliseconds.toPrecision(3))} ms`),
+    status !== "error" && element("span", { className: "note" }, `${Number(milliseconds.toPrecision(3))} ms`),
     element("span", { id: "stale", hidden: !isStale }, "stale: the file has changed since this run"),
   );
 }

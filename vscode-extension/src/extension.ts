@@ -2,6 +2,7 @@
 
 import * as vscode from "vscode";
 import { command } from "./errors";
+import { withPaddedTables } from "./hovers";
 import { runWithInputs } from "./inputs";
 import { withEditorLenses } from "./lenses";
 import { ResultsPanel } from "./panel";
@@ -16,6 +17,7 @@ let running: Server | undefined;
 
 export function activate(context: vscode.ExtensionContext): void {
   const server = new Server(context, {
+    provideHover: async (document, position, token, next) => withPaddedTables(await next(document, position, token)),
     provideCodeLenses: async (document, token, next) => withEditorLenses((await next(document, token)) ?? []),
   });
   const panel = new ResultsPanel(server, context.extensionUri);

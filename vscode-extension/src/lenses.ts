@@ -1,7 +1,6 @@
-// Adds, after the server's lenses on a runnable function, those that need VS Code's own interface.
+// Adds, after the server's Run lenses, those that need VS Code's own interface.
 
 import * as vscode from "vscode";
-import type { RunRequest } from "./protocol";
 
 const EDITOR_LENSES = [
   { title: "Run with inputs...", command: "halflow.runWithInputs" },
@@ -9,12 +8,14 @@ const EDITOR_LENSES = [
 ];
 
 export function withEditorLenses(lenses: vscode.CodeLens[]): vscode.CodeLens[] {
-  const rows = new Map<number, vscode.CodeLens[]>();
-  for (const { range, command } of lenses) {
-    const request = command?.arguments?.[0] as RunRequest | undefined;
-    if (command?.command !== "halflow.runDispatch" || request?.workgroup || rows.has(range.start.line)) continue;
-    const row = EDITOR_LENSES.map((lens) => new vscode.CodeLens(range, { ...lens, arguments: [request] }));
-    rows.set(range.start.line, row);
-  }
-  return [...lenses, ...[...rows.values()].flat()];
+  return lenses.flatMap((lens, at) => {
+    const next = lenses[at + 1];
+    if (!isRun(lens) || (next && isRun(next) && next.range.isEqual(lens.range))) return [lens];
+    const args = lens.command?.arguments;
+    return [lens, ...EDITOR_LENSES.map((added) => new vscode.CodeLens(lens.range, { ...added, arguments: args }))];
+  });
+}
+
+function isRun({ command }: vscode.CodeLens): boolean {
+  return command?.title.startsWith("▶") ?? false;
 }

@@ -108,6 +108,7 @@ function report(run: vscode.TestRun, item: vscode.TestItem, answer: RunAnswer): 
     shown.location = new vscode.Location(item.uri!, new vscode.Position(line, 0));
     return shown;
   });
+  run.appendOutput([item.label, ...answer.results, ""].join("\r\n"), undefined, item);
   if (answer.status === "cancelled") run.skipped(item);
   else if (answer.status === "error") run.errored(item, messages, answer.milliseconds);
   else if (answer.status === "fail") run.failed(item, messages, answer.milliseconds);

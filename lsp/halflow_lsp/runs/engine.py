@@ -20,10 +20,11 @@ from halflow_compiler.diagnostics import Severity
 from halflow_lsp.open_file import AppliedEdit, OpenFile
 from halflow_lsp.runs import answers
 from halflow_lsp.runs.answers import Listed
+from halflow_lsp.runs.notes import notes_of
 from halflow_lsp.runs.progress import ProgressBar
 from halflow_lsp.runs.protocol import DID_RUN, RunAnswer, RunArguments, ValueAnswer, ValueArguments
-from halflow_lsp.runs.records import ActiveRun, FileRuns, kernels_of, record_of, results_place
-from halflow_lsp.runs.targets import find_runnable, request_for
+from halflow_lsp.runs.records import ActiveRun, FileRuns, Record, kernels_of, record_of, results_place
+from halflow_lsp.runs.targets import find_runnable, forget_runnables, request_for
 from halflow_lsp.server import RequestError, Server
 from halflow_parser.ir import Span
 from halflow_parser.lines import LineIndex
@@ -51,6 +52,7 @@ class Engine:
             self._waiters.submit(self._runner.start)
 
     def note_edits(self, file: OpenFile, edits: Sequence[AppliedEdit]) -> None:
+        forget_runnables(file)
         self.runs_of(file).follow(edits)
         if self._server.editor_settings.rerun == "type":
             self._server.spawn(self._rerun(file))
@@ -84,7 +86,10 @@ class Engine:
         if outcome.code:
             self._show_code(outcome, ".ll" if arguments.emit == "llvm" else ".s")
         elif outcome.status != "cancelled" and arguments.emit is None and not file.is_closed:
-            self._record(file, arguments, outcome, results_at, edits)
+            notes = list(notes_of(outcome, lines, results_at or outcome.span))
+            record = record_of(arguments, outcome, notes, [] if edits else list(kernels_of(file, outcome)))
+            record.follow(edits)
+            self._keep(file, record)
             self._announce(answer, values)
         self._server.refresh_code_lenses()
         return answer
@@ -107,8 +112,6 @@ class Engine:
             outcome = await asyncio.get_running_loop().run_in_executor(
                 self._waiters, self._runner.run, request, active.progress.note, cancel
             )
-            if outcome.status == "failed" and not outcome.finished:
-                outcome = await _without_known_reports(file, outcome)
             await file.current()
             if runs.active is not active:
                 return Outcome(status="cancelled", message="a newer run took its place"), []
@@ -123,23 +126,14 @@ class Engine:
         runs, version = self.runs_of(file), file.version
         if not runs.records:
             return
-        found = await file.read(file.analysis.diagnostics)
-        is_sound = all(diagnostic.severity is not Severity.ERROR for diagnostic in found)
-        if is_sound and file.latest_version == version and file.is_current and not file.is_closed:
+        await file.checked()
+        is_sound = all(diagnostic.severity is not Severity.ERROR for diagnostic in file.diagnostics or ())
+        if is_sound and file.latest_version == version and not file.is_closed:
             arguments = structs.replace(runs.records[0].again(file), compare_iree=False)
             with contextlib.suppress(RequestError):  # its run comment is half typed, or gone
                 await self.run(file, arguments, is_automatic=True)
 
-    def _record(
-        self,
-        file: OpenFile,
-        arguments: RunArguments,
-        outcome: Outcome,
-        results_at: Span | None,
-        edits: list[AppliedEdit],
-    ) -> None:
-        record = record_of(arguments, outcome, results_at, [] if edits else list(kernels_of(file, outcome)))
-        record.follow(edits)
+    def _keep(self, file: OpenFile, record: Record) -> None:
         self.runs_of(file).add(record)
         self._server.republish(file)
         self._server.refresh_inlay_hints()
@@ -160,15 +154,8 @@ class Engine:
             self._server.tell(f"The code is in {path}", types.MessageType.Info)
 
 
-async def _without_known_reports(file: OpenFile, outcome: Outcome) -> Outcome:
-    """A static error that stopped the run has its squiggle already."""
-    known = {(each.code, each.message) for each in await file.read(file.analysis.diagnostics)}
-    return structs.replace(outcome, reports=tuple(r for r in outcome.reports if (r.code, r.message) not in known))
-
-
 def _headline(outcome: Outcome, answer: RunAnswer) -> str:
     place = f" (line {answer.problems[0].line + 1})" if outcome.reports else ""
-    advice = (
-        ". Write the flags in a comment above the export." if answer.request.export and "--" in outcome.message else ""
-    )
+    names_flags = outcome.status == "refused" and answer.request.export and " --" in outcome.message
+    advice = ". Write the flags in a comment above the export." if names_flags else ""
     return f"{f'@{outcome.name}: ' if outcome.name else ''}{outcome.message}{place}{advice}"

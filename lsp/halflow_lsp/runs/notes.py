@@ -9,25 +9,33 @@ from msgspec import Struct
 
 from halflow_lsp import markdown
 from halflow_parser.ir import Span
+from halflow_parser.lines import LineIndex
 from halflow_runner.outcomes import Comparison, Dispatch, Expectation, Outcome, Shown, Traced
 
 _LONGEST_LABEL = 80
+_LONGEST_LINE = 100
 _LONGEST_TOOLTIP = 4000
 _ROW_START = re.compile(r"(?<=[\]=])(?=\[)")
 
 
 class Note(Struct, frozen=True):
-    """An inlay hint, which stands at the end of its span."""
+    """An inlay hint, which stands right after its span or at the end of that line."""
 
     span: Span
     label: str
     tooltip: str  # Markdown
+    ends_line: bool = False
     is_result: bool = False
     fused_value: str | None = None  # the name of a value that was not computed
 
 
-def notes_of(outcome: Outcome, results_at: Span | None) -> Iterator[Note]:
-    yield from map(_value_note, outcome.values)
+def notes_of(outcome: Outcome, lines: LineIndex, results_at: Span | None) -> Iterator[Note]:
+    """A value stands at the end of its line, unless it would be out of sight there, as after a dispatch's hints."""
+    crowded = {lines.line_of(dispatch.span.start) for dispatch in outcome.dispatches if dispatch.name}
+    for traced in outcome.values:
+        line = lines.line_of(traced.span.start)
+        has_room = line not in crowded and lines.line_end(line) - lines.line_start(line) <= _LONGEST_LINE
+        yield _value_note(traced, ends_line=has_room)
     yield from map(_dispatch_note, outcome.dispatches)
     for expectation in outcome.expectations:
         if span := expectation.span:
@@ -49,8 +57,8 @@ def shorten(text: str, width: int = _LONGEST_LABEL) -> str:
 
 
 def spell_duration(milliseconds: float) -> str:
-    if milliseconds < 1:
-        return f"{max(milliseconds * 1000, 1):.0f} µs"
+    if milliseconds < 0.9995:
+        return f"{milliseconds * 1000:.{1 if milliseconds < 0.01 else 0}f} µs"
     return f"{milliseconds:.3g} ms" if milliseconds < 999.5 else f"{milliseconds / 1000:.1f} s"
 
 
@@ -58,16 +66,17 @@ def spell_grid(grid: tuple[int, int, int]) -> str:
     return "\N{MULTIPLICATION SIGN}".join(map(str, grid))
 
 
-def _value_note(traced: Traced) -> Note:
+def _value_note(traced: Traced, ends_line: bool) -> Note:
+    prefix = f"{traced.name}: " if ends_line else ": "
     if traced.value is None:
         why = f"Fusion removed {markdown.code(traced.name)}. Its code action, or a Ctrl+click here, computes it."
-        return Note(traced.span, "fused", why, fused_value=traced.name)
+        return Note(traced.span, f"{prefix}fused", why, ends_line, fused_value=traced.name)
     label, tooltip = traced.value.summary, _describe(traced.name, traced.value)
     if traced.count > 1:
         history = ", ".join([*traced.history, *(["…"] if traced.count > len(traced.history) else [])])
         tooltip += f"\n\nThat is the last of {traced.count:,} values: {markdown.escape(history)}"
-        label = _series(traced.history, label, traced.count) if traced.value.is_scalar else f"last: {label}"
-    return Note(traced.span, label, tooltip)
+        label = _series(traced.history, label, traced.count) if traced.value.is_scalar else f"{label} (last)"
+    return Note(traced.span, prefix + label, tooltip, ends_line)
 
 
 def _series(first: tuple[str, ...], last: str, count: int) -> str:

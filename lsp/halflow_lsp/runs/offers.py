@@ -21,7 +21,7 @@ from halflow_runner.requests import FunctionCall
 
 # Editors list `source` actions on request, and light no bulb for them.
 _KIND = "source.halflow"
-_INPUTS_WIDTH = 48
+_INPUTS_WIDTH = 60
 _MOST_CASES = 4
 _has_iree = functools.cache(has_iree)
 
@@ -30,7 +30,7 @@ def lenses(file: OpenFile, runs: FileRuns) -> Iterator[types.CodeLens]:
     if not file.settings.is_trusted:
         return
     last_runs = {record.place(record.subject): record for record in runs.records}
-    for runnable in runnables_of(file):
+    for runnable in file.while_current(runnables_of(file)):
         span = runnable.op.location.span
         commands = list(_run_commands(file, runnable, "▶ Run", _MOST_CASES))
         if runs.active and runs.active.progress.is_shown and runs.active.subject == span:

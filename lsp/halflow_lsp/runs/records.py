@@ -14,7 +14,7 @@ from halflow_compiler.model.executables import export_of
 from halflow_lsp import markdown
 from halflow_lsp.diagnostics import SEVERITIES, SOURCE, describe_code, location_of
 from halflow_lsp.open_file import AppliedEdit, OpenFile
-from halflow_lsp.runs.notes import Note, notes_of, shorten, spell_duration
+from halflow_lsp.runs.notes import Note, shorten, spell_duration
 from halflow_lsp.runs.progress import ProgressBar
 from halflow_lsp.runs.protocol import RunArguments
 from halflow_parser.ir import Op, Span
@@ -81,15 +81,16 @@ def results_place(op: Op) -> Span:
     return op.attribute_location("sym_name").span
 
 
-def record_of(arguments: RunArguments, outcome: Outcome, results_at: Span | None, kernels: list[Kernel]) -> Record:
-    notes = list(notes_of(outcome, results_at or outcome.span))
-    return Record(arguments, outcome.span, _verdict(outcome), notes, list(outcome.reports), kernels)
+def record_of(arguments: RunArguments, outcome: Outcome, notes: list[Note], kernels: list[Kernel]) -> Record:
+    """The static reports among the outcome's have their squiggles already."""
+    reports = [report for report in outcome.reports if report.code.startswith(("run/", "internal/"))]
+    return Record(arguments, outcome.span, _verdict(outcome, reports), notes, reports, kernels)
 
 
-def _verdict(outcome: Outcome) -> str:
+def _verdict(outcome: Outcome, reports: list[Report]) -> str:
     if outcome.status != "ok":
         return f"✗ {shorten(outcome.message)}"
-    count = sum(report.severity is Severity.WARNING for report in outcome.reports)
+    count = sum(report.severity is Severity.WARNING for report in reports)
     warnings = f", with {count} warning{'s' * (count > 1)}" if count else ""
     return f"{'✓ passed' if outcome.expectations else 'ran'} in {spell_duration(outcome.run_ms)}{warnings}"
 
@@ -158,7 +159,8 @@ def _hint(file: OpenFile, record: Record, note: Note, span: Span) -> types.Inlay
     label: str | list[types.InlayHintLabelPart] = text
     if note.fused_value:
         label = [types.InlayHintLabelPart(text, command=compute_command(file, record, note.fused_value))]
-    return types.InlayHint(file.position(span.end), label, tooltip=markdown.content(tooltip), padding_left=True)
+    offset = file.lines.line_end(file.lines.line_of(span.end)) if note.ends_line else span.end
+    return types.InlayHint(file.position(offset), label, tooltip=markdown.content(tooltip), padding_left=True)
 
 
 def compute_command(file: OpenFile, record: Record, name: str) -> types.Command:

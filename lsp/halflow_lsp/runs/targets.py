@@ -17,15 +17,20 @@ from halflow_runner.listing import Case, Runnable, list_runnables
 from halflow_runner.requests import Call, ExportCall, FunctionCall, RunRequest, Workgroup
 from halflow_runner.runnables import answers_to
 
-_listings: WeakKeyDictionary[OpenFile, tuple[SourceFile, str, list[Runnable]]] = WeakKeyDictionary()
+_listings: WeakKeyDictionary[OpenFile, tuple[SourceFile, list[Runnable]]] = WeakKeyDictionary()
 
 
 def runnables_of(file: OpenFile) -> list[Runnable]:
-    source, text, found = _listings.get(file, (None, None, []))
-    if source is not file.analysis.file or text is not file.text:
+    """Remembered until `forget_runnables`, or until the file is parsed afresh."""
+    source, found = _listings.get(file, (None, []))
+    if source is not file.analysis.file:
         found = list_runnables(file.analysis.file).runnables
-        _listings[file] = file.analysis.file, file.text, found
+        _listings[file] = file.analysis.file, found
     return found
+
+
+def forget_runnables(file: OpenFile) -> None:
+    _listings.pop(file, None)
 
 
 def ops_of(runnable: Runnable) -> list[Op]:
