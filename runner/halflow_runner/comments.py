@@ -26,6 +26,7 @@ _CHECK = re.compile(
     | (?:result\[\d+\]:[ ])?(?P<value>(?:\d+x)*(?:[su]?i|b?f|cf)\d\w*=[^\r\n]*))""",
     re.VERBOSE,
 )
+_SEARCH_WINDOW = 4096
 _SUBJECTS = ("function", "export")
 
 
@@ -63,22 +64,30 @@ class CheckLine(Struct, frozen=True):
 
 def read_commands(lines: LineIndex) -> list[Command]:
     commands: list[Command] = []
-    position = 0
-    while found := _FLAG_START.search(lines.text, position):
-        line = lines.line_of(found.start())
-        block = _comment_block(lines, line)
-        commands += _commands_in(lines, block)
-        position = max(lines.line_start(max(block.stop, line + 1)), found.end())
+    block = range(0)
+    for found in _search_comments(_FLAG_START, lines.text):
+        if (line := lines.line_of(found.start())) not in block:
+            block = _comment_block(lines, line)
+            commands += _commands_in(lines, block)
     return commands
 
 
 def read_check_lines(lines: LineIndex) -> Iterator[CheckLine]:
-    for found in _CHECK.finditer(lines.text):
+    for found in _search_comments(_CHECK, lines.text):
         is_comment = "//" in lines.text[lines.line_start(lines.line_of(found.start())) : found.start()]
         if is_comment and not found["suffix"].endswith("-NOT"):
             value = found["value"] and found["value"].rstrip()
             start = found.start("value" if value else "label")
             yield CheckLine(Span(start, start + len(value or found["label"])), found["label"], value)
+
+
+def _search_comments(pattern: re.Pattern[str], text: str) -> Iterator[re.Match[str]]:
+    """Skips long stretches without a slash, such as a model's weights, many times faster than a pattern can."""
+    position = 0
+    while (start := text.find("/", position)) >= 0:
+        line_end = text.find("\n", text.rfind("/", start, start + _SEARCH_WINDOW))
+        position = len(text) if line_end < 0 else line_end
+        yield from pattern.finditer(text, start, position)
 
 
 def _is_comment(lines: LineIndex, line: int) -> bool:

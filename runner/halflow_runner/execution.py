@@ -152,6 +152,7 @@ class Execution:
 
     def _on_dispatch(self, number: int, launch: int, _workgroup: int) -> None:
         dispatch = GuardedDispatch(self._runtime, self._kernel(number), launch)
+        self._progress(Progress("running", f"running {dispatch.kernel.label}"))
         inputs = (buffer for buffer in dispatch.buffers if not buffer.facts.is_fresh)
         may_be_first = self._seeks_non_finite and all(find_non_finite(buffer.array) is None for buffer in inputs)
         for key, finding in dispatch.run(self._before_repeating).items():

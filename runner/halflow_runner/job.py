@@ -18,6 +18,7 @@ from halflow_compiler.diagnostics import Diagnostic, Severity
 from halflow_compiler.lower.program import emit_program
 from halflow_compiler.model.dispatches import dispatch_of
 from halflow_compiler.model.functions import RETURNS
+from halflow_compiler.suppression import without_suppressed
 from halflow_parser.ir import Location, Op, Value
 from halflow_runner import codes, oracle, selection
 from halflow_runner.execution import Execution
@@ -88,7 +89,10 @@ class Job:
         return self._end("failed", errors[0].message)
 
     def _end(self, status: Status, message: str) -> Outcome:
-        reports = [*map(to_report, self._diagnostics), *_failed_expectations(self._outcome.expectations)]
+        errors = [each for each in self._diagnostics if each.severity is Severity.ERROR]
+        others = [each for each in self._diagnostics if each.severity is not Severity.ERROR]
+        shown = [*without_suppressed(others, self._analysis.file, self._request.settings), *errors]
+        reports = [*map(to_report, shown), *_failed_expectations(self._outcome.expectations)]
         return structs.replace(self._outcome, status=status, message=message, reports=tuple(reports))
 
     def _note(self, **fields: Any) -> None:

@@ -23,6 +23,8 @@ def buffer_limit() -> int:
 
 
 def describe_excess(size: int) -> str:
+    if size <= buffer_limit():
+        return f"{spell_bytes(size)}, which is more memory than is left"
     return f"{spell_bytes(size)}, but the buffers of a run are limited to {spell_bytes(buffer_limit())} on this machine"
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import bisect
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from msgspec import Struct, field, structs
@@ -72,7 +72,7 @@ class _Place(Struct, frozen=True):
 
 def list_runnables(file: SourceFile) -> Listing:
     found = [_runnable(kind, op) for document in file.documents for kind, op in runnables.find_runnables(document)]
-    index = _Index(found)
+    index = _Index(found, file.documents)
     orphans: list[Case] = []
     places: list[_Place] = []
     for command in read_commands(file.lines):
@@ -97,21 +97,24 @@ def _runnable(kind: Kind, op: Op) -> Runnable:
 
 
 class _Index:
-    def __init__(self, found: list[Runnable]) -> None:
+    def __init__(self, found: list[Runnable], documents: Sequence[Op]) -> None:
         self._found = found
         self._starts = [runnable.op.start for runnable in found]
-        self._by_symbol: dict[str | None, list[Runnable]] = {}
+        self._documents = documents
+        self._by_symbol: dict[tuple[Op | None, str | None], list[Runnable]] = {}
         for runnable in found:
-            self._by_symbol.setdefault(runnable.op.symbol, []).append(runnable)
+            for document in (runnable.op.document, None):
+                self._by_symbol.setdefault((document, runnable.op.symbol), []).append(runnable)
+        public = [each for each in found if each.kind == "function" and not is_private(each.op)]
+        self.only_function = public[0] if len(public) == 1 else None
 
     def named(self, name: str, offset: int, is_function: bool) -> Runnable | None:
         """Of several with the name, the one in the document of the offset."""
-        matches = [
-            runnable
-            for runnable in self._by_symbol.get(name.rpartition("::")[2].removeprefix("@"), ())
-            if (runnable.kind == "function") == is_function and runnables.answers_to(runnable.op, name)
-        ]
-        return min(matches, key=lambda runnable: not _contains(runnable.op.document, offset), default=None)
+        own = self._documents[max(bisect.bisect(self._documents, offset, key=lambda each: each.start) - 1, 0)]
+        symbol = name.rpartition("::")[2].removeprefix("@")
+        candidates = (each for document in (own, None) for each in self._by_symbol.get((document, symbol), ()))
+        of_kind = (each for each in candidates if (each.kind == "function") == is_function)
+        return next((each for each in of_kind if runnables.answers_to(each.op, name)), None)
 
     def beside(self, offset: int) -> Runnable | None:
         """The one that a comment stands in, or directly above."""
@@ -124,10 +127,6 @@ class _Index:
                 return runnable
         return None
 
-    def only_function(self) -> Runnable | None:
-        public = [each for each in self._found if each.kind == "function" and not is_private(each.op)]
-        return public[0] if len(public) == 1 else None
-
 
 def _contains(op: Op, offset: int) -> bool:
     return 0 <= offset - op.start <= op.length
@@ -135,7 +134,7 @@ def _contains(op: Op, offset: int) -> bool:
 
 def _owner_of(command: Command, index: _Index) -> Runnable | None:
     if (subject := command.subject) is None:
-        return index.beside(command.end) or index.only_function()
+        return index.beside(command.end) or index.only_function
     return index.named(subject.value, subject.span.start, subject.name == "function")
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import select
 import socket
@@ -13,6 +14,7 @@ from typing import BinaryIO
 from halflow_runner.channel import COMMAND, FORK, receive_exactly
 
 _ANSWER_SECONDS = 120.0
+_EXIT_SECONDS = 0.1
 # The template must stay single-threaded to fork safely, and numpy's BLAS starts threads when it is imported.
 _SINGLE_THREADED = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
 
@@ -57,6 +59,9 @@ class Template:
             if self._control is not None:
                 self._control.close()
             if self._process is not None:
+                # Given a moment, it also ends the compilers that its children have started.
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    self._process.wait(_EXIT_SECONDS)
                 self._process.kill()
                 self._process.wait()
             self._process = self._control = None

@@ -10,7 +10,7 @@ from halflow_compiler.analysis import Analysis
 from halflow_compiler.checks.wording import nearest_name
 from halflow_compiler.diagnostics import Diagnostic, Severity
 from halflow_compiler.model.dispatches import dispatch_of
-from halflow_compiler.model.executables import MODULE, export_of
+from halflow_compiler.model.executables import MODULE, Export, executable_around, export_of
 from halflow_compiler.model.functions import callee_of, calls_in, is_private, reachable_functions
 from halflow_parser.ir import ALIAS, Op
 from halflow_parser.source import SourceFile
@@ -149,6 +149,13 @@ def _reached_ops(target: Op) -> Iterator[Op]:
             yield function
             yield from filter(None, map(callee_of, calls_in(function)))
             dispatches = filter(None, map(dispatch_of, function.walk()))
-            following += [each.op for dispatch in dispatches for each in dispatch.exports if _runs_here(each.op)]
+            following += [each.op for dispatch in dispatches for named in dispatch.exports for each in _loaded(named)]
         pending += [op for op in dict.fromkeys(following) if op not in seen]
         seen.update(following)
+
+
+def _loaded(named: Export) -> list[Export]:
+    """The variant that this machine loads need not be the one that a dispatch names."""
+    executable = executable_around(named.op)
+    loadable = (variant.export(named.name) for variant in (executable.x86_64_variants if executable else ()))
+    return [export for export in loadable if export] or [named]

@@ -91,6 +91,7 @@ def main() -> None:
     warm_up()
     gc.freeze()
     serve(socket.socket(fileno=int(sys.argv[1])))
+    os._exit(0)  # the client waits, and taking the interpreter apart is slow
 
 
 if __name__ == "__main__":

@@ -125,6 +125,10 @@ def test_unwritten_tail():
     np.testing.assert_array_equal(arrays_of(outcome)[0], [*(2 * X[:16]), 0, 0, 0])
 
 
+def test_a_warning_can_be_silenced():
+    assert run(each_element(rounding="floordiv"), "main", X, settings=Settings(ignore=("run/unwritten",))).reports == ()
+
+
 def test_unwritten_ranges_are_cut_short():
     text = each_element(begin="%second").replace("scf.for", "%second = arith.addi %begin, %c1 : index\nscf.for")
     report, _ = diagnose(text, np.ones(4_400_000, "f4"))

@@ -13,6 +13,7 @@ from halflow_runner.machine.runtime import LIBC, Runtime, StoppedError, words_at
 
 _QUERY = "iree_hal_executable_plugin_query"
 _VERSION = 1
+_LOAD_SECONDS = 30
 _LOAD, _RESOLVE = 1, 3  # places in the plugin's table
 _CALLOC, _REALLOC, _FREE = 1, 2, 3
 _RESOURCE_EXHAUSTED = 8
@@ -63,12 +64,13 @@ class Plugins:
         entry, resolution, names = (c_uint64 * 2)(), c_uint64(), (c_char_p * 1)(name.encode())
         parameters = (c_uint64 * 4)(1, addressof(names), addressof(entry), addressof(entry) + 8)
         try:
-            while self._pending:
-                self._resolvers.insert(0, self._load(self._pending.pop(0)))
-            for resolver, instance in self._resolvers:
-                self._runtime.call(resolver, instance, addressof(parameters), addressof(resolution))
-                if entry[0]:
-                    return entry
+            with self._runtime.time_limit(_LOAD_SECONDS):
+                while self._pending:
+                    self._resolvers.insert(0, self._load(self._pending.pop(0)))
+                for resolver, instance in self._resolvers:
+                    self._runtime.call(resolver, instance, addressof(parameters), addressof(resolution))
+                    if entry[0]:
+                        return entry
         except StoppedError:
             raise PluginError(f"a plugin crashed, or did not return, while `{name}` was looked up") from None
         raise PluginError(
