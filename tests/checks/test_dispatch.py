@@ -1,6 +1,7 @@
 import pytest
 
 from support.model_programs import (
+    ARM,
     COUNT,
     EXTERN,
     FLOW,
@@ -241,3 +242,34 @@ def test_a_half_typed_export_does_not_blame_its_dispatch():
     assert {
         report.code.partition("/")[0] for report in problems(changed(HAL, "public @blend ordinal(0)", "public "))
     } == {"syntax"}
+
+
+def test_an_export_with_neither_module_nor_objects():
+    text = changed(SOURCE, f"builtin.module {{\n        {KERNEL}\n      }}", "")
+    assert_fault(text, "dispatch/export-without-function", "@blend", "neither a module nor objects")
+
+
+def test_a_source_of_objects_needs_one_for_the_device():
+    def with_objects(target):
+        objects = f'#hal.executable.objects<{{{target} = [#hal.executable.object<{{path = "a.o", data = dense<0> : vector<4xi8>}}>]}}>'
+        text = changed(
+            SOURCE,
+            f"builtin.module {{\n        {KERNEL}\n      }}",
+            "",
+            "@kernels {",
+            f"@kernels <objects = {objects}> {{",
+        )
+        return [report.code for report in problems(text) if not report.code.startswith("abi/")]
+
+    assert with_objects("#target") == []
+    assert with_objects(ARM) == ["target/not-on-device"]
+
+
+def test_an_export_outside_any_variant():
+    text = changed(SOURCE, "hal.executable.source", "hal.executable")
+    assert_fault(text, "dispatch/misplaced-export", "hal.executable.export", "hal.executable.variant")
+
+
+def test_an_export_of_another_dialect():
+    text = changed(STREAM, "stream.executable.export", "flow.executable.export")
+    assert_fault(text, "dispatch/misplaced-export", "flow.executable.export", "belongs in a flow.executable")

@@ -326,3 +326,13 @@ def test_a_number_of_elements_as_the_byte_offset():
 )
 def test_a_slip_in_the_kernel_does_not_blame_the_dispatch(old, new, code):
     assert [report.code for report in problems(changed(HAL, old, new))] == [code]
+
+
+def test_a_subspan_cannot_be_a_tensor():
+    text = changed(HAL, "memref<4xi32>", "tensor<4xi32>", "memref.load %table", "tensor.extract %table")
+    assert_fault(text, "layout/subspan-type", "%table", "memref<4xi32>")
+
+
+def test_a_stream_kernel_that_reaches_a_binding_through_the_hal_interface():
+    hal_subspan = "hal.interface.binding.subspan layout(#layout) binding(1) :"
+    assert_quiet(changed(STREAM, "stream.binding.subspan %sink[%c0] : !stream.binding ->", hal_subspan))

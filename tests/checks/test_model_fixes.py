@@ -79,3 +79,11 @@ def test_the_generic_form_gets_the_same_reports_and_fixes():
         for report in problems(generic):
             for fix in report.fixes:
                 assert tally(apply_fixes(generic, [fix])[0]) < tally(generic), fix.title
+
+
+@pytest.mark.iree
+@pytest.mark.parametrize("name", [name for name in PROGRAMS if name not in ("bare", "old")])
+def test_iree_compiles_the_programs_that_we_call_correct(name):
+    command = [Path(sys.executable).with_name("iree-compile"), "-"]
+    compiled = subprocess.run(command, input=PROGRAMS[name].encode(), capture_output=True, check=False)
+    assert compiled.returncode == 0, compiled.stderr.decode()

@@ -150,3 +150,13 @@ def test_spirv_features(features, code, mended):
 
 def test_a_ready_made_shader_needs_no_features():
     assert_quiet(changed(EXTERN, FEATURES, "cap:Kernel"))
+
+
+def test_the_older_spelling_of_a_spirv_target():
+    def older(features):
+        environment = f"#spirv.target_env<#spirv.vce<{features}>, #spirv.resource_limits<>>"
+        return changed(VULKAN, "iree_codegen.target_info = #gpu", f"spirv.target_env = {environment}")
+
+    assert_quiet(older("v1.0, [Shader], [SPV_KHR_storage_buffer_storage_class]"))
+    assert_fault(older("v1.0, [Shader], []"), "target/spirv-storage-buffer", "v1.0, [Shader], []")
+    assert_fault(older("v1.3, [Kernel], []"), "target/spirv-capability", "v1.3, [Kernel], []")

@@ -129,12 +129,19 @@ STREAM = _program(
 
 SOURCE_TENSOR = "!iree_tensor_ext.dispatch.tensor<readonly:tensor<?xf32>>"
 SINK_TENSOR = "!iree_tensor_ext.dispatch.tensor<writeonly:tensor<?xf32>>"
+_EACH = "affine_map<(i) -> (i)>"
 _FLOW_BODY = f"""(%source: {SOURCE_TENSOR}, %length: index, %alpha: f32, %sink: {SINK_TENSOR}) {{
         %n = iree_tensor_ext.dispatch.workload.ordinal %length, 0 : index
         %in = flow.dispatch.tie_shape %source : {SOURCE_TENSOR}{{%n}}
         %out = flow.dispatch.tie_shape %sink : {SINK_TENSOR}{{%n}}
         %v = iree_tensor_ext.dispatch.tensor.load %in, offsets = [0], sizes = [%n], strides = [1] : {SOURCE_TENSOR}{{%n}} -> tensor<?xf32>
-        %sum = linalg.fill ins(%alpha : f32) outs(%v : tensor<?xf32>) -> tensor<?xf32>
+        %empty = tensor.empty(%n) : tensor<?xf32>
+        %sum = linalg.generic {{indexing_maps = [{_EACH}, {_EACH}], iterator_types = ["parallel"]}}
+            ins(%v : tensor<?xf32>) outs(%empty : tensor<?xf32>) {{
+        ^bb0(%a: f32, %b: f32):
+          %c = arith.addf %a, %alpha : f32
+          linalg.yield %c : f32
+        }} -> tensor<?xf32>
         iree_tensor_ext.dispatch.tensor.store %sum, %out, offsets = [0], sizes = [%n], strides = [1] : tensor<?xf32> -> {SINK_TENSOR}{{%n}}"""
 _FLOW_COUNT = """(%items: index) -> (index, index, index) {
       %gx, %gy, %gz = iree_tensor_ext.dispatch.workgroup_count_from_slice(%items)
@@ -156,10 +163,13 @@ WORKGROUPS = _program(
 )
 REGION = _program(
     "",
-    f"""flow.dispatch.region[%d] -> (tensor<?xf32>{{%d}}) {{
-      %sum = arith.addf %x, %x : tensor<?xf32>
-      flow.return %sum : tensor<?xf32>
-    }} count{_FLOW_COUNT}""",
+    """flow.dispatch.region[%d] -> (tensor<?xf32>{%d}) {
+      %n = iree_tensor_ext.dispatch.workload.ordinal %d, 0 : index
+      %empty = tensor.empty(%n) : tensor<?xf32>
+      %full = linalg.fill ins(%gain : f32) outs(%empty : tensor<?xf32>) -> tensor<?xf32>
+      flow.return %full : tensor<?xf32>
+    } count"""
+    + _FLOW_COUNT,
 )
 
 OLD_LAYOUT = """#hal.pipeline.layout<push_constants = 2, sets = [

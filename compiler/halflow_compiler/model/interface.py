@@ -184,6 +184,8 @@ def _read_interface(export: Export) -> Interface:
         constants = [ConstantRead(slot, op.result) for op, slot in slots if op.name == CONSTANT_LOAD]
         subspans = [_subspan(slot, op, calls) for op, slot in slots if op.name == SUBSPAN]
         return Interface(functions, ops, constants, subspans, [], [], is_complete)
+    # IREE decides the slots of these kinds, so we cannot tell which one a hal op would reach.
+    is_complete = is_complete and not any(op.name in (SUBSPAN, CONSTANT_LOAD) for op in ops)
     scalars = [value for value in body.entry.arguments if not is_buffer(value.type)]
     buffers = [value for value in body.entry.arguments if is_buffer(value.type)]
     constants = [ConstantRead(slot, value) for slot, value in enumerate(scalars)]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from halflow_compiler.checks.sites import export_check, name_location
+from halflow_compiler.checks.sites import export_check, may_hide_a_name, name_location
 from halflow_compiler.checks.wording import nearest_name
 from halflow_compiler.diagnostics import Diagnostic, Edit, Fix, Related, Severity, rule
 from halflow_compiler.model.executables import Export, Variant
@@ -23,26 +23,41 @@ EXPORT_WITHOUT_FUNCTION = rule(
 @export_check
 def export_without_function(export: Export) -> Iterator[Diagnostic]:
     variant = export.variant if export.path and export.body is None else None
-    if variant is None or variant.module is None or not all(op.understood for op in variant.module.children):
+    if variant is None:
         return
     where, name = name_location(export.op), export.function_name
+    if variant.module is None:
+        if export.kind.has_layout and not _may_have_code(variant):
+            message = f"the export {export.label} has no code: @{variant.name} has neither a module nor objects"
+            advice = f"add a builtin.module with `func.func @{name}`, or name an object file"
+            yield EXPORT_WITHOUT_FUNCTION.at(where, message, help=advice, severity=Severity.WARNING)
+    elif all(op.understood for op in variant.module.children):
+        yield _not_in_module(export, variant, variant.module)
+
+
+def _may_have_code(variant: Variant) -> bool:
+    holders = (variant.op, *variant.op.ancestors())
+    has_objects = any(name.endswith(("objects", "sources")) for op in holders for name in op.attributes)
+    return has_objects or not variant.op.understood or may_hide_a_name(variant.op)
+
+
+def _not_in_module(export: Export, variant: Variant, module: Op) -> Diagnostic:
+    where, name = name_location(export.op), export.function_name
     if export.function:
-        yield EXPORT_WITHOUT_FUNCTION.at(
+        return EXPORT_WITHOUT_FUNCTION.at(
             where,
             f"the function @{name} of this export is only declared",
             related=[Related(name_location(export.function), "declared here, without a body")],
             help="give it a body; to run a C function, call that from the body",
         )
-        return
-    spares = _spare_functions(variant, variant.module)
+    spares = _spare_functions(variant, module)
     spare = spares.get(nearest_name(name, spares) or (next(iter(spares)) if len(spares) == 1 else ""))
     message = f"the export {export.label} has no function @{name} in its module"
     if spare is None:
-        yield EXPORT_WITHOUT_FUNCTION.at(where, message, help=f"add `func.func @{name}` to the module")
-        return
+        return EXPORT_WITHOUT_FUNCTION.at(where, message, help=f"add `func.func @{name}` to the module")
     place = name_location(spare)
     edit = Edit(place, f'"{name}"' if spare.is_generic else str(SymbolRef((name,))))
-    yield EXPORT_WITHOUT_FUNCTION.at(
+    return EXPORT_WITHOUT_FUNCTION.at(
         where,
         message,
         related=[Related(place, f"@{spare.symbol} is not exported")],

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from halflow_compiler.checks.edits import layout_holders
-from halflow_compiler.checks.layout_notes import binding_location, read_only_writes, repeated_slots
+from halflow_compiler.checks.layout_notes import binding_location, read_only_writes, repeated_slots, subspan_note
 from halflow_compiler.checks.sites import export_check
 from halflow_compiler.diagnostics import Diagnostic, Edit, Fix, Related, Severity, rule
 from halflow_compiler.model.buffers import Effect
@@ -40,7 +40,9 @@ def write_to_read_only(export: Export) -> Iterator[Diagnostic]:
         call = _call_towards(subspan, write)
         use = call or write
         subject = f"{use.name} is" if use.value is subspan.value else f"{use.name} points into"
-        related = [_declaration(export, subspan), *([Related(write.location, "written here")] if call else [])]
+        related = [_declaration(export, subspan)]
+        related += [] if use.value is subspan.value else [subspan_note(subspan)]
+        related += [Related(write.location, "written here")] if call else []
         output = _idle_output(export, subspan)
         yield WRITE_TO_READ_ONLY.at(
             use.location,

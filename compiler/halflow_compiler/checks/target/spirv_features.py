@@ -35,6 +35,7 @@ SPIRV_STORAGE_BUFFER = rule(
 )
 _GRAPHICS_BACKENDS = ("vulkan-spirv", "metal-spirv", "webgpu-spirv")
 _STORAGE_EXTENSIONS = ("ext:SPV_KHR_storage_buffer_storage_class", "ext:SPV_KHR_variable_pointers")
+_VCE = r"#spirv\.vce<\s*(v[^>]*)>"
 _VERSIONS = [f"spirv:v1.{minor}" for minor in range(7)]
 
 
@@ -42,14 +43,27 @@ _VERSIONS = [f"spirv:v1.{minor}" for minor in range(7)]
 def spirv_features(export: Export) -> Iterator[Diagnostic]:
     """Only where IREE generates the code: it takes a ready-made object as it is."""
     for target, written in written_targets(export.op).items() if export.body else ():
-        text = as_string(target.gpu.get("features")) if target.gpu and target.backend in _GRAPHICS_BACKENDS else None
-        if text is None or (problem := _problem(export, text.split(","))) is None:
+        if target.backend not in _GRAPHICS_BACKENDS:
             continue
+        if target.gpu and (text := as_string(target.gpu.get("features"))) is not None:
+            where = find_spelled(written, rf'features\s*=\s*"({re.escape(text)})"', target.attribute)
+            yield from _report(export, text.split(","), where or written, _fixes(where, text))
+        elif target.configuration.get("spirv.target_env") and (where := find_spelled(written, _VCE, target.attribute)):
+            yield from _report(export, _older_features(where.text), where, [])
+
+
+def _older_features(text: str) -> list[str]:
+    """`v1.3, [Shader], [SPV_KHR_x]`, as `#spirv.vce` has it, in today's words."""
+    version, *names = re.findall(r"[\w.]+", text)
+    return [f"spirv:{version}", *(f"{'ext' if name.startswith('SPV_') else 'cap'}:{name}" for name in names)]
+
+
+def _report(export: Export, features: list[str], where: Location, fixes: list[Fix]) -> Iterator[Diagnostic]:
+    if problem := _problem(export, features):
         kind, message, advice = problem
-        where = find_spelled(written, rf'features\s*=\s*"({re.escape(text)})"', target.attribute)
         subspans = interface_of(export).subspans[:1]
         related = [Related(subspan.value.location, "a binding that needs it") for subspan in subspans]
-        yield kind.at(where or written, message, related=related, help=advice, fixes=_fixes(where, text))
+        yield kind.at(where, message, related=related, help=advice, fixes=fixes)
 
 
 def _problem(export: Export, features: list[str]) -> tuple[Rule, str, str] | None:
