@@ -18,6 +18,8 @@ class Hooks:
     def __init__(self) -> None:
         self.inlay_hints: list[Callable[[OpenFile, Span], Iterable[types.InlayHint]]] = []
         self.code_actions: list[Callable[[OpenFile, Span], Iterable[types.CodeAction]]] = []
+        # Left out when the editor asks on its own, as it does at each move of the cursor.
+        self.source_actions: list[Callable[[OpenFile, Span], Iterable[types.CodeAction]]] = []
         # The Markdown of all hooks that answer for an offset is joined into one hover, in this order.
         self.hovers: list[Callable[[OpenFile, int], tuple[Span, str] | None]] = []
         # Published beside those of the checks. Call `Server.republish` when they change.

@@ -8,6 +8,7 @@ and resolve to it.
 from __future__ import annotations
 
 import bisect
+import itertools
 import re
 from collections.abc import Iterator
 from enum import StrEnum
@@ -208,11 +209,12 @@ def _value(op: Op, spelling: str, start: int) -> tuple[Value | None, bool]:
         arguments = (value for region in regions for block in region.blocks for value in block.arguments)
         if defined := next((value for value in (*op.results, *arguments) if value.start == start), None):
             return defined, True
-        # A tied result repeats the name of an operand.
+        # A tied result repeats the name of an operand, or of an argument.
         use = next((use for use in op.uses if use.name == spelling), None)
     if use is not None and use.value is not UNDEFINED:
         return use.value, False
-    visible = values_in_scope(op, op.start + start)
+    own = op.regions[0].entry.arguments if op.regions else []
+    visible = itertools.chain(own, values_in_scope(op, op.start + start))
     return next((value for value in visible if value.name in (spelling, f"{spelling}#0")), None), False
 
 

@@ -48,6 +48,16 @@ async def test_a_quick_fix_is_offered_at_once_anywhere_on_its_line(file):
     assert file.text == SAMPLE
 
 
+async def test_run_is_offered_only_when_the_user_asks(file):
+    async def titles(trigger):
+        here = types.Range(*[file.position("%length =")] * 2)
+        params = types.CodeActionParams(file.id, here, types.CodeActionContext([], trigger_kind=trigger))
+        return [action.title for action in await file.client.text_document_code_action_async(params)]
+
+    assert await titles(types.CodeActionTriggerKind.Automatic) == []
+    assert (await titles(types.CodeActionTriggerKind.Invoked))[0].startswith("Run @scale")
+
+
 async def test_all_safe_fixes_at_once(editor, tmp_path):
     old = SAMPLE.replace("constant.load layout(#layout) ordinal(0)", "constant.load[0]")
     old = old.replace("constant.load layout(#layout) ordinal(1)", "constant.load[1]")

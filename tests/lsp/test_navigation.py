@@ -120,6 +120,13 @@ async def test_rename_in_generic_form_and_in_quotes(editor, tmp_path):
     assert file.text == text.replace("old", "new").replace('note = "new"', 'note = "old"')
 
 
+async def test_rename_reaches_the_tied_result_of_a_function(editor, tmp_path):
+    text = "util.func @f(%old: tensor<4xf32>) -> %old { util.return %old : tensor<4xf32> }"
+    file = await editor.open(tmp_path / "tied.mlir", text)
+    await rename(file, "%old", "new")
+    assert file.text == text.replace("old", "new")
+
+
 async def test_an_export_under_another_name_is_renamed_apart_from_its_function(editor, tmp_path):
     text = """
     flow.executable @e {

@@ -33,7 +33,9 @@ def register(server: Server) -> None:
 
     async def code_actions(file: OpenFile, params: types.CodeActionParams) -> list[types.CodeAction]:
         await file.checked()
-        actions = server.collect(server.hooks.code_actions, file, file.span(params.range))
+        is_automatic = params.context.trigger_kind == types.CodeActionTriggerKind.Automatic
+        hooks = server.hooks.code_actions + ([] if is_automatic else server.hooks.source_actions)
+        actions = server.collect(hooks, file, file.span(params.range))
         if not (only := params.context.only):
             return actions
         kinds = tuple(f"{_name(kind)}." for kind in only)
