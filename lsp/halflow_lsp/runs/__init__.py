@@ -36,7 +36,7 @@ def register(server: Server) -> None:
 
     server.answer(types.TEXT_DOCUMENT_CODE_LENS, code_lenses)
     hooks = server.hooks
-    hooks.code_actions.append(lambda file, span: offers.actions(file, engine.runs_of(file), span))
+    hooks.source_actions.append(lambda file, span: offers.actions(file, engine.runs_of(file), span))
     hooks.inlay_hints.append(
         lambda file, span: engine.runs_of(file).hints(file, span, server.editor_settings.inline_values)
     )
