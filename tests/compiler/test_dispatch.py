@@ -196,3 +196,18 @@ def test_emitted_code_of_a_large_loop_is_vectorized(form):
       return
     }}"""
     assert {"llvm": "fmul <", "asm": "mulps"}[form] in run_export(text, "bare", emit=form).code
+
+
+def test_the_threads_of_a_gpu_workgroup_take_turns():
+    body = """%row = gpu.block_id x
+    %x = gpu.thread_id x
+    %y = gpu.thread_id y
+    %width = gpu.block_dim x
+    %column = affine.apply affine_map<(x, y)[n] -> (x + y * n)>(%x, %y)[%width]
+    %v = memref.load %i[%row, %column] : memref<8x8xi32>
+    memref.store %v, %io[%column, %row] : memref<8x8xi32>"""
+    text = kernel_program(body, grid=(8, 1, 1)).replace(TARGET, '#hal.executable.target<"cuda", "cuda-nvptx-fb">')
+    text = text.replace(
+        "index, index\n    }", "index, index\n    } <workgroup_size = [4 : index, 2 : index, 1 : index]>"
+    )
+    np.testing.assert_array_equal(call(text, "main", FLOATS, INTEGERS)[1], INTEGERS.T)

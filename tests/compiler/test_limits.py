@@ -2,6 +2,9 @@
 
 import pytest
 
+from halflow_compiler.lower.program import compile_program
+from halflow_compiler.native import LoweringError, Options
+from halflow_parser.source import parse
 from support.compiling import FLOATS, INTEGERS, failure_of, kernel_program
 from support.running import call
 
@@ -9,7 +12,7 @@ from support.running import call
 @pytest.mark.parametrize(
     ("op", "expected"),
     [
-        ("%t = gpu.thread_id x", "`gpu.thread_id`"),
+        ("gpu.barrier", "`gpu.barrier`"),
         ('%t = "acme.frobnicate"(%c1) : (index) -> index', "`acme.frobnicate`"),
         (
             "%t = vector.broadcast %c1 : index to vector<[4]xindex>",
@@ -59,3 +62,16 @@ def test_recursion():
       cf.br ^done(%product : i32)
     }"""
     assert call(text, "main", "10") == 3628800
+
+
+def test_the_result_of_an_unknown_op_is_blamed_on_that_op():
+    text = "func.func @main(%a: tensor<4xf32>) -> tensor<4xf32> {\n%r = acme.twist %a : tensor<4xf32>\nreturn %r : tensor<4xf32> }"
+    assert "cannot run `acme.twist`" in failure_of(text, "4xf32=1")[2]
+
+
+def test_a_call_that_differs_from_its_declaration_is_refused():
+    helpers = "func.func private @c(index, index) attributes {hal.import.static}"
+    text = kernel_program("func.call @c(%c1) : (index) -> ()", helpers=helpers)
+    function = next(op for op in parse(text).children if op.symbol == "main")
+    with pytest.raises(LoweringError, match=r"this call has the type \(index\)"):
+        compile_program(function, Options())

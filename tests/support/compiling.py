@@ -67,4 +67,9 @@ def load_in_iree(text):
     source = f"module attributes {{hal.device.targets = [{device}]}} {{{text}}}"
     binary = compiler.compile_str(source, extra_args=["--iree-input-demote-f64-to-f32=false"])
     module = runtime.load_vm_flatbuffer(binary, driver="local-sync")
-    return lambda name, *inputs: [np.array(result.to_host()) for result in module[name](*inputs)]
+
+    def call(name, *inputs):
+        results = module[name](*inputs)
+        return [np.array(result.to_host()) for result in (results if isinstance(results, tuple) else [results])]
+
+    return call

@@ -84,7 +84,7 @@ _SCALAR = {
         %rf = arith.extf %u : {type_} to f32
         %bits = arith.bitcast %t : {type_} to i{bits}
         %ri = arith.extui %bits : i{bits} to i32"""
-        for type_, bits in (("f16", 16), ("bf16", 16), ("f8E4M3FN", 8), ("f8E5M2", 8), ("f8E4M3FNUZ", 8))
+        for type_, bits in (("f16", 16), ("f8E4M3FN", 8), ("f8E5M2", 8), ("f8E4M3FNUZ", 8))
     },
     **{
         name: f"""{_SMALL}

@@ -85,7 +85,9 @@ class Builder(ir.IRBuilder):  # type: ignore[misc]
         """Of numbers that are not negative, as are `remainder` and `ceil_quotient`."""
         if isinstance(left, int) and isinstance(right, int) and right:
             return left // right
-        return left if _is(right, 1) else self.udiv(*self.words(left, right))
+        if isinstance(right, int) and right.bit_count() == 1:  # without optimization, LLVM would really divide
+            return left if right == 1 else self.lshr(*self.words(left, right.bit_length() - 1))
+        return self.udiv(*self.words(left, right))
 
     def remainder(self, left: Index, right: Index) -> Index:
         if isinstance(left, int) and isinstance(right, int) and right:

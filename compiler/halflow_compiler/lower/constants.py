@@ -67,10 +67,11 @@ def register_constant(op: Op, attribute: Attribute | None, type_: Type) -> ir.Co
 
 def splat_of(op: Op, attribute: Attribute) -> ir.Constant | None:
     """The element of a constant that is written as one value."""
-    if not isinstance(attribute, DenseAttr) or attribute.literal.lstrip()[:1] in ("[", '"', ""):
+    literal = attribute.spelling if isinstance(attribute, DenseAttr) else ""
+    if not isinstance(literal, str) or literal.lstrip()[:1] in ("[", '"', ""):
         return None
     element = _type_of(op, attribute).element
-    parts = [from_bits(_part(element), bits) for bits in _read_numbers(op, attribute.literal, element).tolist()]
+    parts = [from_bits(_part(element), bits) for bits in _read_numbers(op, literal, element).tolist()]
     return ir.Constant.literal_struct(parts) if isinstance(element, ComplexType) else parts[0]
 
 
@@ -101,12 +102,13 @@ def _element_bits(op: Op, attribute: Attribute) -> NDArray[Any]:
     """One unsigned integer for each element, or two for a complex one."""
     type_ = _type_of(op, attribute)
     count, parts = type_.element_count or 0, 2 if isinstance(type_.element, ComplexType) else 1
+    literal = attribute.literal.strip() if isinstance(attribute, DenseAttr) else ""
     if isinstance(attribute, ResourceAttr):
         bits = _from_bytes(op, _resource(op, attribute.name), type_)
-    elif isinstance(attribute, DenseAttr) and attribute.literal.lstrip().startswith('"'):
-        bits = _from_bytes(op, memoryview(_from_hex(op, attribute.literal.strip()[3:-1])), type_)
+    elif literal.startswith('"'):
+        bits = _from_bytes(op, memoryview(_from_hex(op, literal[3:-1])), type_)
     else:
-        bits = _read_numbers(op, attribute.literal if isinstance(attribute, DenseAttr) else "", type_.element)
+        bits = _read_numbers(op, literal, type_.element)
     if len(bits) == parts and count <= _LARGEST_SPLAT:
         bits = np.tile(bits, count)
     if len(bits) != count * parts:

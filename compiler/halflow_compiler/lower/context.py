@@ -11,21 +11,21 @@ from llvmlite import ir
 from halflow_compiler import native
 from halflow_compiler.lower import memory, reports
 from halflow_compiler.lower.builder import Builder
-from halflow_compiler.lower.registry import ELEMENTWISE, LOWERINGS, unsupported
+from halflow_compiler.lower.registry import ELEMENTWISE, LOWERINGS, naming_types, unsupported
 from halflow_compiler.lower.values import (
     POINTER,
     VOID,
     Buffer,
     Index,
     Lowered,
+    MissingSizesError,
     Origin,
-    UnsupportedTypeError,
     known,
     word,
 )
 from halflow_compiler.native import LoweringError
 from halflow_parser.ir import Block, Op, Value
-from halflow_parser.types import ShapedType, TensorType, Type
+from halflow_parser.types import MemRefType, ShapedType, TensorType, Type
 
 if TYPE_CHECKING:
     from halflow_compiler.lower.unit import Unit
@@ -103,6 +103,8 @@ class Lowering:
 
     def sizes(self, type_: ShapedType, dynamic: Sequence[Value]) -> list[Index]:
         """A shape, with each `?` taken from the next of the values."""
+        if len(dynamic) < type_.dynamic_dims:
+            raise MissingSizesError(type_)
         rest = iter(dynamic)
         return [self.index(next(rest)) if size is None else size for size in type_.shape]
 
@@ -135,19 +137,17 @@ class Lowering:
         body, terminator = split_terminator(block)
         reports.trace(self, block.arguments)
         for op in body:
-            try:
+            with naming_types(op):
                 require_understood(op)
                 if not self.tensors.lower(op):
                     self.lower_op(op)
                 reports.trace(self, op.results)
                 self.tensors.finish(op)
-            except UnsupportedTypeError as error:
-                raise unsupported(op, f"on values of type {error}") from None
         return terminator
 
     def lower_op(self, op: Op) -> None:
         """Emits an op by its registered lowering, and binds its results."""
-        if op.name in ELEMENTWISE:
+        if op.name in ELEMENTWISE and not (op.name in LOWERINGS and isinstance(op.result.type, MemRefType)):
             results = self.apply(op, [self.values[value] for value in op.operands()])
         elif op.name in LOWERINGS:
             lowered = LOWERINGS[op.name](self, op)
@@ -177,8 +177,9 @@ class Lowering:
         self.values.update(zip(block.arguments, arguments, strict=True))
         body, terminator = split_terminator(block)
         for op in body:
-            require_understood(op)
-            self.lower_op(op)
+            with naming_types(op):
+                require_understood(op)
+                self.lower_op(op)
         return [self.values[value] for value in terminator.operands()] if terminator else []
 
 

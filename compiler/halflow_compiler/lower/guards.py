@@ -52,11 +52,11 @@ def check_element(
     b, name, verb, rank = cx.b, _name_of(op, writes), _verb(writes), buffer.rank
     if writes:
         _check_writable(cx, op, buffer, mask)
-    outside = [_is_at_least(b, index, size) for index, size in zip(indices, buffer.sizes, strict=True)]
+    outside = [is_at_least(b, index, size) for index, size in zip(indices, buffer.sizes, strict=True)]
     position: Index = 0
     if _has_limit(buffer):
         position = memory.position(b, buffer, indices)
-        outside.append(_is_at_least(b, position, _element_capacity(b, buffer)))
+        outside.append(is_at_least(b, position, _element_capacity(b, buffer)))
     condition = _any(b, outside)
     if mask is not None and number_in(condition) != 0:
         condition = b.and_(*b.broadcast([condition, mask]))
@@ -87,7 +87,7 @@ def check_slice(
     b, name, verb, rank = cx.b, _name_of(op, writes), _verb(writes), buffer.rank
     lasts = [b.plus(at, b.times(b.minus(size, 1), step)) for at, size, step in zip(offsets, sizes, steps, strict=True)]
     ends = (zip(corner, buffer.sizes, strict=True) for corner in (offsets, lasts))
-    outside = _any(b, (_is_at_least(b, index, size) for corner in ends for index, size in corner))
+    outside = _any(b, (is_at_least(b, index, size) for corner in ends for index, size in corner))
 
     def describe(binding: int, *numbers: int) -> str:
         ranges = zip(numbers[:rank], numbers[rank : 2 * rank], strict=True)
@@ -115,7 +115,7 @@ def check_view(cx: Lowering, op: Op, buffer: Buffer, writes: bool = False) -> No
 
     last, capacity = memory.position(b, buffer, [b.minus(size, 1) for size in buffer.sizes]), buffer.origin.capacity
     limit = _element_capacity(b, buffer)
-    outside = _unless_empty(b, _any(b, (_is_at_least(b, end, limit) for end in (buffer.offset, last))), buffer.sizes)
+    outside = _unless_empty(b, _any(b, (is_at_least(b, end, limit) for end in (buffer.offset, last))), buffer.sizes)
     fault_if(cx, op, outside, FaultKind.OUT_OF_BOUNDS, describe, buffer.origin.binding, buffer.offset, last, capacity)
 
 
@@ -137,7 +137,7 @@ def check_divisor(cx: Lowering, op: Op, dividend: ir.Value, divisor: ir.Value, s
 
 
 def _check_writable(cx: Lowering, op: Op, buffer: Buffer, mask: ir.Value | None) -> None:
-    is_readonly = _is_at_least(cx.b, buffer.origin.is_readonly, 1)
+    is_readonly = is_at_least(cx.b, buffer.origin.is_readonly, 1)
     if mask is not None and number_in(is_readonly) != 0:
         is_readonly = cx.b.and_(is_readonly, cx.b.any_lane(mask))
 
@@ -148,7 +148,7 @@ def _check_writable(cx: Lowering, op: Op, buffer: Buffer, mask: ir.Value | None)
     fault_if(cx, op, is_readonly, FaultKind.READONLY, describe, buffer.origin.binding)
 
 
-def _is_at_least(b: Builder, index: Index, bound: Index) -> ir.Value:
+def is_at_least(b: Builder, index: Index, bound: Index) -> ir.Value:
     """Unsigned, so a negative index counts too."""
     if isinstance(index, int) and isinstance(bound, int):
         return ir.Constant(BIT, int(not 0 <= index < bound))

@@ -12,7 +12,7 @@ from halflow_compiler.lower.context import Lowering
 from halflow_compiler.lower.dialects import globals as global_ops
 from halflow_compiler.lower.dialects.hal import make_view, open_view
 from halflow_compiler.lower.regions import call_region, lower_pending
-from halflow_compiler.lower.signature import FENCE, require_body, returned
+from halflow_compiler.lower.signature import FENCE, require_body, returned, signature_of
 from halflow_compiler.lower.unit import Unit
 from halflow_compiler.lower.values import POINTER, VOID, WORD, Buffer, Lowered
 from halflow_parser.ir import Op
@@ -36,7 +36,8 @@ def end_entry(cx: Lowering, results: Sequence[Lowered]) -> None:
     _lower_initialize(cx.unit)
 
 
-def lower_function_entry(unit: Unit, function: Op, signature: native.Signature) -> None:
+def lower_function_entry(unit: Unit, function: Op) -> native.Signature:
+    signature = signature_of(function)
     cx, given = begin_entry(unit)
     body, parameters = require_body(function), iter(signature.parameters)
     arguments: list[ir.Value] = []
@@ -50,6 +51,7 @@ def lower_function_entry(unit: Unit, function: Op, signature: native.Signature) 
     flat = iter(call_region(cx, body, arguments))
     results = zip(returned(body), signature.results, strict=True)
     end_entry(cx, [_hand_over(cx, crossing.unflatten(cx, value.type, flat), type_) for value, type_ in results])
+    return signature
 
 
 def _hand_over(cx: Lowering, value: Lowered, type_: Type) -> Lowered:

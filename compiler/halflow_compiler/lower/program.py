@@ -9,8 +9,7 @@ from msgspec import Struct
 from halflow_compiler import native, optimize
 from halflow_compiler.lower import alone, dialects, host
 from halflow_compiler.lower.kernel import lower_kernel
-from halflow_compiler.lower.registry import ELEMENTWISE, LOWERINGS
-from halflow_compiler.lower.signature import signature_of
+from halflow_compiler.lower.registry import ELEMENTWISE, LOWERINGS, naming_types
 from halflow_compiler.lower.tensors import ops
 from halflow_compiler.lower.tensors.plan import Plan
 from halflow_compiler.lower.unit import Compilation, Unit
@@ -77,13 +76,11 @@ def runnable_ops() -> frozenset[str]:
 
 
 def _lower_host(target: Op | ExportCall, options: Options) -> tuple[Unit, Signature]:
-    compilation = Compilation(options, Plan)
-    if isinstance(target, ExportCall):
-        unit = Unit(compilation, target.target)
-        return unit, alone.lower_export_entry(unit, target)
-    unit, signature = Unit(compilation, target), signature_of(target)
-    host.lower_function_entry(unit, target, signature)
-    return unit, signature
+    unit = Unit(Compilation(options, Plan), target.target if isinstance(target, ExportCall) else target)
+    with naming_types(unit.source):
+        if isinstance(target, ExportCall):
+            return unit, alone.lower_export_entry(unit, target)
+        return unit, host.lower_function_entry(unit, target)
 
 
 def _compile_kernel(unit: Unit) -> _Compiled:

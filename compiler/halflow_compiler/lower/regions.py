@@ -10,11 +10,11 @@ from llvmlite import ir
 from halflow_compiler.lower import crossing
 from halflow_compiler.lower.builder import feed
 from halflow_compiler.lower.context import Lowering, split_terminator
-from halflow_compiler.lower.guards import fault_if
-from halflow_compiler.lower.registry import unsupported
+from halflow_compiler.lower.registry import naming_types, unsupported
 from halflow_compiler.lower.unit import Unit
-from halflow_compiler.lower.values import BIT, POINTER, VOID, UnsupportedTypeError
-from halflow_compiler.native import FaultKind, LoweringError
+from halflow_compiler.lower.values import POINTER, VOID
+from halflow_compiler.model.dispatches import type_of
+from halflow_compiler.native import LoweringError
 from halflow_parser.ir import Block, Op, Region, Successor
 from halflow_parser.types import Type
 
@@ -32,8 +32,7 @@ def _leave(cx: Lowering, block: Block, terminator: Op | None) -> list[ir.Value]:
 
 def run_region(cx: Lowering, region: Region, results: Sequence[Type]) -> list[ir.Value]:
     """Lowers a region in place. The arguments of its first block must be bound."""
-    last = region.entry.last_op
-    if len(region.blocks) == 1 and not (last and last.name == "util.unreachable"):
+    if len(region.blocks) == 1:
         return run_block(cx, region.entry)
     return _Graph(cx, region, results).lower()
 
@@ -68,11 +67,7 @@ class _Graph:
 
     def _end(self, block: Block, op: Op | None) -> None:
         b = self.cx.b
-        if op is not None and op.name == "util.unreachable":
-            message = op.string("message") or "this point must not be reached"
-            fault_if(self.cx, op, ir.Constant(BIT, 1), FaultKind.ASSERT, lambda: message)
-            b.unreachable()
-        elif op is None or not op.successors:
+        if op is None or not op.successors:
             self._jump(_leave(self.cx, block, op), *self.exit)
         else:
             edges = [b.append_basic_block() for _ in op.successors]
@@ -131,7 +126,7 @@ def result_types(region: Region) -> list[Type]:
     for block in region.blocks:
         _, terminator = split_terminator(block)
         if terminator is not None and terminator.name.endswith(("return", "yield")):
-            return [value.type for value in terminator.operands()]
+            return [type_of(use) for use in terminator.uses]
     return []
 
 
@@ -157,10 +152,8 @@ def lower_pending(unit: Unit) -> None:
     """Lowers the regions that have been called, and those that they call."""
     while unit.pending:
         region = unit.pending.pop()
-        try:
+        with naming_types(region.op):
             _lower_function(unit, region)
-        except UnsupportedTypeError as error:
-            raise unsupported(region.op, f"with values of type {error}") from None
 
 
 def _lower_function(unit: Unit, region: Region) -> None:

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, TypeVar
 
 from llvmlite import ir
 
+from halflow_compiler.lower.values import Lowered, MissingSizesError, UnsupportedTypeError
 from halflow_compiler.native import LoweringError
 from halflow_parser.ir import Op
 
 if TYPE_CHECKING:
     from halflow_compiler.lower.context import Lowering
-    from halflow_compiler.lower.values import Lowered
 
 OpLowering = Callable[["Lowering", Op], "Lowered | list[Lowered] | None"]
 ElementwiseLowering = Callable[..., "ir.Value | list[ir.Value]"]
@@ -46,3 +47,14 @@ def elementwise(*names: str) -> Callable[[E], E]:
 def unsupported(op: Op, reason: str = "") -> LoweringError:
     """`reason` continues the sentence: "with a scalable vector"."""
     return LoweringError(op.location, f"halflow cannot run `{op.name}` {reason}".rstrip())
+
+
+@contextmanager
+def naming_types(op: Op) -> Iterator[None]:
+    """Blames an op for a type that cannot be lowered."""
+    try:
+        yield
+    except UnsupportedTypeError as error:
+        raise unsupported(op, f"on values of type {error}") from None
+    except MissingSizesError as error:
+        raise LoweringError(op.location, f"`{op.name}` does not give a size for each `?` of {error}") from None

@@ -5,7 +5,16 @@ from __future__ import annotations
 from halflow_compiler.model.functions import CALLS, RETURNS, body_of, callee_of
 from halflow_compiler.native import LoweringError, Signature
 from halflow_parser.ir import Op, Region, Value
-from halflow_parser.types import HAL_BUFFER_VIEW, DialectType, ShapedType, TensorType, Type, bit_width
+from halflow_parser.types import (
+    HAL_BUFFER_VIEW,
+    UNKNOWN,
+    ComplexType,
+    DialectType,
+    ShapedType,
+    TensorType,
+    Type,
+    bit_width,
+)
 
 FENCE = DialectType("!hal.fence")
 
@@ -32,7 +41,10 @@ def returned(body: Region) -> list[Value]:
 
 def _plain(value: Value) -> Type:
     type_ = value.type
-    if not bit_width(type_.element if isinstance(type_, ShapedType) else type_):
+    if type_ == UNKNOWN and value.producer is not None:
+        raise LoweringError(value.op.location, f"halflow cannot run `{value.op.name}`")
+    element = type_.element if isinstance(type_, ShapedType) else type_
+    if not 0 < (bit_width(element.part if isinstance(element, ComplexType) else element) or 0) <= 64:
         raise LoweringError(value.location, f"halflow cannot pass a {type_} to or from a function that it runs")
     return type_
 

@@ -43,6 +43,10 @@ class UnsupportedTypeError(Exception):
     """Whoever lowers the op adds its name and place."""
 
 
+class MissingSizesError(Exception):
+    """An op gives fewer sizes than a type has `?`."""
+
+
 class Origin(Struct, frozen=True):
     """What guards know about the memory behind a buffer."""
 

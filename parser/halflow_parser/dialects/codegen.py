@@ -33,6 +33,13 @@ declare_alike(
     inttoptr="An integer as a pointer.",
     ptrtoint="A pointer as an integer.",
 )
+declare_alike(
+    "llvm.mlir",
+    Op("", "", "-> res", "attr-dict `:` type($res)", is_drifting=True),
+    zero="A null pointer or a zero.",
+    poison="A value that must not be relied on.",
+    undef="A value whose bits are not defined.",
+)
 declare(
     Op(
         "iree_codegen.ukernel.generic",
@@ -69,7 +76,14 @@ declare(
         is_drifting=True,
     ),
     Op("iree_codegen.yield", "Hands values to the enclosing op.", "operands*", RETURN, is_terminator=True),
-    Op("llvm.mlir.zero", "A null pointer or a zero.", "-> res", "attr-dict `:` type($res)", is_drifting=True),
+    Op("llvm.mlir.constant", "A constant.", "-> res", "`(` $value `)` attr-dict `:` type($res)", is_drifting=True),
+    Op(
+        "llvm.alloca",
+        "A pointer to new elements on the stack.",
+        "arraySize -> res",
+        "$arraySize `x` type-attribute($elem_type) attr-dict `:` `(` type($arraySize) `)` `->` type($res)",
+        is_drifting=True,
+    ),
     Op(
         "llvm.load",
         "Reads through a pointer.",

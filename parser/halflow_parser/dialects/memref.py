@@ -85,6 +85,35 @@ declare(
         },
         constraints="index-per-dim(memref, indices)",
     ),
+    Op(
+        "memref.generic_atomic_rmw",
+        "Updates one element atomically by a region, and gives its old value.",
+        "memref: memref, indices*: index -> result: element(memref)",
+        "$memref `[` $indices `]` `:` type($memref) $atomic_body attr-dict",
+        regions="atomic_body",
+        constraints="index-per-dim(memref, indices)",
+    ),
+    Op(
+        "memref.atomic_yield",
+        "The new value of a `memref.generic_atomic_rmw`.",
+        "result",
+        "$result attr-dict `:` type($result)",
+        is_terminator=True,
+    ),
+    Op(
+        "memref.prefetch",
+        "Asks the CPU to fetch an element into its cache.",
+        "memref: memref, indices*: index",
+        "$memref `[` $indices `]` `,` (`read` | `write`) `,` `locality` `<` index($localityHint) `>` `,` "
+        "(`data` | `instr`) attr-dict `:` type($memref)",
+        is_drifting=True,
+    ),
+    Op(
+        "memref.distinct_objects",
+        "Promises that buffers do not overlap.",
+        "operands*: memref -> results*: same(operands)",
+        "$operands attr-dict `:` type($operands)",
+    ),
     Op("memref.dealloc", "Frees a buffer.", "memref: memref", "$memref attr-dict `:` type($memref)"),
     Op(
         "memref.copy",

@@ -138,6 +138,18 @@ declare(
         constraints="same-element(valueToStore, dest)",
     ),
     Op(
+        "vector.extractelement",
+        "One element. Recent releases have only `vector.extract`.",
+        "vector: vector, position? -> result: element(vector)",
+        "$vector `[` ($position `:` type($position))? `]` attr-dict `:` type($vector)",
+    ),
+    Op(
+        "vector.insertelement",
+        "A copy with one element replaced. Recent releases have only `vector.insert`.",
+        "source: element(result), vector: same(result), position? -> result: vector",
+        "$source `,` $vector `[` ($position `:` type($position))? `]` attr-dict `:` type($result)",
+    ),
+    Op(
         "vector.extract_strided_slice",
         "A rectangular part of a vector.",
         "source: vector -> result: vector",

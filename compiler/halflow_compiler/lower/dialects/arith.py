@@ -66,7 +66,7 @@ def _index_constant(cx: Lowering, op: Op) -> Lowered:
     return constants.from_bits(op.result.type, 64 if number is None else number)
 
 
-@lowers("ub.poison", "llvm.mlir.zero", "util.null", "iree_codegen.null_pointer")
+@lowers("ub.poison", "llvm.mlir.poison", "llvm.mlir.undef", "llvm.mlir.zero", "util.null", "iree_codegen.null_pointer")
 def _zero(cx: Lowering, op: Op) -> Lowered:
     return ir.Constant(llvm_type(op.result.type), None)
 

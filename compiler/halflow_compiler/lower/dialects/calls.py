@@ -19,10 +19,11 @@ from halflow_compiler.lower.regions import call_region
 from halflow_compiler.lower.registry import lowers, unsupported
 from halflow_compiler.lower.values import INT32, POINTER, VOID, WORD, Buffer, Lowered, Origin, llvm_type, word
 from halflow_compiler.lower.workgroup import CURSOR, CURSOR_CALL
+from halflow_compiler.model import functions
 from halflow_compiler.model.functions import body_of, callee_of
 from halflow_compiler.native import External, ExternalCall, FaultKind, LoweringError
 from halflow_parser.ir import Op, Region, Value
-from halflow_parser.types import BF16, F16, I1, MemRefType, TensorType, Type, UnrankedType
+from halflow_parser.types import BF16, F16, I1, FunctionType, MemRefType, TensorType, Type, UnrankedType, surely_differ
 
 # The bits of `processor_data[0]` on x86-64, in runs that start at these positions.
 _FEATURE_BITS = {
@@ -40,6 +41,7 @@ def _call(cx: Lowering, op: Op) -> list[Lowered] | None:
     callee = callee_of(op)
     if callee is None:
         raise LoweringError(op.attribute_location("callee"), f"there is no function {op.attributes.get('callee')}")
+    _check_call(op, callee)
     if (body := body_of(callee)) is not None:
         _call_function(cx, op, body)
         return None
@@ -47,7 +49,15 @@ def _call(cx: Lowering, op: Op) -> list[Lowered] | None:
     if signature is None or cx.unit.kernel is None:
         message = f"@{callee.symbol} has no body, and only a dispatch can call C"
         raise LoweringError(op.attribute_location("callee"), message, Related(callee.location, "it is declared here"))
-    return _call_c(cx, op, signature, [cx.values[value] for value in op.operands()])
+    return _call_c(cx, op, signature, [_operand(cx, value) for value in op.operands()])
+
+
+def _check_call(op: Op, callee: Op) -> None:
+    declared = functions.signature_of(callee)
+    written = FunctionType(tuple(value.type for value in op.operands()), tuple(value.type for value in op.results))
+    if declared is not None and surely_differ(written, declared):
+        message = f"this call has the type {written}, but @{callee.symbol} has {declared}"
+        raise LoweringError(op.location, message, Related(callee.location, "it is declared here"))
 
 
 def _call_function(cx: Lowering, op: Op, body: Region) -> None:

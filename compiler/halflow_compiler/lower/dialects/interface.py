@@ -16,6 +16,7 @@ from halflow_compiler.lower.registry import lowers, unsupported
 from halflow_compiler.lower.values import POINTER, WORD, Buffer, Index, Lowered, Origin, llvm_type, word
 from halflow_compiler.lower.words import WordReader
 from halflow_compiler.model.executables import Export
+from halflow_compiler.model.functions import translation_info_of
 from halflow_compiler.model.interface import CONSTANT_LOAD, STREAM_SUBSPAN, SUBSPAN, interface_of, slot_of
 from halflow_compiler.native import LoweringError, storage_bits
 from halflow_parser.attributes import as_items, as_string
@@ -23,6 +24,13 @@ from halflow_parser.ir import Op
 from halflow_parser.types import I32, DispatchTensorType, ShapedType, Type, bit_width
 
 _QUERIES = ("hal.interface.workgroup", "flow.dispatch.workgroup", "stream.dispatch.workgroup")
+_GRID_WORDS = {
+    **{f"{prefix}.id": workgroup.ID for prefix in _QUERIES},
+    **{f"{prefix}.count": workgroup.COUNT for prefix in _QUERIES},
+    "gpu.block_id": workgroup.ID,
+    "gpu.grid_dim": workgroup.COUNT,
+    "gpu.thread_id": workgroup.THREAD,
+}
 _OPERATIONS_PER_ELEMENT = 8
 
 
@@ -59,15 +67,22 @@ def _dimension(op: Op) -> int:
     return dimension
 
 
-@lowers(*(f"{prefix}.{name}" for prefix in _QUERIES for name in ("id", "count")), "gpu.block_id", "gpu.grid_dim")
+@lowers(*_GRID_WORDS)
 def _grid(cx: Lowering, op: Op) -> Lowered:
     _kernel(cx, op)
-    return cx.b.read_word(cx.workgroup, (workgroup.ID if op.name.endswith("id") else workgroup.COUNT) + _dimension(op))
+    return cx.b.read_word(cx.workgroup, _GRID_WORDS[op.name] + _dimension(op))
 
 
-@lowers(*(f"{prefix}.size" for prefix in _QUERIES))
-def _workgroup_size(cx: Lowering, op: Op) -> Lowered:
-    return word((_kernel(cx, op).workgroup_size or (1, 1, 1))[_dimension(op)])
+@lowers(*(f"{prefix}.size" for prefix in _QUERIES), "gpu.block_dim")
+def _size(cx: Lowering, op: Op) -> Lowered:
+    return word(workgroup_size(_kernel(cx, op))[_dimension(op)])
+
+
+def workgroup_size(export: Export) -> tuple[int, ...]:
+    """IREE's CPU backend replaces the export's own sizes even when the function states none."""
+    target = export.variant.target if export.variant else None
+    is_stated = export.function is not None and (info := translation_info_of(export.function)) and info.workgroup_size
+    return (export.workgroup_size if is_stated or not (target and target.is_cpu) else None) or (1, 1, 1)
 
 
 @lowers("iree_tensor_ext.dispatch.workgroup_count_from_slice", "iree_tensor_ext.dispatch.workgroup_count_from_dag_root")

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+from halflow_compiler.lower.constants import register_constant
 from halflow_compiler.lower.context import Lowering
+from halflow_compiler.lower.dialects.memref import reserve_stack
+from halflow_compiler.lower.memory import byte_size
 from halflow_compiler.lower.registry import lowers, unsupported
-from halflow_compiler.lower.values import POINTER, Lowered, llvm_type, storage_type
+from halflow_compiler.lower.values import POINTER, Lowered, known, llvm_type, storage_type
 from halflow_parser.attributes import TypeAttr
 from halflow_parser.ir import Op
+from halflow_parser.types import LLVM_POINTER, Type, bit_width
 
 
 @lowers("llvm.inttoptr")
@@ -31,8 +35,24 @@ def _store(cx: Lowering, op: Op) -> None:
 
 @lowers("llvm.getelementptr")
 def _advance(cx: Lowering, op: Op) -> Lowered:
-    element, indices = op.attributes.get("elem_type"), op.mixed("dynamicIndices")
-    if not isinstance(element, TypeAttr) or len(indices) != 1 or str(element.type).startswith(("!llvm.s", "!llvm.a")):
-        raise unsupported(op, "into a struct or an array")
+    element, indices = _element(op), op.mixed("dynamicIndices") or [0]
     count = indices[0] if isinstance(indices[0], int) else cx.b.resize(cx[indices[0]], 64, signed=True)
-    return cx.b.advance(cx[op.operand("base")], storage_type(element.type), count)
+    return cx.b.advance(cx[op.operand("base")], storage_type(element), count)
+
+
+@lowers("llvm.mlir.constant")
+def _constant(cx: Lowering, op: Op) -> Lowered:
+    return register_constant(op, op.attributes.get("value"), op.result.type)
+
+
+@lowers("llvm.alloca")
+def _allocate(cx: Lowering, op: Op) -> Lowered:
+    count = known(cx.b.resize(cx[op.operand("arraySize")], 64))
+    return reserve_stack(cx, op, byte_size(cx.b, _element(op), [count]))
+
+
+def _element(op: Op) -> Type:
+    element = op.attributes.get("elem_type")
+    if not isinstance(element, TypeAttr) or not (bit_width(element.type) or element.type == LLVM_POINTER):
+        raise unsupported(op, f"on {element}")
+    return element.type

@@ -7,20 +7,36 @@ from collections.abc import Sequence
 from llvmlite import ir
 from msgspec.structs import replace
 
-from halflow_compiler.lower import guards, memory, scalars
+from halflow_compiler.lower import crossing, guards, memory, scalars
 from halflow_compiler.lower.context import Lowering
 from halflow_compiler.lower.floats import as_bits
 from halflow_compiler.lower.registry import lowers, unsupported
-from halflow_compiler.lower.values import BYTE, POINTER, WORD, Buffer, Index, Lowered, Origin, known, word
+from halflow_compiler.lower.values import (
+    BYTE,
+    INT32,
+    POINTER,
+    VOID,
+    WORD,
+    Buffer,
+    Index,
+    Lowered,
+    Origin,
+    known,
+    llvm_type,
+    word,
+)
 from halflow_compiler.model.functions import FUNCTIONS, signature_of
 from halflow_compiler.native import ALIGNMENT, FaultKind, storage_bits
 from halflow_parser.affine import AffineMap, Dim
 from halflow_parser.attributes import StridedLayout, as_integers, as_items
 from halflow_parser.ir import Op, Value
-from halflow_parser.types import MemRefType, ShapedType, VectorType
+from halflow_parser.types import ComplexType, MemRefType, ShapedType, bit_width
 
 _LARGEST_STACK_BUFFER = 1 << 20
-_ATOMIC_KINDS = {"addf": "add", "addi": "add", "mulf": "mul", "muli": "mul", "andi": "and", "ori": "or", "xori": "xor"}
+_ATOMIC_KINDS = {
+    **{kind: kind[:-1] for kind in ("addf", "addi", "mulf", "muli", "andi", "ori", "xori")},
+    **{kind: f"{kind}i" for kind in ("mins", "maxs", "minu", "maxu")},
+}
 
 
 def shaped_type(op: Op, value: Value) -> ShapedType:
@@ -55,10 +71,8 @@ def _allocate(cx: Lowering, op: Op) -> Lowered:
     is_small = isinstance(size, int) and size <= _LARGEST_STACK_BUFFER
     if op.name == "memref.alloc" and not (is_small and _ends_with_its_kernel(cx, op)):
         base = cx.allocate(type_.element, [count]).base
-    elif isinstance(size, int) and is_small:
-        base = b.stack(BYTE, size, ALIGNMENT)
     else:
-        base = _grow_stack(cx, op, size)
+        base = reserve_stack(cx, op, size)
     return replace(view, base=base, origin=Origin(size))
 
 
@@ -69,7 +83,10 @@ def _ends_with_its_kernel(cx: Lowering, op: Op) -> bool:
     return cx.unit.kernel is not None and op.parent is cx.source and not (is_freed or (signature and signature.results))
 
 
-def _grow_stack(cx: Lowering, op: Op, size: Index) -> ir.Value:
+def reserve_stack(cx: Lowering, op: Op, size: Index) -> ir.Value:
+    if isinstance(size, int) and 0 <= size <= _LARGEST_STACK_BUFFER:
+        return cx.b.stack(BYTE, size, ALIGNMENT)
+
     def describe(size: int) -> str:
         return f"allocates {size} bytes on the stack, but the limit is {_LARGEST_STACK_BUFFER}; use `memref.alloc`"
 
@@ -101,22 +118,29 @@ def _store(cx: Lowering, op: Op) -> None:
     memory.store(cx.b, *_checked_element(cx, op, writes=True), cx[op.operand("value")])
 
 
-@lowers("memref.atomic_rmw")
+@lowers("memref.atomic_rmw", "memref.generic_atomic_rmw")
 def _update_atomically(cx: Lowering, op: Op) -> Lowered:
     b, (buffer, indices) = cx.b, _checked_element(cx, op, writes=True)
-    kind, operand, target = op.string("kind") or "", cx[op.operand("value")], memory.address(b, buffer, indices)
-    if isinstance(buffer.element, VectorType) or as_bits(b, operand).type.width != storage_bits(buffer.element):
+    bits, target = storage_bits(buffer.element), memory.address(b, buffer, indices)
+    if bit_width(buffer.element) != bits or not 8 <= bits <= 64 or isinstance(buffer.element, ComplexType):
         raise unsupported(op, f"on {buffer.element}")
     retry, done = b.append_basic_block(), b.append_basic_block()
     b.branch(retry)
     b.position_at_end(retry)
-    old = b.load_atomic(target, "monotonic", storage_bits(buffer.element) // 8, typ=operand.type)
-    kind = f"{kind}i" if kind in ("mins", "maxs", "minu", "maxu") else _ATOMIC_KINDS.get(kind, kind)
-    new = operand if kind == "assign" else scalars.combine(b, kind, buffer.element, old, operand)
-    exchange = b.cmpxchg(target, as_bits(b, old), as_bits(b, new), "acq_rel", "monotonic")
+    old = b.load_atomic(target, "monotonic", bits // 8, typ=llvm_type(buffer.element))
+    exchange = b.cmpxchg(target, as_bits(b, old), as_bits(b, _updated(cx, op, old)), "acq_rel", "monotonic")
     b.cbranch(b.extract_value(exchange, 1), done, retry)
     b.position_at_end(done)
     return old
+
+
+def _updated(cx: Lowering, op: Op, old: ir.Value) -> ir.Value:
+    if op.regions:
+        return cx.inline(op.regions[0].entry, [old])[0]
+    kind, operand = op.string("kind") or "", op.operand("value")
+    if kind == "assign":
+        return cx[operand]
+    return scalars.combine(cx.b, _ATOMIC_KINDS.get(kind, kind), operand.type, old, cx[operand])
 
 
 @lowers("memref.copy")
@@ -143,6 +167,32 @@ def _same_buffer(cx: Lowering, op: Op) -> Lowered | None:
     if op.results and isinstance(op.result.type, ShapedType) and op.result.type.rank != buffer.rank:
         raise unsupported(op, f"from a buffer of rank {buffer.rank} to {op.result.type}")
     return buffer if op.results else None
+
+
+@lowers("arith.select")
+def _select(cx: Lowering, op: Op) -> None:
+    sides = zip(*(crossing.send(cx, op, op.operands(group)) for group in ("true_value", "false_value")), strict=True)
+    crossing.receive(cx, op.results, [cx.b.select(cx[op.operand("condition")], *both) for both in sides])
+
+
+@lowers("arith.bitcast", "arith.index_cast", "arith.index_castui")
+def _cast_elements(cx: Lowering, op: Op) -> Lowered:
+    buffer, element = cx.buffer(op.operand("in")), shaped_type(op, op.result).element
+    if storage_bits(element) != storage_bits(buffer.element):
+        raise unsupported(op, "between buffers whose elements differ in size")
+    return replace(buffer, element=element)
+
+
+@lowers("memref.distinct_objects")
+def _same_buffers(cx: Lowering, op: Op) -> list[Lowered]:
+    return [cx.buffer(value) for value in op.operands()]
+
+
+@lowers("memref.prefetch")
+def _prefetch(cx: Lowering, op: Op) -> None:
+    target = memory.address(cx.b, cx.buffer(op.operand("memref")), cx.indices(op.operands("indices")))
+    is_write, locality, is_data = (INT32(n) for n in (0, 3, 1))
+    cx.b.intrinsic("prefetch", target, is_write, locality, is_data, result=VOID)
 
 
 @lowers("memref.subview")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -21,6 +20,7 @@ from halflow_compiler.lower.values import (
     Index,
     Lowered,
     constant,
+    known,
     lane_type,
     llvm_type,
     vector_constant,
@@ -91,16 +91,18 @@ def _first_lane(cx: Lowering, op: Op, vector: Value) -> Index:
     lane: Index = 0
     for dim, written in enumerate(op.integers("static_position") or ()):
         index = next(dynamic) if written == DYNAMIC else max(written, 0)  # -1 asks for poison
-        if cx.options.guards and not (isinstance(index, int) and 0 <= index < shape[dim]):
-            is_outside = b.icmp_unsigned(">=", word(index), word(shape[dim]))
-            describe = functools.partial(_describe_position, vector, dim)
-            guards.fault_if(cx, op, is_outside, FaultKind.OUT_OF_BOUNDS, describe, index)
+        _check_position(cx, op, vector, dim, index)
         lane = b.plus(lane, b.times(index, int(np.prod(shape[dim + 1 :]))))
     return lane
 
 
-def _describe_position(vector: Value, dim: int, index: int) -> str:
-    return f"position {index} is outside dimension {dim} of {vector.name}, a {vector.type}"
+def _check_position(cx: Lowering, op: Op, vector: Value, dim: int, index: Index) -> None:
+    def describe(index: int) -> str:
+        return f"position {index} is outside dimension {dim} of {vector.name}, a {vector.type}"
+
+    if cx.options.guards:
+        is_outside = guards.is_at_least(cx.b, index, (shape_of(vector) or (1,))[dim])
+        guards.fault_if(cx, op, is_outside, FaultKind.OUT_OF_BOUNDS, describe, index)
 
 
 @lowers("vector.extract")
@@ -126,6 +128,16 @@ def _insert(cx: Lowering, op: Op) -> Lowered:
     for lane in range(count):
         vector = b.insert_element(vector, b.extract_element(part, word(lane)), word(b.plus(first, lane)))
     return vector
+
+
+@lowers("vector.extractelement", "vector.insertelement")
+def _by_one_position(cx: Lowering, op: Op) -> Lowered:
+    position = op.optional_operand("position")
+    vector, lane = op.operand("vector"), known(cx.b.resize(cx[position], 64, signed=True)) if position else 0
+    _check_position(cx, op, vector, 0, lane)
+    if op.name == "vector.extractelement":
+        return cx.b.extract_element(cx[vector], word(lane))
+    return cx.b.insert_element(cx[vector], cx[op.operand("source")], word(lane))
 
 
 def _overwrite(b: Builder, vector: ir.Value, lanes: NDArray[Any], part: ir.Value) -> ir.Value:
