@@ -76,16 +76,21 @@ class Runner:
             return Outcome(status="refused", message="nothing is run in a workspace that is not trusted")
         if reason := why_unsupported():
             return Outcome(status="refused", message=reason)
-        try:
-            child = self._take_child(request.guards)
-        except WorkerError as error:
-            return Outcome(status="refused", message=str(error))
-        child.ran_unguarded |= not request.guards and not request.emit
-        conversation = _Conversation(child, request, on_progress, cancel)
-        try:
-            return conversation.finish()
-        finally:
-            self._give_back(child, conversation.is_reusable)
+        while True:
+            try:
+                child = self._take_child(request.guards)
+            except WorkerError as error:
+                return Outcome(status="refused", message=str(error))
+            was_used, child.is_used = child.is_used, True
+            child.ran_unguarded |= not request.guards and not request.emit
+            conversation = _Conversation(child, request, on_progress, cancel)
+            try:
+                outcome = conversation.finish()
+            finally:
+                self._give_back(child, conversation.is_reusable)
+            # If a child dies before it runs anything, an earlier kernel may be to blame.
+            if not (was_used and conversation.has_died and not outcome.started):
+                return outcome
 
     def close(self) -> None:
         """Ends the worker and its children. A later run starts another."""
@@ -125,7 +130,9 @@ class _Conversation:
         self._output = bytearray()
         self._is_running = False
         self._deadline = time.monotonic() + COMPILE_SECONDS
+        self._has_started = False
         self.is_reusable = False
+        self.has_died = False
 
     def finish(self) -> Outcome:
         try:
@@ -134,12 +141,13 @@ class _Conversation:
         except UnicodeEncodeError:
             outcome = Outcome(status="refused", message="the text or an input is not valid Unicode")
         except (EOFError, OSError, MemoryError, msgspec.DecodeError):
+            self.has_died = True
             self._read_output()
             outcome = Outcome(status="failed", message=_describe_death(self._child.end()))
         output = self._output[:MAX_OUTPUT_BYTES].decode(errors="replace")
         if len(self._output) > MAX_OUTPUT_BYTES:
             output += f"\n[output cut after {MAX_OUTPUT_BYTES:,} bytes]\n"
-        return msgspec.structs.replace(outcome, output=output, started=outcome.started or self._is_running)
+        return msgspec.structs.replace(outcome, output=output, started=outcome.started or self._has_started)
 
     def _await_outcome(self) -> Outcome:
         poller = select.poll()
@@ -162,6 +170,7 @@ class _Conversation:
 
     def _note_progress(self, progress: Progress) -> None:
         self._is_running = progress.stage == "running"
+        self._has_started |= self._is_running
         allowed = 2 * self._request.settings.timeout + _GRACE_SECONDS if self._is_running else COMPILE_SECONDS
         self._deadline = time.monotonic() + allowed
         if self._on_progress is not None:

@@ -19,7 +19,7 @@ from halflow_parser.ir import Op
 from halflow_parser.types import F32, F64, I8, I64, MemRefType, TensorType
 from halflow_runner import runnables
 from halflow_runner.requests import ExportCall, Input, RunRequest
-from halflow_runner.values.arguments import read_arguments
+from halflow_runner.values.arguments import describe_parameters, example_input, read_arguments
 from halflow_runner.values.arrays import Array, InputError
 from halflow_runner.values.reading import ValueReader, quote
 
@@ -63,6 +63,9 @@ def prepare(target: Op, request: RunRequest, reader: ValueReader) -> Invocation:
     parameters = runnables.parameters_of(target)
     if request.emit and not call.inputs:
         return Invocation(target, target, [])
+    if request.from_comments and parameters and not call.inputs:
+        example = " ".join(f"--input={example_input(parameter.type)}" for parameter in parameters)
+        raise InputError(f"{describe_parameters(target.symbol or '', parameters)}; for example: {example}")
     return Invocation(target, target, read_arguments(target.symbol or "", parameters, call.inputs, reader))
 
 

@@ -105,6 +105,7 @@ class Child:
         self._pid: int | None = pid
         self.connection = connection
         self.output = output  # its stdout and stderr
+        self.is_used = False
         self.ran_unguarded = False  # so a stray write may have gone unnoticed
         connection.settimeout(_ANSWER_SECONDS)
 

@@ -16,6 +16,7 @@ from halflow_parser.types import (
     ComplexType,
     FloatType,
     IndexType,
+    Shape,
     ShapedType,
     Type,
     bit_width,
@@ -78,13 +79,15 @@ def generate_inputs(parameters: tuple[Parameter, ...]) -> tuple[str, ...]:
 
 
 def _scalar(type_: Type) -> str:
-    if isinstance(type_, ComplexType):
-        return "(1,2)"
     return "1" if (bit_width(type_) or 0) < 8 else str(_GENERATED_SIZE)
 
 
+def generated_shape(type_: ShapedType) -> tuple[int, ...]:
+    return tuple(_GENERATED_SIZE if size is None else size for size in type_.shape)
+
+
 def generate_tensor(type_: ShapedType, index: int) -> str:
-    shape = [_GENERATED_SIZE if size is None else size for size in type_.shape]
+    shape = generated_shape(type_)
     count = math.prod(shape) * (2 if isinstance(type_.element, ComplexType) else 1)
     if count > _LONGEST_GENERATED_LIST:
         numbers = [index + 1 if isinstance(type_.element, FloatType) else 1]
@@ -96,7 +99,7 @@ def generate_tensor(type_: ShapedType, index: int) -> str:
     return f"{spell_type(shape, type_.element)}={' '.join(map(str, numbers))}"
 
 
-def spell_type(shape: tuple[int | None, ...] | list[int], element: Type) -> str:
+def spell_type(shape: Shape, element: Type) -> str:
     """As `iree-run-module` spells it: `2x4xf32`."""
     name = "i64" if isinstance(element, IndexType) else str(element)
     if isinstance(element, ComplexType):

@@ -78,9 +78,11 @@ def with_defaults(file: SourceFile, request: RunRequest) -> RunRequest:
             expected=request.expected or case.expected,
             plugins=request.plugins or case.plugins,
         )
-    if name is None and listed and len({each.op.symbol for each in listed}) == 1 and listed[0].kind != "function":
-        return structs.replace(request, call=ExportCall(listed[0].op.symbol or ""))
-    return request
+    if name is not None or not listed or any(each.kind == "function" for each in listed):
+        return request
+    if len({each.op.symbol for each in listed}) > 1:
+        raise InputError(_describe_choice([(each.kind, each.op) for each in listed]))
+    return structs.replace(request, call=ExportCall(listed[0].op.symbol or ""))
 
 
 def _runs_here(op: Op) -> bool:
@@ -108,7 +110,7 @@ def _describe_choice(found: list[tuple[Kind, Op]]) -> str:
     if not flags:
         return "the file has no public function or export to run"
     more = f", or one of {len(flags) - _MOST_NAMES} more" if len(flags) > _MOST_NAMES else ""
-    return f"choose from {', '.join(flags[:_MOST_NAMES])}{more}"
+    return f"name what to run: {', '.join(flags[:_MOST_NAMES])}{more}"
 
 
 def static_errors(analysis: Analysis, target: Op, *, guards: bool) -> tuple[list[Diagnostic], list[Diagnostic]]:

@@ -111,7 +111,7 @@ def test_emit_needs_no_inputs(halflow, form, words):
 @pytest.mark.parametrize(
     ("flags", "words"),
     [
-        (["--function=main"], "@main takes 1 input (%x: ?xf32), but none is given"),
+        (["--function=main"], "@main takes 1 input (%x: ?xf32); for example: --input=8xf32=1"),
         (["--input=2xi32"], "input 0 of @main (%x: ?xf32): 2xi32 is given"),
         (["--input=1000000000000xf32"], "takes 4 TB"),
         (["--input=2xf32", "--expected_output=2xf32=a"], "expected output 0: `a` is not a number"),

@@ -121,6 +121,18 @@ def test_endless_output_is_cut(runner, tmp_path):
     assert runner.run(GOOD).output == ""
 
 
+def test_a_used_child_that_dies_before_the_run_is_not_blamed_on_it(runner):
+    assert_works(runner)
+    victims = children_of(worker_of(runner))
+
+    def on_progress(_progress):
+        while victims:
+            os.kill(victims.pop(), signal.SIGKILL)
+
+    request = RunRequest(text=GOOD.text + "#padding = 1\n// -----\n" * 300, call=GOOD.call)
+    assert runner.run(request, on_progress).status == "ok"
+
+
 def test_a_killed_worker_is_replaced(runner):
     assert_works(runner)
     worker = worker_of(runner)

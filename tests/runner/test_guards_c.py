@@ -6,7 +6,7 @@ import pytest
 from halflow_compiler.settings import Settings
 from halflow_runner.client import Runner
 from halflow_runner.requests import FunctionCall, RunRequest
-from support.kernels import C_BODY_LINE, DOUBLE_IN_C, write_c_program
+from support.kernels import C_BODY_LINE, DOUBLE_IN_C, on_a_constant, write_c_program
 from support.running import arrays_of, only_report
 
 X = "19xf32=" + " ".join(map(str, range(1, 20)))
@@ -46,6 +46,13 @@ def diagnose(run_c):
 def test_a_correct_kernel_gets_no_report(run_c, in_place):
     outcome, _ = run_c(DOUBLE_IN_C, in_place=in_place)
     assert outcome.reports == () and arrays_of(outcome)[0].tolist() == DOUBLED
+
+
+@pytest.mark.parametrize(("statement", "codes"), [("", []), ("x[begin] = 0;", ["run/readonly"])])
+def test_a_constant_in_a_writable_binding(runner, tmp_path, statement, codes):
+    text, path = write_c_program(tmp_path, DOUBLE_IN_C + statement)
+    outcome = runner.run(RunRequest(text=on_a_constant(text), call=FunctionCall("main"), path=path))
+    assert [report.code for report in outcome.reports] == codes and outcome.finished == (not codes)
 
 
 def test_read_one_past_the_end(diagnose, tmp_path):

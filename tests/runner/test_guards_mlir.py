@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from halflow_compiler.settings import Settings
-from support.kernels import each_element, program
+from support.kernels import each_element, on_a_constant, program
 from support.running import arrays_of, assert_clean, call, only_report, run
 
 X = np.arange(1, 20, dtype="f4")
@@ -22,6 +22,10 @@ def test_a_correct_kernel_gets_no_report(size, in_place):
     outcome = run(each_element(in_place=in_place), "main", x)
     assert outcome.reports == ()
     np.testing.assert_array_equal(arrays_of(outcome)[0], 2 * x)
+
+
+def test_a_constant_in_a_writable_binding():
+    np.testing.assert_array_equal(call(on_a_constant(each_element()), "main"), 2 * X[:9])
 
 
 def test_read_past_the_end():

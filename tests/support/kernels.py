@@ -90,6 +90,14 @@ def calling_c(*, element="f32", objects=('path = "tile.o"',), attributes="hal.im
     return program(_CALL.format(element), element=element, objects=objects, declarations=declaration, **options)
 
 
+def on_a_constant(text):
+    """Makes `@main()` pass the constant 1 to 9, in a binding that is not marked ReadOnly."""
+    constant = """@main() -> tensor<?xf32> {
+    %nine = arith.constant dense<[1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0, 9.0]> : tensor<9xf32>
+    %x = tensor.cast %nine : tensor<9xf32> to tensor<?xf32>"""
+    return text.replace(", ReadOnly", "").replace("@main(%x: tensor<?xf32>) -> tensor<?xf32> {", constant)
+
+
 def c_source(body, *, element="f32", before=""):
     """The body starts on C_BODY_LINE."""
     scalar = _C_TYPES[element]

@@ -71,16 +71,15 @@ class Buffer:
             self.units[:] = _POISON[self._unit] if poisoned and self.has_own_bytes else 0
         elif self.fence:
             self._memory[:] = self._home
-        elif self._original is not None:
+        elif self._original is None:
+            self._original = None if self.facts.is_readonly else self._home.copy()
+        elif not np.array_equal(self._memory, self._original):  # an input may be a constant, which is write-protected
             self._memory[:] = self._original
-        elif not self.facts.is_readonly:
-            self._original = self._home.copy()
         if self.fence and self.facts.is_readonly:
             self.fence.make_read_only()
 
-    def commit(self) -> None:
-        if self.fence and not self.facts.is_readonly:
-            self._home[:] = self._memory
+    def differs_from_home(self) -> bool:
+        return not np.array_equal(self._memory, self._home)
 
     def poisoned(self) -> Elements:
         return np.asarray(self.units == _POISON[self._unit])

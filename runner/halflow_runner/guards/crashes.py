@@ -104,7 +104,9 @@ def _c_place(kernel: Kernel, stop: Stop) -> CodePlace | None:
 
 
 def _in_c(place: CodePlace | None) -> list[Related]:
-    return [Related(place.position, f"in `{place.function}`")] if place and place.position else []
+    if place is None or place.position is None or place.position.path.name == "<stdin>":
+        return []
+    return [Related(place.position, f"in `{place.function}`")]
 
 
 def _symbol_at(address: int) -> bytes | None:

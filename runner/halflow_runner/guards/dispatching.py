@@ -71,9 +71,8 @@ class GuardedDispatch:
             suspects = {buffer: units[~buffer.poisoned()[units]] for buffer, units in suspects.items()}
         else:
             suspects = {buffer: _clear_if_sure(buffer, units) for buffer, units in suspects.items()}
-        self._check_canaries()
-        for buffer in self.buffers:
-            buffer.commit()
+        for buffer in self.outputs:
+            self._commit(buffer)
         return self._findings(suspects)
 
     def writers(self, slot: int) -> Elements | None:
@@ -140,10 +139,18 @@ class GuardedDispatch:
         watch = next((watch for watch in self.watches if watch.buffer is buffer), None)
         return np.flatnonzero(buffer.poisoned() if watch is None else watch.writers == NOBODY)
 
-    def _check_canaries(self) -> None:
-        for buffer in self.outputs:
-            if buffer.fence and (offset := buffer.fence.damaged_offset()) is not None:
-                raise RunFailure(findings.overrun(self.kernel, self.grid, buffer, offset))
+    def _commit(self, buffer: Buffer) -> None:
+        if buffer.fence is None:
+            return
+        if (offset := buffer.fence.damaged_offset()) is not None:
+            raise RunFailure(findings.overrun(self.kernel, self.grid, buffer, offset))
+        try:
+            if buffer.differs_from_home():
+                self._runtime.copy(buffer.home_address, buffer.address, buffer.size)
+        except StoppedError as error:
+            if error.stop.cause != signal.SIGSEGV:
+                raise
+            raise RunFailure(findings.constant_written(self.kernel, self.grid, buffer)) from None
 
     def _findings(self, unwritten: dict[Buffer, Elements]) -> dict[tuple[str, int], Diagnostic]:
         kernel, grid = self.kernel, self.grid

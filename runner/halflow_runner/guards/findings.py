@@ -52,6 +52,15 @@ def overrun(kernel: Kernel, grid: Sequence[int], buffer: Buffer, offset: int) ->
     )
 
 
+def constant_written(kernel: Kernel, grid: Sequence[int], buffer: Buffer) -> Diagnostic:
+    return codes.READONLY.at(
+        (kernel.writer_of(buffer.slot) or kernel.body).location,
+        f"{kernel.label} writes binding {buffer.slot}, which holds a constant",
+        related=[kernel.dispatched_here(grid)],
+        help="tie the operand to a result, so that the kernel gets a copy",
+    )
+
+
 def spell_outside(buffer: Buffer, offset: int) -> str:
     element = offset * 8 // buffer.element_bits
     size = f"{count(buffer.size * 8 // buffer.element_bits, 'element')} ({buffer.size} bytes)"

@@ -128,6 +128,10 @@ class Runtime:
         """For a dispatch listener."""
         self.call(self._library["run_workgroups"], launch, workgroups.start, workgroups.stop, on_threads)
 
+    def copy(self, target: int, source: int, size: int) -> None:
+        """Raises StoppedError if the target is write-protected."""
+        self.call(ctypes.cast(LIBC.memcpy, c_void_p).value or 0, target, source, size)
+
     @property
     def running(self) -> DispatchRow | None:
         """The dispatch in progress, or the one that the run stopped in."""

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from halflow_compiler.checks.wording import count
 from halflow_parser.types import ShapedType, Type, element_of
 from halflow_runner.requests import Input
-from halflow_runner.runnables import Parameter, spell_type
+from halflow_runner.runnables import Parameter, generated_shape, spell_type
 from halflow_runner.values.arrays import Array, InputError
 from halflow_runner.values.reading import ValueReader, can_stand_for, converted
 
@@ -16,15 +16,14 @@ def read_arguments(
     name: str, parameters: Sequence[Parameter], inputs: Sequence[Input], reader: ValueReader
 ) -> list[Array]:
     if len(inputs) != len(parameters):
-        wanted = ", ".join(f"{parameter.name}: {spell_parameter(parameter.type)}" for parameter in parameters)
-        takes = count(len(parameters), "input") + (f" ({wanted})" if parameters else "")
-        raise InputError(f"@{name} takes {takes}, but {len(inputs) or 'none'} {'are' if inputs[1:] else 'is'} given")
+        given = f"{len(inputs) or 'none'} {'are' if inputs[1:] else 'is'} given"
+        raise InputError(f"{describe_parameters(name, parameters)}, but {given}")
     arguments = []
     for position, (parameter, value) in enumerate(zip(parameters, inputs, strict=True)):
         try:
             arguments.append(_fit(reader.read(value, element_of(parameter.type)), parameter.type))
         except InputError as error:
-            wanted = spell_parameter(parameter.type)
+            wanted = _spell_parameter(parameter.type)
             raise InputError(f"input {position} of @{name} ({parameter.name}: {wanted}): {error}") from None
     return arguments
 
@@ -32,8 +31,7 @@ def read_arguments(
 def _fit(given: Array, type_: Type) -> Array:
     element, shape = element_of(type_), type_.shape if isinstance(type_, ShapedType) else ()
     if given.is_scalar and shape:
-        example = spell_type([size or 8 for size in shape], element)
-        raise InputError(f"a bare number is given; a tensor needs its shape and type, as in {example}=1")
+        raise InputError(f"a bare number is given; a tensor needs its shape and type, as in {example_input(type_)}")
     sizes = zip(shape, given.data.shape, strict=False)
     if len(shape) != given.data.ndim or any(size not in (None, found) for size, found in sizes):
         raise InputError(f"{given.type} is given, which has another shape")
@@ -42,5 +40,14 @@ def _fit(given: Array, type_: Type) -> Array:
     return Array(converted(given, element).data, element, is_scalar=not isinstance(type_, ShapedType))
 
 
-def spell_parameter(type_: Type) -> str:
+def describe_parameters(name: str, parameters: Sequence[Parameter]) -> str:
+    listed = ", ".join(f"{parameter.name}: {_spell_parameter(parameter.type)}" for parameter in parameters)
+    return f"@{name} takes {count(len(parameters), 'input')}" + (f" ({listed})" if parameters else "")
+
+
+def example_input(type_: Type) -> str:
+    return f"{spell_type(generated_shape(type_), type_.element)}=1" if isinstance(type_, ShapedType) else "1"
+
+
+def _spell_parameter(type_: Type) -> str:
     return spell_type(type_.shape, type_.element) if isinstance(type_, ShapedType) else str(type_)

@@ -133,7 +133,7 @@ def split_words(content: str) -> list[str]:
 
 
 def _read_scalar(text: str, type_: Type) -> Array:
-    if len(split_words(text)) != (2 if isinstance(type_, ComplexType) else 1):
+    if not 1 <= len(split_words(text)) <= (2 if isinstance(type_, ComplexType) else 1):
         raise InputError(f"{quote(text)} is neither one number nor a typed value, such as 4xf32=1 2 3 4")
     return Array(read_numbers(split_words(text), type_).reshape(()), type_, is_scalar=True)
 
@@ -151,6 +151,7 @@ def _read_elements(content: str, shape: tuple[int, ...], element: Type) -> Eleme
 def read_numbers(words: list[str], element: Type) -> Elements:
     dtype = arrays.dtype_of(element)
     if isinstance(element, ComplexType):
+        words = [*words, "0"] if len(words) == 1 else words
         if len(words) % 2:
             raise InputError("each complex number is a real and an imaginary part, as in (1,2)")
         return read_numbers(words, element.part).view(dtype)
