@@ -10,6 +10,8 @@ import pytest
 from llvmlite import ir
 
 from halflow_compiler.lower import approximations
+from halflow_compiler.lower.builder import Builder
+from halflow_compiler.lower.values import FLOAT, POINTER, VOID, WORD
 
 LANES = 8
 STEP = 4099  # a prime, so that the sweep meets all patterns of low bits
@@ -29,25 +31,26 @@ EDGES = [
     1e-45,
     3.4e38,
 ]
-EXACT = {"exp": np.exp, "log": np.log, "tanh": np.tanh, "erf": np.vectorize(math.erf), "exp_of_negative": np.exp}
+EXACT = {
+    "exp": np.exp,
+    "log": np.log,
+    "tanh": np.tanh,
+    "erf": np.vectorize(math.erf),
+    "sin": np.sin,
+    "cos": np.cos,
+    "exp_of_negative": np.exp,
+}
 
 
 def evaluate(approximation, values, cpu, lanes):
     module = ir.Module()
-    pointer, i64 = ir.PointerType(), ir.IntType(64)
-    function = ir.Function(module, ir.FunctionType(ir.VoidType(), [pointer, i64]), "apply")
-    entry, body, done = (function.append_basic_block() for _ in range(3))
-    ir.IRBuilder(entry).branch(body)
-    ir.IRBuilder(done).ret_void()
-    builder = ir.IRBuilder(body)
-    index = builder.phi(i64)
-    place = builder.gep(function.args[0], [index], source_etype=ir.FloatType())
-    type_ = ir.VectorType(ir.FloatType(), lanes) if lanes > 1 else ir.FloatType()
-    builder.store(approximation(builder, builder.load(place, typ=type_, align=4)), place, align=4)
-    following = builder.add(index, i64(lanes))
-    index.add_incoming(i64(0), entry)
-    index.add_incoming(following, body)
-    builder.cbranch(builder.icmp_signed("<", following, function.args[1]), body, done)
+    function = ir.Function(module, ir.FunctionType(VOID, [POINTER, WORD]), "apply")
+    b = Builder(function)
+    type_ = ir.VectorType(FLOAT, lanes) if lanes > 1 else FLOAT
+    with b.loop(0, function.args[1], lanes) as loop:
+        place = b.advance(function.args[0], FLOAT, loop.index)
+        b.store(approximation(b, b.load(place, typ=type_, align=4)), place, align=4)
+    b.ret_void()
 
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
@@ -63,7 +66,11 @@ def evaluate(approximation, values, cpu, lanes):
 
 def sweep():
     values = np.concatenate(
-        [np.float32(EDGES), np.arange(0, 2**32, STEP, dtype=np.int64).astype(np.uint32).view(np.float32)]
+        [
+            np.float32(EDGES),
+            np.float32(np.arange(30000) * np.pi / 2),
+            np.arange(0, 2**32, STEP, dtype=np.int64).astype(np.uint32).view(np.float32),
+        ]
     )
     return values[: len(values) // LANES * LANES]
 

@@ -37,7 +37,11 @@ class _Attention:
         maps = [map_ for map_ in as_items(op.attributes.get("indexing_maps")) if isinstance(map_, AffineMap)]
         self._loops = [[dim.position for dim in map_.results if isinstance(dim, Dim)] for map_ in maps]
         ranks = [value.type.rank if isinstance(value.type, ShapedType) else 0 for value in self._operands]
-        if len(ranks) not in (5, 6) or ranks != [len(loops) for loops in self._loops]:
+        if (
+            len(ranks) not in (5, 6)
+            or ranks != [len(loops) for loops in self._loops]
+            or len({m.dims for m in maps}) > 1
+        ):
             raise unsupported(op, "with indexing maps that do not fit its operands")
         if "is_causal" in op.attributes and op.integer("is_causal") != 0:
             raise unsupported(op, "with `is_causal`")
@@ -47,6 +51,13 @@ class _Attention:
         self._features = [loop for loop in query if loop in key and loop not in output]
         self._keys = [loop for loop in key if loop in value and loop not in output]
         self._rows = [loop for loop in output if loop in query or loop in key]
+        scores, mask = {*self._rows, *self._keys}, self._loops[4] if len(ranks) == 6 else []
+        if not (
+            {*query, *key} - scores == set(self._features)
+            and scores >= set(mask)
+            and set(value) <= {*output, *self._keys}
+        ):
+            raise unsupported(op, "with these indexing maps")
 
     def _size(self, loop: int) -> Index:
         sizes = [
@@ -54,7 +65,7 @@ class _Attention:
             for value, loops in zip(self._operands, self._loops, strict=True)
             if loop in loops
         ]
-        return shapes.agreed(self._plan.cx, self._op, sizes)
+        return shapes.agreed(self._plan.cx, self._op, sizes) if sizes else 1
 
     def weights(self) -> Stored:
         cx, loops = self._plan.cx, self._rows + self._keys

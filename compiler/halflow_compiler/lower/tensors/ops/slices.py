@@ -35,8 +35,6 @@ class Slice(NamedTuple):
         offsets, sizes, steps = (op.mixed(group) for group in ("offsets", "sizes", "strides"))
         if not sizes:
             return Slice.block([0] * len(whole), whole)
-        if not len(offsets) == len(sizes) == len(steps) == len(whole):
-            raise unsupported(op, "without an offset, a size and a stride for each dimension")
         kept = memory.kept_dims([n if isinstance(n, int) else None for n in sizes], shapes.shape_of(op, part))
         return Slice(cx.indices(offsets), cx.indices(sizes), cx.indices(steps), kept)
 
@@ -48,15 +46,19 @@ class Slice(NamedTuple):
     def shape(self) -> list[Index]:
         return [self.sizes[dim] for dim in self.kept]
 
-    def view(self, cx: Lowering, op: Op, buffer: Buffer, writes: bool = False) -> Buffer:
+    def check(self, cx: Lowering, op: Op, buffer: Buffer, writes: bool = False) -> None:
+        _require_one_per_dimension(op, buffer.rank, self.offsets, self.sizes, self.steps)
         guards.check_slice(cx, op, buffer, self.offsets, self.sizes, self.steps, writes)
+
+    def view(self, cx: Lowering, op: Op, buffer: Buffer, writes: bool = False) -> Buffer:
+        self.check(cx, op, buffer, writes)
         return memory.select_dims(memory.subview(cx.b, buffer, self.offsets, self.sizes, self.steps), self.kept)
 
     def of(self, cx: Lowering, op: Op, source: Computed) -> Computed:
         if isinstance(source, Stored):
             return Stored(self.view(cx, op, source.buffer), source.holds)
         outline = Buffer(source.element, ir.Constant(POINTER, None), 0, source.sizes, (0,) * len(source.sizes))
-        guards.check_slice(cx, op, outline, self.offsets, self.sizes, self.steps)
+        self.check(cx, op, outline)
         if isinstance(source, Undefined):
             return Undefined(source.element, self.shape)
 
@@ -66,6 +68,12 @@ class Slice(NamedTuple):
             return source.at(tuple(indices.get(dim, linear(0)) * step + offset for dim, (offset, step) in places))
 
         return Computed(source.element, self.shape, [source], compute)
+
+
+def _require_one_per_dimension(op: Op, rank: int, *lists: Sequence[Index]) -> None:
+    for numbers in lists:
+        if len(numbers) != rank:
+            raise unsupported(op, f"with a list of {len(numbers)} numbers for {rank} dimensions")
 
 
 def write_into(plan: Plan, op: Op, value: Value, target: Buffer) -> None:
@@ -112,6 +120,8 @@ def _flow_update(plan: Plan, op: Op) -> Tensor:
 def _concat(plan: Plan, op: Op) -> Tensor:
     b, axis, values = plan.cx.b, op.integer("dim") or 0, op.operands("inputs")
     parts = [plan[value] for value in values]
+    if not parts or not all(0 <= axis < len(part.sizes) for part in parts):
+        raise unsupported(op, f"along dimension {axis} of these operands")
     starts: list[Index] = [0]
     for part in parts:
         starts.append(b.plus(starts[-1], part.sizes[axis]))
@@ -144,6 +154,7 @@ def padded(plan: Plan, source: Tensor, low: Sequence[Index], border: Computed) -
 def _pad(plan: Plan, op: Op) -> Tensor:
     cx, source = plan.cx, plan[op.operand("source")]
     low, high = cx.indices(op.mixed("low")), cx.indices(op.mixed("high"))
+    _require_one_per_dimension(op, len(source.sizes), low, high)
     for width in (*low, *high):
         shapes.require(cx, op, 0, "<=", width, "the padding is {1}, but it cannot be negative")
     sizes = [
