@@ -1,12 +1,25 @@
-"""The MLIR files that paths on the command line stand for."""
+"""Paths on the command line."""
 
 from __future__ import annotations
 
+import argparse
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 SUFFIX = ".mlir"
+
+
+def add_search_path_flag(flags: argparse._ActionsContainer) -> None:
+    flags.add_argument(
+        "--iree-hal-executable-object-search-path",
+        dest="search_paths",
+        action="append",
+        default=[],
+        type=Path,
+        metavar="DIR",
+        help="also look for object files here",
+    )
 
 
 def mlir_files(paths: Iterable[str | Path]) -> list[Path]:

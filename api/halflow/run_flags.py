@@ -9,6 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from halflow.checking import InputError, open_file
+from halflow.paths import add_search_path_flag
 from halflow_compiler.settings import Settings
 from halflow_runner.requests import Call, Expected, ExportCall, FunctionCall, RunRequest
 
@@ -34,15 +35,7 @@ def add_machine_flags(parser: argparse.ArgumentParser) -> None:
     machine.add_argument("--device", choices=("local-sync", "local-task"), help="local-sync means --threads=1")
     machine.add_argument("--timeout", type=_seconds, metavar="S", help="stop native code after S seconds (default: 10)")
     _repeated(machine, "--executable_plugin", "FILE", "a shared library that provides runtime imports")
-    machine.add_argument(
-        "--iree-hal-executable-object-search-path",
-        dest="search_paths",
-        action="append",
-        default=[],
-        type=Path,
-        metavar="DIR",
-        help="also look for object files here",
-    )
+    add_search_path_flag(machine)
 
 
 def _repeated(group: argparse._ArgumentGroup, flag: str, metavar: str, help: str) -> None:

@@ -23,6 +23,7 @@ T = TypeVar("T")
 DOCUMENT = "#document"
 ALIAS = "#alias"  # `symbol` is `#name` or `!name`; the attribute `value` is what it stands for
 RESOURCES = "#resources"  # `{-# ... #-}`
+LOG = "#log"  # what the compiler printed after a dump
 INVALID = "#invalid"  # text where no op starts
 
 

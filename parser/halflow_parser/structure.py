@@ -9,11 +9,11 @@ from halflow_parser.aliases import AliasScope
 from halflow_parser.definitions import find_definition
 from halflow_parser.formats import read_custom_form
 from halflow_parser.generic_form import read_generic_form
-from halflow_parser.ir import ALIAS, INVALID, RESOURCES, Block, Op, Region, Value
+from halflow_parser.ir import ALIAS, INVALID, LOG, RESOURCES, Block, Op, Region, Value
 from halflow_parser.names import is_scope, resolve_names
 from halflow_parser.op_reader import Draft, OpReader
 from halflow_parser.scanner import ParseError, ascii_pattern
-from halflow_parser.top_level import read_alias, read_resources
+from halflow_parser.top_level import COMPILER_MESSAGE, read_alias, read_resources
 from halflow_parser.types import UNKNOWN, Type
 from halflow_parser.unknown_ops import read_loosely
 
@@ -100,6 +100,9 @@ class Parser(OpReader):
         elif self.at("{-#"):
             op.name = RESOURCES
             read_resources(self)
+        elif op.document.is_dump and self.peek(COMPILER_MESSAGE):
+            op.name = LOG
+            self.move_past(self.end)
         else:
             return False
         op.understood = True

@@ -6,6 +6,7 @@ from halflow_parser import scanner
 from halflow_parser.attributes import Attribute, DenseAttr, IntegerAttr, StringAttr, TypeAttr
 from halflow_parser.op_reader import OpReader
 
+COMPILER_MESSAGE = scanner.ascii_pattern(r"[^\n\r{]{0,1000}?[\d)]: (?:error|warning|remark|note): ")
 _ALIAS_NAME = scanner.ascii_pattern(rf"[#!]{scanner.SUFFIX_TEXT}")
 _DEEPEST_RESOURCE = 2  # section, dialect, name
 

@@ -133,6 +133,12 @@ def test_a_dumped_function_may_name_what_its_module_had():
     )
 
 
+def test_a_log_may_hold_the_compilers_messages_between_its_dumps():
+    dump = "// -----// IR Dump After CSE (cse) //----- //\nmodule {\n}\n"
+    message = "/my files/a.mlir:15:5: warning: odd\n    %0 = my.op layout(#layout) {\n    ^\n"
+    assert codes(dump + message + dump.replace("}", "my.op %gone }")) == ["ssa/undefined-value"]
+
+
 def test_result_names_and_ties():
     assert_reports("""
         util.func private @g(%t: tensor<4xf32>) -> %t

@@ -11,7 +11,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from halflow.checking import InputError, all_diagnostics, open_file
-from halflow.paths import mlir_files
+from halflow.paths import add_search_path_flag, mlir_files
 from halflow.reports import Report, as_json, print_reports, to_report
 from halflow_compiler.analysis import Analysis
 from halflow_compiler.checks.wording import count
@@ -23,15 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("paths", nargs="+", metavar="PATH", help="a file, or a folder to search for .mlir files")
     parser.add_argument("--format", choices=("text", "json", "sarif"), default="text")
     parser.add_argument("--fix", action="store_true", help="first apply the fixes that keep the meaning")
-    parser.add_argument(
-        "--iree-hal-executable-object-search-path",
-        dest="search_paths",
-        action="append",
-        default=[],
-        type=Path,
-        metavar="DIR",
-        help="also look for object files here",
-    )
+    add_search_path_flag(parser)
 
 
 def main(options: argparse.Namespace) -> int:
