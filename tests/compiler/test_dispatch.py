@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from support.compiling import FLOATS, INTEGERS, TARGET, failure_of, kernel_program, layout
-from support.running import arrays_of, assert_clean, call, run, run_export
+from support.running import arrays_of, assert_clean, call, printed, run, run_export
 
 OUT = layout("")
 GRID = "count(%device: !hal.device) -> (index, index, index) { %c1 = arith.constant 1 : index\n hal.return %c1, %c1, %c1 : index, index, index }"
@@ -138,7 +138,7 @@ def test_an_export_alone_takes_its_sizes_from_its_constants():
     assert arrays_of(assert_clean(outcome))[0].tolist() == [3, 5, 7]
 
 
-def test_a_bare_function_gets_a_binding_that_holds_all_its_subspans():
+def test_a_bare_function_gives_the_subspan_that_it_writes():
     text = f"""func.func @bare() {{
       %c8 = arith.constant 8 : index
       %c1 = arith.constant 1 : index
@@ -148,7 +148,9 @@ def test_a_bare_function_gets_a_binding_that_holds_all_its_subspans():
       return
     }}"""
     (result,) = arrays_of(run_export(text, "bare"))
-    assert (result.shape, result[3]) == ((4,), 42)
+    assert (result.shape, result[1]) == ((2,), 42)
+    (whole,) = arrays_of(run_export(text, "bare", bindings=("5xi32=1",)))
+    assert whole.tolist() == [1, 1, 1, 42, 1]
 
 
 WRAPPED = """
@@ -211,3 +213,14 @@ def test_the_threads_of_a_gpu_workgroup_take_turns():
         "index, index\n    }", "index, index\n    } <workgroup_size = [4 : index, 2 : index, 1 : index]>"
     )
     np.testing.assert_array_equal(call(text, "main", FLOATS, INTEGERS)[1], INTEGERS.T)
+
+
+def test_a_wrapper_shows_the_outer_types_and_may_return_an_argument():
+    declaration = "sync func @main(%input0: tensor<4xi8>, %input1: tensor<?xf32>) -> (%output0: tensor<4xi8>)"
+    text = f"""util.func public @main(%a: !hal.buffer_view, %b: !hal.buffer_view) -> (!hal.buffer_view, !hal.buffer_view)
+        attributes {{iree.reflection = {{iree.abi.declaration = "{declaration}"}}}} {{
+      %t = hal.tensor.import %a : !hal.buffer_view -> tensor<4xui8> as tensor<4xi8>
+      %r = hal.tensor.export %t : tensor<2x2xui8> as tensor<4xi8> -> !hal.buffer_view
+      util.return %r, %b : !hal.buffer_view, !hal.buffer_view
+    }}"""
+    assert printed(text, "main", "4xui8=1 2 3 255", "1xf32=7") == ["2x2xui8=[1 2][3 255]", "1xf32=7"]

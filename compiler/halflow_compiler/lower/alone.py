@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
-from halflow_compiler.lower import constants, host
+from msgspec import Struct
+
+from halflow_compiler.lower import constants, host, memory
+from halflow_compiler.lower.context import Lowering
 from halflow_compiler.lower.dialects.dispatch import Launch, count_workgroups, launch_kernel
 from halflow_compiler.lower.dialects.interface import is_readonly, slot_types
 from halflow_compiler.lower.unit import Unit
-from halflow_compiler.lower.values import Index
+from halflow_compiler.lower.values import BYTE, Buffer, Index
 from halflow_compiler.model.executables import Export, export_of
 from halflow_compiler.model.folding import fold, fold_shape, unknowns_of
 from halflow_compiler.model.interface import Interface, Subspan, interface_of
@@ -26,9 +30,10 @@ def binding_types(target: Op, given: Sequence[Number] = ()) -> tuple[TensorType,
     """The smallest static tensor that holds all the subspans of each binding, given the first constants."""
     export = _export(target)
     interface = interface_of(export)
-    _require_sizes(export, interface, len(given))
+    _require_sizes(export, interface, given)
     known = _known_values(interface, _complete(export, given))
-    return tuple(_binding_type(interface.subspans_of(slot), known) for slot in range(slot_types(export)[1]))
+    bindings = (interface.subspans_of(slot) for slot in range(slot_types(export)[1]))
+    return tuple(_binding_type([_required_extent(subspan, known) for subspan in each]) for each in bindings)
 
 
 def lower_export_entry(unit: Unit, call: ExportCall) -> Signature:
@@ -47,8 +52,26 @@ def lower_export_entry(unit: Unit, call: ExportCall) -> Signature:
     values = [(type_, _constant(type_, number)) for type_, number in zip(types, numbers, strict=True)]
     launch = Launch(call.target, workload, values, buffers, list(call.bindings))
     launch_kernel(cx, launch, export, call.workgroup_count or count_workgroups(cx, launch, export))
-    host.end_entry(cx, [buffers[slot] for slot in written])
-    return Signature(call.bindings, tuple(call.bindings[slot] for slot in written))
+    results = [_result(cx, call, slot, buffers[slot], numbers) for slot in written]
+    host.end_entry(cx, [buffer for buffer, _ in results])
+    return Signature(call.bindings, tuple(type_ for _, type_ in results))
+
+
+def _result(
+    cx: Lowering, call: ExportCall, slot: int, buffer: Buffer, numbers: Sequence[Number]
+) -> tuple[Buffer, TensorType]:
+    """A binding; or its one subspan, if the binding is only as long as that needs. A dump puts them far inside."""
+    interface, whole = interface_of(_export(call.target)), call.bindings[slot]
+    subspans, known = interface.subspans_of(slot), _known_values(interface, numbers)
+    extent = _extent(subspans[0], known) if len(subspans) == 1 else None
+    if extent is None or not extent.is_dense or extent.type == whole or _binding_type([extent]) != whole:
+        return buffer, whole
+    message = f"the result is {subspans[0].value.name}, the {extent.type} at byte {extent.offset} of binding {slot}"
+    cx.unit.compilation.note(subspans[0].value.op, message)
+    start = cx.b.advance(buffer.base, BYTE, extent.offset)
+    view = cx.clone(memory.dense(cx.b, whole.element, start, cx.sizes(extent.type, ())))
+    cx.release(buffer)
+    return view, extent.type
 
 
 def _export(target: Op) -> Export:
@@ -88,44 +111,70 @@ def _known_values(interface: Interface, numbers: Sequence[Number]) -> dict[Value
     return {read.value: number for read in reads if isinstance(number := numbers[read.slot], int)}
 
 
-def _require_sizes(export: Export, interface: Interface, given: int) -> None:
-    sources = {value for subspan in interface.subspans for dim in subspan.dynamic_dims for value in unknowns_of(dim)}
-    needed = {read.slot: read for read in interface.constants if read.value in sources}
-    if needed and max(needed) >= given:
-        names = ", ".join(f"{slot} ({needed[slot].meaning.name})" for slot in sorted(needed))
-        flags = _flags("constant", ["N"] * (max(needed) + 1))
-        raise LoweringError(
-            export.op.location,
-            f"the sizes of the bindings of {export.label} depend on its constant{'s' * (len(needed) > 1)} {names}",
-            help=f"give {'them in order, from the first,' if max(needed) else 'it'} with {flags}",
-        )
+def _require_sizes(export: Export, interface: Interface, given: Sequence[Number]) -> None:
+    dims = [dim for subspan in interface.subspans for dim in subspan.dynamic_dims]
+    sources = {value for dim in dims for value in unknowns_of(dim)}
+    zeros = dict.fromkeys(sources, 0)
+    # IREE splits a size into two words, of which the high one may as well stay 0.
+    needed = {
+        read.slot: read.meaning.name
+        for read in interface.constants
+        if read.value in sources and all((fold(dim, {**zeros, read.value: 1}) or 0) < 2**32 for dim in dims)
+    }
+    if not needed or max(needed) < len(given):
+        return
+    names = ", ".join(f"{slot} ({needed[slot]})" for slot in sorted(needed))
+    numbers = list(enumerate(_complete(export, given)))[: max(needed) + 1]
+    flags = _flags("constant", ["N" if slot in needed and slot >= len(given) else number for slot, number in numbers])
+    message = f"the sizes of the bindings of {export.label} depend on its constant{'s' * (len(needed) > 1)} {names}"
+    raise LoweringError(export.op.location, message, help=f"give {'them' if len(needed) > 1 else 'it'} with {flags}")
 
 
-def _binding_type(subspans: list[Subspan], known: dict[Value, int]) -> TensorType:
-    views = [_extent(subspan, known) for subspan in subspans]
-    if not views:
+class _Extent(Struct, frozen=True):
+    """Where a subspan lies in its binding."""
+
+    type: TensorType
+    offset: int  # in bytes
+    span: int  # in elements, with the gaps between them
+
+    @property
+    def is_dense(self) -> bool:
+        return self.span == self.type.element_count
+
+    @property
+    def end_bit(self) -> int:
+        return 8 * self.offset + self.span * storage_bits(self.type.element)
+
+
+def _binding_type(extents: list[_Extent]) -> TensorType:
+    if not extents:
         return TensorType((0,), I8)
-    size = max(end for _, end in views)
-    whole = (type_ for type_, _ in views if (type_.element_count or 0) * storage_bits(type_.element) == size)
-    element = max(views, key=lambda view: view[1])[0].element
-    return next(whole, TensorType((-(-size // storage_bits(element)),), element))
+    last = max(extents, key=lambda extent: (extent.end_bit, -extent.offset))
+    if last.is_dense and not last.offset:
+        return last.type
+    return TensorType((-(-last.end_bit // storage_bits(last.type.element)),), last.type.element)
 
 
-def _extent(subspan: Subspan, known: dict[Value, int]) -> tuple[TensorType, int]:
-    """A subspan's static type, and the bit of its binding at which it ends."""
+def _extent(subspan: Subspan, known: dict[Value, int]) -> _Extent | None:
     type_ = subspan.value.type
     shape = fold_shape(type_, subspan.dynamic_dims, known) if isinstance(type_, ShapedType) else (None,)
     offset = fold(subspan.byte_offset, known) if subspan.byte_offset else 0
     sizes = [size for size in shape if size is not None and size >= 0]
     if not isinstance(type_, ShapedType) or len(sizes) < len(shape) or offset is None or offset < 0:
+        return None
+    span, layout = math.prod(sizes), type_.layout if isinstance(type_, MemRefType) else None
+    if isinstance(layout, StridedLayout) and span:
+        reach = sum((size - 1) * (stride or 0) for size, stride in zip(sizes, layout.strides, strict=True))
+        span = max(span, reach + 1) + (layout.offset or 0)
+    return _Extent(TensorType(shape, type_.element), offset, span)
+
+
+def _required_extent(subspan: Subspan, known: dict[Value, int]) -> _Extent:
+    extent = _extent(subspan, known)
+    if extent is None:
         message = f"the size of binding {subspan.slot} cannot be worked out from the constants"
         raise LoweringError(subspan.value.location, message, help="give every binding, as in `--binding=8xf32=0`")
-    static = TensorType(shape, type_.element)
-    count, layout = static.element_count or 0, type_.layout if isinstance(type_, MemRefType) else None
-    if isinstance(layout, StridedLayout) and count:
-        reach = sum((size - 1) * (stride or 0) for size, stride in zip(sizes, layout.strides, strict=True))
-        count = max(count, reach + 1) + (layout.offset or 0)
-    return static, 8 * offset + count * storage_bits(type_.element)
+    return extent
 
 
 def _workload(export: Export, given: Sequence[int], numbers: Sequence[Number]) -> list[Index]:

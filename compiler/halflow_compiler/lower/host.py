@@ -49,18 +49,24 @@ def lower_function_entry(unit: Unit, function: Op) -> native.Signature:
             value = cx.clone(value)  # the function may write it
         arguments += crossing.flatten(cx, argument.type, value)
     flat = iter(call_region(cx, body, arguments))
-    results = zip(returned(body), signature.results, strict=True)
-    end_entry(cx, [_hand_over(cx, crossing.unflatten(cx, value.type, flat), type_) for value, type_ in results])
+    results: list[Lowered] = []
+    for position, (result, type_) in enumerate(zip(returned(body), signature.results, strict=True)):
+        is_shared = result.producer is None or result in returned(body)[:position]
+        results.append(_hand_over(cx, crossing.unflatten(cx, result.type, flat), type_, is_shared))
+    end_entry(cx, results)
     return signature
 
 
-def _hand_over(cx: Lowering, value: Lowered, type_: Type) -> Lowered:
-    """A result as a scalar or a fresh allocation."""
+def _hand_over(cx: Lowering, value: Lowered, type_: Type, is_shared: bool) -> Lowered:
+    """A result as a scalar or a fresh allocation. A tensor is one already."""
     if isinstance(type_, VectorType):
         return words.spill(cx, value, type_)
     if isinstance(type_, MemRefType):
         return cx.clone(value)
-    return open_view(cx.b, value, type_) if isinstance(type_, ShapedType) and not isinstance(value, Buffer) else value
+    if isinstance(value, Buffer) or not isinstance(type_, ShapedType):
+        return value
+    viewed = open_view(cx.b, value, type_)
+    return cx.clone(viewed) if is_shared else viewed
 
 
 def _lower_initialize(unit: Unit) -> None:

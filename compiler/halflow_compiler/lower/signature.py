@@ -2,9 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
+import re
+
 from halflow_compiler.model.functions import CALLS, RETURNS, body_of, callee_of
 from halflow_compiler.native import LoweringError, Signature
+from halflow_parser.attribute_parser import parse_piece
+from halflow_parser.attributes import DictAttr, TypeAttr, as_string
 from halflow_parser.ir import Op, Region, Value
+from halflow_parser.scanner import ParseError
 from halflow_parser.types import (
     HAL_BUFFER_VIEW,
     UNKNOWN,
@@ -17,6 +23,7 @@ from halflow_parser.types import (
 )
 
 FENCE = DialectType("!hal.fence")
+_TENSOR = r"tensor<[\w?]+(?:<\w+>)?>"
 
 
 def signature_of(function: Op) -> Signature:
@@ -53,14 +60,24 @@ def _imported_type(argument: Value) -> TensorType:
     values = [argument]
     for value in values:
         for use in value.uses:
-            if use.op.name == "hal.tensor.import" and isinstance(use.op.result.type, TensorType):
-                return use.op.result.type
+            if use.op.name == "hal.tensor.import":
+                return view_type(use.op)
             if (body := _called_body(use.op)) is not None:
                 passed = zip(use.op.operands(), body.entry.arguments, strict=False)
                 values += [inner for outer, inner in passed if outer is value and inner not in values]
-    raise LoweringError(
-        argument.location, f"the shape of {argument.name} is not known: no `hal.tensor.import` reads it"
-    )
+    return _reflected_type(argument)
+
+
+def _reflected_type(argument: Value) -> TensorType:
+    """Of an argument that is unused or only returned, a dump keeps the type in a string for reflection."""
+    reflection = argument.op.attributes.get("iree.reflection")
+    declaration = as_string(reflection.get("iree.abi.declaration")) if isinstance(reflection, DictAttr) else None
+    found = re.search(rf"%input{argument.index}: (?:\S+ \{{iree.abi.encoding = )?({_TENSOR})", declaration or "")
+    with contextlib.suppress(ParseError):
+        if found and isinstance(type_ := parse_piece("type", found[1], {}), TensorType):
+            return type_
+    message = f"the shape of {argument.name} is not known: no `hal.tensor.import` reads it"
+    raise LoweringError(argument.location, message)
 
 
 def exported_type(view: Value) -> TensorType:
@@ -68,11 +85,23 @@ def exported_type(view: Value) -> TensorType:
     value, seen = view, set()
     while (op := value.producer) is not None and op not in seen:
         seen.add(op)
-        if op.name == "hal.tensor.export" and isinstance(source := op.operand("source").type, TensorType):
-            return source
+        if op.name == "hal.tensor.export":
+            return view_type(op)
         if (body := _called_body(op)) is not None and value.index < len(returned(body)):
             value = returned(body)[value.index]
+    if view.producer is None:
+        return _imported_type(view)
     raise LoweringError(view.location, f"the shape of {view.name} is not known: no `hal.tensor.export` makes it")
+
+
+def view_type(op: Op) -> TensorType:
+    """How the buffer view of an import or export looks from outside: the `ui8` of `tensor<3xui8> as tensor<3xi8>`."""
+    is_import = op.name == "hal.tensor.import"
+    encoding = op.attributes.get("target_encoding" if is_import else "source_encoding")
+    type_ = encoding.type if isinstance(encoding, TypeAttr) else (op.result if is_import else op.operand("source")).type
+    if not isinstance(type_, TensorType):
+        raise LoweringError(op.location, f"halflow cannot run `{op.name}` on {type_}")
+    return type_
 
 
 def _called_body(op: Op) -> Region | None:

@@ -12,6 +12,7 @@ from halflow_compiler.lower.builder import Builder
 from halflow_compiler.lower.context import Lowering
 from halflow_compiler.lower.dialects.memref import shaped_type
 from halflow_compiler.lower.registry import lowers, unsupported
+from halflow_compiler.lower.signature import view_type
 from halflow_compiler.lower.values import BIT, BUFFER_VIEW, LARGEST_RANK, Buffer, Lowered, llvm_type, word
 from halflow_compiler.model.targets import Target
 from halflow_parser.attributes import DialectAttr, DictAttr
@@ -49,7 +50,9 @@ def _import(cx: Lowering, op: Op) -> Lowered:
 def _export(cx: Lowering, op: Op) -> Lowered:
     if op.result.type != HAL_BUFFER_VIEW:
         raise unsupported(op, f"to a {op.result.type}")
-    return make_view(cx.b, op, cx.tensors.take(op.operand("source"), op))
+    buffer, type_ = cx.tensors.take(op.operand("source"), op), view_type(op)
+    sizes = cx.sizes(type_, op.operands("source_dims"))
+    return make_view(cx.b, op, memory.dense(cx.b, type_.element, buffer.base, sizes))
 
 
 @lowers("hal.buffer_view.dim")
