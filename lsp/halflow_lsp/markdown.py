@@ -32,12 +32,15 @@ def code_block(text: str, language: str = "mlir") -> str:
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    """The cells are Markdown, from `escape` and `code`. Columns line up, for editors that show the source."""
+    """The cells are Markdown, from `escape` and `code`. Columns line up, for editors that draw no tables."""
     # A bar ends the cell even inside code, unless an odd number of backslashes stands before it.
     lines = [[re.sub(r"(?<!\\)((?:\\\\)*)\|", r"\1\\|", cell) for cell in line] for line in (header, *rows)]
-    widths = [max(3, *map(len, column)) for column in zip(*lines, strict=True)]
+    widths = [max(3, *map(_shown_width, column)) for column in zip(*lines, strict=True)]
     lines.insert(1, [":".ljust(width, "-") for width in widths])
-    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
+    padded = (
+        [cell + " " * (width - _shown_width(cell)) for cell, width in zip(line, widths, strict=True)] for line in lines
+    )
+    return "\n".join(f"| {' | '.join(line)} |" for line in padded)
 
 
 def paragraphs(*parts: str | None) -> str:
@@ -46,6 +49,10 @@ def paragraphs(*parts: str | None) -> str:
 
 def content(text: str) -> types.MarkupContent:
     return types.MarkupContent(types.MarkupKind.Markdown, text)
+
+
+def _shown_width(cell: str) -> int:
+    return len(cell) - cell.count("`") - cell.count("*")
 
 
 def _one_line(text: object) -> str:

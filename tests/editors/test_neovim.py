@@ -9,20 +9,24 @@ from pathlib import Path
 
 import pytest
 
-from support.lsp_sample import KERNEL_C, SAMPLE
+from support.lsp_sample import KERNEL_C, SAMPLE, WIDE_OP
 
 pytestmark = pytest.mark.editor
 
 ROOT = Path(__file__).parents[2]
 NEOVIM = ROOT / ".tools" / "editors" / "bin" / "nvim"
 RUN_COMMENT = "// RUN: iree-run-module --function=scale --input=1xf32=4 --input=16xf32=16\n"
+# The sample, mended, with only such non-ASCII text as can run.
+TEXT = RUN_COMMENT + SAMPLE.replace("%a, :", "%a, %a :").replace(WIDE_OP, "").replace(
+    "%alpha_bits =", '%wide = arith.constant {note = "é😀"} 0 : i32 %alpha_bits ='
+)
 
 
 def test_diagnose_hover_run_and_write_a_stub(tmp_path):
     (setup,) = re.findall(r"```lua\n(.*?)```", (ROOT / "docs" / "editors.md").read_text(), re.DOTALL)
     (tmp_path / "init.lua").write_text(setup)
     (tmp_path / "kernel.c").write_text(KERNEL_C)
-    (tmp_path / "a sample.mlir").write_text(RUN_COMMENT + SAMPLE.replace("%a, :", "%a, %a :"))
+    (tmp_path / "a sample.mlir").write_text(TEXT)
     environment = {
         **os.environ,
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",

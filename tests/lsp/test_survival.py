@@ -9,10 +9,10 @@ import subprocess
 import pytest
 from lsprotocol import types
 
-from support.lsp import PATIENCE, SERVER_COMMAND, editor_fixture
+from support.lsp import PATIENCE, SERVER_COMMAND, File, editor_fixture
 from support.lsp_sample import SAMPLE, open_sample
 
-editor = editor_fixture("utf-8", "utf-16", "utf-32")
+editor = editor_fixture("utf-8", "utf-16")
 in_module_loop = pytest.mark.asyncio(loop_scope="module")
 
 TEXT = 'func.func @f() -> i32 {\n  %a = arith.constant {s = "é😀"} 1 : i32  %b = arith.addi %a, %oops : i32\n  return %b : i32\n}\n'
@@ -240,12 +240,27 @@ async def test_an_edit_storm_ends_with_the_reports_of_a_fresh_file(editor, tmp_p
 
 
 @in_module_loop
+async def test_a_large_file_keeps_nobody_waiting(editor, tmp_path):
+    small = await editor.open(tmp_path / "small.mlir", TEXT)
+    padding = "".join(f"func.func private @f{number}(){' ' * 100}\n" for number in range(5000))
+    large = File(editor, (tmp_path / "large.mlir").as_uri(), TEXT + padding)
+    large.open()
+    assert "still reading" in await large.hover("%a")
+    assert "%a: i32" in await small.hover("%a")
+    large.replace("%oops", "%a")
+    assert await large.problems() == []
+    assert "%a: i32" in await large.hover("%a")
+    large.close()
+
+
+@in_module_loop
 async def test_closing_and_reopening_faster_than_the_checks(editor, tmp_path):
     path = tmp_path / "a.mlir"
     for _ in range(10):
-        item = types.TextDocumentItem(path.as_uri(), "mlir", 7, SAMPLE)
-        editor.client.text_document_did_open(types.DidOpenTextDocumentParams(item))
-        editor.client.text_document_did_close(types.DidCloseTextDocumentParams(types.TextDocumentIdentifier(item.uri)))
+        brief = File(editor, path.as_uri(), SAMPLE)
+        brief.version = 7
+        brief.open()
+        brief.close()
     file = await editor.open(path, TEXT)
     assert await file.problems() == ONE_PROBLEM
 

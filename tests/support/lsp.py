@@ -55,9 +55,7 @@ class Editor:
     async def open(self, path, text):
         """Opens a path, or a URI given as a string, and waits for its diagnostics. Nothing is written to disk."""
         file = File(self, path if isinstance(path, str) else path.as_uri(), text)
-        self.published.pop(file.uri, None)
-        item = types.TextDocumentItem(file.uri, "mlir", file.version, text)
-        self.client.text_document_did_open(types.DidOpenTextDocumentParams(item))
+        file.open()
         await file.diagnostics()
         return file
 
@@ -125,6 +123,11 @@ class File:
         spans = [(self.offset_of(edit.range.start), self.offset_of(edit.range.end), edit.new_text) for edit in edits]
         for start, end, text in sorted(spans, reverse=True):
             self.edit(start, end, text)
+
+    def open(self):
+        self.editor.published.pop(self.uri, None)
+        item = types.TextDocumentItem(self.uri, "mlir", self.version, self.text)
+        self.client.text_document_did_open(types.DidOpenTextDocumentParams(item))
 
     def save(self):
         self.client.text_document_did_save(types.DidSaveTextDocumentParams(self.id))
