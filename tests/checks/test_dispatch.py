@@ -273,3 +273,14 @@ def test_an_export_outside_any_variant():
 def test_an_export_of_another_dialect():
     text = changed(STREAM, "stream.executable.export", "flow.executable.export")
     assert_fault(text, "dispatch/misplaced-export", "flow.executable.export", "belongs in a flow.executable")
+
+
+def test_the_nearest_name_is_found_among_many():
+    others = "\n".join(f"flow.executable private @{letter}_{n} {{}}" for letter in "az" for n in range(80))
+    text = changed(FLOW, "func.func @main", f"{others}\nfunc.func @main")
+    assert (
+        fixed(
+            assert_fault(changed(text, "@kernels::", "@kernals::"), "dispatch/unknown-executable", "@kernals::@blend")
+        )
+        == text
+    )

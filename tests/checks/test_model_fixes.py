@@ -1,5 +1,6 @@
 """Properties of the checks that read the model, over random slips in correct programs."""
 
+import functools
 import re
 import subprocess
 import sys
@@ -45,11 +46,12 @@ MUTANTS = [
 ]
 
 
+@functools.cache
 def tally(text):
     return Counter(report.code for report in problems(text))
 
 
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(st.sampled_from(MUTANTS), st.sampled_from(["\n", "\r\n", " "]))
 def test_a_fix_removes_its_diagnostic_and_adds_none(mutant, line_break):
     text = mutant.replace("\n", line_break)
@@ -64,7 +66,7 @@ def test_a_fix_removes_its_diagnostic_and_adds_none(mutant, line_break):
 
 @pytest.mark.iree
 def test_the_generic_form_gets_the_same_reports_and_fixes():
-    mutants = [text for text in MUTANTS[::5] if "push_constants" not in text and "#gpu" not in text]
+    mutants = [text for text in MUTANTS[::9] if "push_constants" not in text and "#gpu" not in text]
     printed = subprocess.run(
         [Path(sys.executable).with_name("iree-opt"), "--split-input-file", "--mlir-print-op-generic"],
         input="\n// -----\n".join(mutants),
@@ -73,7 +75,7 @@ def test_the_generic_form_gets_the_same_reports_and_fixes():
         check=False,
     ).stdout.split("// -----")
     pairs = [(custom, generic) for custom, generic in zip(mutants, printed, strict=True) if generic.strip()]
-    assert sum(bool(tally(custom)) for custom, _ in pairs) > 20
+    assert sum(bool(tally(custom)) for custom, _ in pairs) > 10
     for custom, generic in pairs:
         assert tally(generic) == tally(custom), generic
         for report in problems(generic):

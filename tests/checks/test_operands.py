@@ -14,6 +14,7 @@ from support.model_programs import (
     assert_quiet,
     changed,
     fixed,
+    problems,
 )
 
 WORD = "%word = hal.interface.constant.load layout(#layout) ordinal(1) : i32"
@@ -164,3 +165,22 @@ def test_a_size_passed_as_a_constant_counts():
 def test_exchanged_tensors_are_one_mistake():
     text = changed(HAL, "%x, %y)", "%y, %x)", "tensor<?xf32>{%d}, tensor<4xi32>", "tensor<4xi32>, tensor<?xf32>{%d}")
     assert fixed(assert_fault(text, "layout/operand-order", "%y", "fits %x")) == HAL
+
+
+def test_independent_mistakes_around_one_dispatch_each_get_a_report():
+    text = changed(
+        with_table("4xi8"),
+        *("@blend ordinal(0)", "@blend ordinal(3)"),
+        *("id[0]", "id[4]"),
+        *("%out[%i]", "%in[%i]"),
+        *("[%d]", "[%d, %d]"),
+        *("(%size, %bits,", "(%size, %gain,", "(i32, i32,", "(i32, f32,"),
+    )
+    assert [report.code for report in problems(text)] == [
+        "ordinal/export-out-of-range",
+        "ordinal/grid-dimension",
+        "layout/write-to-read-only",
+        "dispatch/workload-count",
+        "abi/push-constant-type",
+        "abi/element-type",
+    ]

@@ -2,7 +2,7 @@ import pytest
 
 from halflow_compiler.model.buffers import Effect
 from halflow_compiler.model.dispatches import dispatch_of, dispatches_in, dispatches_of
-from halflow_compiler.model.executables import Kind, executable_around, exports_in, exports_running
+from halflow_compiler.model.executables import INLINE_DISPATCHES, Kind, executable_around, export_of, exports_running
 from halflow_compiler.model.functions import reachable_functions
 from halflow_compiler.model.interface import interface_of, subspans_behind
 from halflow_compiler.model.spelling import binding_spellings, operand_type_spelling
@@ -34,6 +34,10 @@ def first(text, name):
 def only_dispatch(text):
     (dispatch,) = dispatches_in(parse(text))
     return dispatch
+
+
+def exports_in(document):
+    return [export for op in document.walk() if op.name not in INLINE_DISPATCHES and (export := export_of(op))]
 
 
 def only_export(text):

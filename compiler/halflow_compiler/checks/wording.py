@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import bisect
 from collections.abc import Iterable
+
+_MOST_CANDIDATES = 100
 
 
 def count(number: int, noun: str) -> str:
@@ -22,4 +25,7 @@ def nearest_name(name: str, names: Iterable[str]) -> str | None:
     """The one that `name` is most likely a slip for."""
     import difflib
 
-    return next(iter(difflib.get_close_matches(name, list(names), n=1)), None)
+    # Comparing is slow, so among very many names only the alphabetical neighbours count.
+    ordered = sorted(names)
+    start = max(bisect.bisect(ordered, name) - _MOST_CANDIDATES // 2, 0) if len(ordered) > _MOST_CANDIDATES else 0
+    return next(iter(difflib.get_close_matches(name, ordered[start : start + _MOST_CANDIDATES], n=1)), None)

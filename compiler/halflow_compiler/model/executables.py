@@ -189,15 +189,6 @@ def export_of(op: Op) -> Export | None:
     return None
 
 
-def exports_in(module: Op) -> Iterator[Export]:
-    """The exports of the executables in a document or module, and its bare functions. Not the inline dispatches."""
-    for op in module_members(module):
-        if op.name in EXECUTABLES:
-            yield from executable_of(op).exports
-        elif op.name in FUNCTIONS and (export := export_of(op)):
-            yield export
-
-
 def exports_running(op: Op) -> list[Export]:
     """The exports that may run an op, directly or through calls. The op may be a function."""
     for holder in (op, *op.ancestors()):

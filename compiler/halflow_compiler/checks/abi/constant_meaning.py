@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from halflow_compiler.checks.edits import exchange_operands
-from halflow_compiler.checks.layout_notes import kernel_is_at_fault
 from halflow_compiler.checks.sites import Site, site_check
 from halflow_compiler.diagnostics import Diagnostic, Related, Severity, rule
 from halflow_compiler.model.interface import ConstantRead
@@ -34,7 +33,7 @@ def constant_meaning(site: Site) -> Iterator[Diagnostic]:
     # A word that is loaded twice may be meant both ways.
     pairs = ((use, reads[0]) for slot, use in enumerate(operands) if len(reads := site.interface.reads_of(slot)) == 1)
     wrong = [(use, read) for use, read in pairs if {_made_as(use), _read_as(read)} == {_BITS, _NUMBER}]
-    if not wrong or kernel_is_at_fault(site.export):
+    if not wrong:
         return
     (use, read), *others = wrong
     partner = others[0][0] if len(others) == 1 and _made_as(others[0][0]) != _made_as(use) else None

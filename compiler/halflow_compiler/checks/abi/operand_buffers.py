@@ -9,11 +9,13 @@ from msgspec.structs import replace
 from halflow_compiler.checks.abi.operand_size import compare_sizes
 from halflow_compiler.checks.abi.operand_type import compare_elements
 from halflow_compiler.checks.edits import exchange_operands
-from halflow_compiler.checks.layout_notes import kernel_is_at_fault, subspan_note
+from halflow_compiler.checks.kernel_faults import read_only_writes, repeated_slots
+from halflow_compiler.checks.layout_notes import subspan_note
 from halflow_compiler.checks.sites import Site, site_check
 from halflow_compiler.diagnostics import Diagnostic, Severity, rule
 from halflow_compiler.model.dispatches import Binding
-from halflow_compiler.model.interface import Subspan
+from halflow_compiler.model.executables import Export
+from halflow_compiler.model.interface import SUBSPAN, Subspan, slot_of
 from halflow_parser.types import ShapedType, surely_differ
 
 OPERAND_ORDER = rule(
@@ -29,10 +31,16 @@ def operand_buffers(site: Site) -> Iterator[Diagnostic]:
     if not site.bindings_line_up or not site.interface.subspans:
         return
     wrong = {binding: found for binding in site.dispatch.bindings if (found := _compare(site, binding))}
-    if not wrong or kernel_is_at_fault(site.export):
-        return
+    doubted = _doubted_slots(site.export) if wrong else set()
+    wrong = {binding: found for binding, found in wrong.items() if binding.slot not in doubted}
     exchange = _exchange(site, *wrong) if len(wrong) == 2 else None
     yield from [exchange] if exchange else wrong.values()
+
+
+def _doubted_slots(export: Export) -> set[int | None]:
+    """Those that the kernel may have taken by mistake, which has its own report."""
+    repeated = {slot_of(op, export.layout) for op, _, _ in repeated_slots(export) if op.name == SUBSPAN}
+    return repeated | {subspan.slot for subspan in read_only_writes(export)}
 
 
 def _compare(site: Site, binding: Binding) -> Diagnostic | None:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from halflow_compiler.checks.layout_notes import describe, rival_layout
+from halflow_compiler.checks.kernel_faults import rival_layout
+from halflow_compiler.checks.layout_notes import describe
 from halflow_compiler.checks.sites import Site, declared_here, may_hide_a_name, name_location, site_check
 from halflow_compiler.diagnostics import Diagnostic, Related, Severity, rule
 from halflow_compiler.model.executables import Kind, Variant, executable_around

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from halflow_compiler.checks.layout_notes import bindings_note, rival_layout
+from halflow_compiler.checks.kernel_faults import rival_layout
+from halflow_compiler.checks.layout_notes import bindings_note
 from halflow_compiler.checks.sites import Site, site_check
 from halflow_compiler.checks.wording import count
 from halflow_compiler.diagnostics import Diagnostic, Severity, rule

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from halflow_compiler.checks.edits import set_constant_count
-from halflow_compiler.checks.layout_notes import constants_note, rival_layout
+from halflow_compiler.checks.kernel_faults import rival_layout
+from halflow_compiler.checks.layout_notes import constants_note
 from halflow_compiler.checks.sites import Site, site_check
 from halflow_compiler.checks.wording import count
 from halflow_compiler.diagnostics import Diagnostic, Related, Severity, rule

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from halflow_compiler.checks.layout_notes import describe, is_past, rival_layout
+from halflow_compiler.checks.kernel_faults import is_past, rival_layout
+from halflow_compiler.checks.layout_notes import describe
 from halflow_compiler.checks.sites import export_check
 from halflow_compiler.diagnostics import Diagnostic, Edit, Fix, Related, Severity, rule
 from halflow_compiler.model.executables import Export, Kind, exports_running

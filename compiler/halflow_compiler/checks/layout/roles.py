@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import chain, islice
 
-from halflow_compiler.checks.layout_notes import binding_location, kernel_is_at_fault, subspan_note
+from halflow_compiler.checks.kernel_faults import kernel_is_at_fault
+from halflow_compiler.checks.layout_notes import binding_location, subspan_note
 from halflow_compiler.checks.sites import Site, declared_here, site_check
 from halflow_compiler.diagnostics import Diagnostic, Related, Severity, rule
 from halflow_compiler.model.buffers import Effect

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from halflow_compiler.checks.layout_notes import kernel_is_at_fault
+from halflow_compiler.checks.kernel_faults import idle_slots, kernel_is_at_fault
 from halflow_compiler.checks.sites import export_check, name_location
 from halflow_compiler.checks.wording import listed
 from halflow_compiler.diagnostics import Diagnostic, Rule, Severity, rule
@@ -25,7 +25,6 @@ UNUSED_BINDING = rule(
     "The kernel never uses a binding that each dispatch must bind. That is harmless, unless another binding is used in "
     "its place.",
 )
-_MOST_SLOTS = 256
 
 
 @export_check
@@ -50,7 +49,7 @@ def _arguments(kind: Rule, export: Export, noun: str, arguments: list[Value]) ->
 
 
 def _slots(kind: Rule, export: Export, noun: str, size: int, used: set[int]) -> Iterator[Diagnostic]:
-    if idle := [slot for slot in range(min(size, _MOST_SLOTS)) if slot not in used]:
+    if idle := idle_slots(size, used):
         yield kind.at(
             name_location(export.op),
             f"{export.label} never uses {noun}{'s' if len(idle) > 1 else ''} {listed(idle)} of its layout",

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from halflow_compiler.checks.edits import layout_holders
-from halflow_compiler.checks.layout_notes import binding_location, read_only_writes, repeated_slots, subspan_note
+from halflow_compiler.checks.kernel_faults import read_only_writes, repeated_slots
+from halflow_compiler.checks.layout_notes import binding_location, subspan_note
 from halflow_compiler.checks.sites import export_check
 from halflow_compiler.diagnostics import Diagnostic, Edit, Fix, Related, Severity, rule
 from halflow_compiler.model.buffers import Effect

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from halflow_compiler.checks.edits import replace_number
-from halflow_compiler.checks.layout_notes import repeated_slots
+from halflow_compiler.checks.kernel_faults import repeated_slots
 from halflow_compiler.checks.sites import export_check
 from halflow_compiler.diagnostics import Diagnostic, Fix, Related, Severity, rule
 from halflow_compiler.model.executables import Export

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from halflow_compiler.checks.edits import replace_number, set_constant_count
-from halflow_compiler.checks.layout_notes import bindings_note, constants_note, is_past
+from halflow_compiler.checks.kernel_faults import idle_slots, is_past
+from halflow_compiler.checks.layout_notes import bindings_note, constants_note
 from halflow_compiler.checks.registry import Context, check
 from halflow_compiler.checks.wording import count
 from halflow_compiler.diagnostics import Diagnostic, Fix, Severity, rule
@@ -44,14 +45,11 @@ def slot_past_layout(op: Op, _: Context) -> Iterator[Diagnostic]:
     size = layout.constants if op.name == CONSTANT_LOAD else len(layout.bindings)
     if slot > size and slot - 1 in used:
         return  # one layout that is too short, reported at the first slot that it lacks
-    unused = [number for number in range(min(size, _MOST_SLOTS)) if number not in used] if export else []
+    unused = idle_slots(size, used) if export else []
     if op.name == CONSTANT_LOAD:
         yield _constant(op, holder, layout, export, unused)
     else:
         yield _binding(op, holder, layout, unused)
-
-
-_MOST_SLOTS = 256
 
 
 def _constant(op: Op, holder: Op, layout: PipelineLayout, export: Export | None, unused: list[int]) -> Diagnostic:
