@@ -7,23 +7,15 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from halflow_compiler.checks.syntax.bytecode import BYTECODE
-from halflow_compiler.diagnostics import Diagnostic, Severity, rule
+from halflow_compiler.diagnostics import Diagnostic, Severity
 from halflow_compiler.settings import Settings
 from halflow_compiler.suppression import without_suppressed
-from halflow_compiler.units import CHECK_FAILED, Interrupted, Module, UnitChecker
+from halflow_compiler.units import CHECK_FAILED, MOST_REPORTS, TOO_MANY, Interrupted, Module, UnitChecker, too_many
 from halflow_parser.ir import ALIAS, INVALID, Document, Location, Op
 from halflow_parser.reading import BYTECODE_MESSAGE, looks_like_bytecode
 from halflow_parser.source import SourceFile
 
 __all__ = ["Analysis", "Interrupted"]
-
-MOST_REPORTS = 1000
-
-TOO_MANY = rule(
-    "internal/too-many-reports",
-    Severity.INFORMATION,
-    f"A file shows at most {MOST_REPORTS:,} reports, the most severe first. Mend those to see the rest.",
-)
 
 
 class Analysis:
@@ -66,13 +58,13 @@ class Analysis:
         if looks_like_bytecode(self.file.text):
             return [BYTECODE.at(Location(documents[0], 0, 4), BYTECODE_MESSAGE)]
         self._modules = {document: self._modules.get(document) or Module(document) for document in documents}
-        self._checker.should_stop = should_stop
+        self._checker.start_pass(should_stop)
         found = [report for module in self._modules.values() for report in module.reports(self._checker)]
         return self._shown(found)
 
     def diagnostics_of(self, units: Iterable[Op]) -> list[Diagnostic]:
         """Those of some ops that stand directly in a module, of the modules' own text, and of the aliases."""
-        self._checker.should_stop = None
+        self._checker.start_pass(None)
         chosen = dict.fromkeys(units)
         modules = dict.fromkeys(module for unit in chosen for module in unit.ancestors())
         others = (op for module in modules for op in module.children if op.name in (ALIAS, INVALID))
@@ -87,7 +79,7 @@ def _without_repeats(found: list[Diagnostic]) -> list[Diagnostic]:
     """Several units may find one mistake in what they share, and a faulty check fails on many ops."""
     unique: dict[object, Diagnostic] = {}
     for report in found:
-        place = None if report.code == CHECK_FAILED.code else report.location.span
+        place = None if report.code in (CHECK_FAILED.code, TOO_MANY.code) else report.location.span
         unique.setdefault((report.code, place, report.message), report)
     return list(unique.values())
 
@@ -96,6 +88,5 @@ def _within_limit(found: list[Diagnostic]) -> list[Diagnostic]:
     if len(found) > MOST_REPORTS:
         ranks = {severity: rank for rank, severity in enumerate(Severity)}
         found.sort(key=lambda report: (ranks[report.severity], report.location.span))
-        message = f"{len(found) - MOST_REPORTS:,} more reports are not shown"
-        found[MOST_REPORTS:] = [TOO_MANY.at(found[MOST_REPORTS].location, message)]
+        found[MOST_REPORTS:] = [too_many(found[MOST_REPORTS].location)]
     return sorted(found, key=lambda report: (report.location.span, report.code, report.message))

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from halflow_compiler.analysis import Analysis
 from halflow_compiler.diagnostics import Fix
 
-_MOST_PASSES = 10  # one fix may uncover or overlap another
+_MOST_PASSES = 50  # one fix may uncover or overlap another, and a pass sees a limited number of reports
 
 
 def line_break_of(text: str) -> str:

@@ -25,12 +25,13 @@ def without_suppressed(found: list[Diagnostic], file: SourceFile, settings: Sett
         *settings.ignore,
         *(code for _, match in _comments(lines, "ignore-file", _IGNORE_FILE) for code in _codes(match)),
     }
+    has_comments = "halflow:" in lines.text
     expected = {_expected_line(lines, line, match[1]) for line, match in _comments(lines, "expected-", _EXPECTED)}
     return [
         report
         for report in found
         if not _is_among(report.code, everywhere)
-        and not _is_among(report.code, _ignored_at(report.location, lines))
+        and not (has_comments and _is_among(report.code, _ignored_at(report.location, lines)))
         and not (expected and _is_expected(report, expected, lines))
     ]
 

@@ -9,7 +9,7 @@ from halflow_compiler.checks.registry import Context, checks_for
 from halflow_compiler.diagnostics import Diagnostic, Severity, rule
 from halflow_compiler.settings import Settings
 from halflow_parser.attributes import ArrayAttr, SymbolRef, TypeAttr
-from halflow_parser.ir import Op
+from halflow_parser.ir import Location, Op
 from halflow_parser.names import has_loose_values
 from halflow_parser.symbols import symbols_of
 from halflow_parser.types import HAL_DEVICE
@@ -21,11 +21,23 @@ CHECK_FAILED = rule(
     "Please report it, with the op.",
 )
 
+MOST_REPORTS = 1000
+
+TOO_MANY = rule(
+    "internal/too-many-reports",
+    Severity.INFORMATION,
+    f"A file shows at most {MOST_REPORTS:,} reports, the most severe first. Mend those to see the rest.",
+)
+
 # Stand among the names that a unit offers or reads, though no symbol can have them.
 _VALUES = "\0values"  # SSA values outside any function
 _DEVICES = "\0devices"
 
 _FileState = tuple[int, int, int] | None
+
+
+def too_many(location: Location) -> Diagnostic:
+    return TOO_MANY.at(location, f"this file has more than {MOST_REPORTS:,} reports; the rest are not shown")
 
 
 class Interrupted(Exception):
@@ -35,9 +47,10 @@ class Interrupted(Exception):
 class Unit:
     """What the checks found in one op, and what they read."""
 
-    __slots__ = ("files", "reads", "reports")
+    __slots__ = ("files", "is_complete", "reads", "reports")
 
     def __init__(self) -> None:
+        self.is_complete = True
         self.reports: list[Diagnostic] = []
         self.reads: set[str] = set()
         self.files: set[Path] = set()
@@ -55,25 +68,33 @@ class UnitChecker:
     def __init__(self, path: Path | None, settings: Settings) -> None:
         self.path = path
         self.settings = settings
-        self.should_stop: Callable[[], bool] | None = None
         self.file_states: dict[Path, _FileState] = {}
-        self.units_checked = 0
+        self._should_stop: Callable[[], bool] | None = None
+        self._errors = 0
+
+    def start_pass(self, should_stop: Callable[[], bool] | None) -> None:
+        self._should_stop, self._errors = should_stop, 0
+
+    @property
+    def is_full(self) -> bool:
+        """Whether this pass has found more errors than a file shows."""
+        return self._errors > MOST_REPORTS
 
     def check(self, ops: Iterable[Op]) -> Unit:
-        if self.should_stop is not None and self.should_stop():
+        if self._should_stop is not None and self._should_stop():
             raise Interrupted
-        self.units_checked += 1
         unit, context = Unit(), Context(self.path, self.settings)
         for op in ops:
             unit.reads.update(_symbols_named(op))
-            for check in checks_for(op.name, op.understood):
-                try:
-                    unit.reports.extend(check(op, context))
-                except Exception as error:
-                    name = check.__module__.removeprefix("halflow_compiler.checks.")
-                    unit.reports.append(
-                        CHECK_FAILED.at(op.location, f"the check {name} failed with {type(error).__name__}")
-                    )
+            if found := _run_checks(op, context):
+                unit.reports += found
+                self._errors += sum(
+                    it.severity is Severity.ERROR and it.code not in self.settings.ignore for it in found
+                )
+            if self.is_full:
+                unit.reports.append(too_many(op.location))
+                unit.is_complete = False
+                break
         unit.files = context.files
         for path in unit.files - self.file_states.keys():
             self.file_states[path] = _file_state(path)
@@ -84,6 +105,17 @@ class UnitChecker:
         for path in changed:
             del self.file_states[path]
         return changed
+
+
+def _run_checks(op: Op, context: Context) -> list[Diagnostic]:
+    found: list[Diagnostic] = []
+    for check in checks_for(op.name, op.understood):
+        try:
+            found += check(op, context)
+        except Exception as error:
+            name = check.__module__.removeprefix("halflow_compiler.checks.")
+            found.append(CHECK_FAILED.at(op.location, f"the check {name} failed with {type(error).__name__}"))
+    return found
 
 
 def _symbols_named(op: Op) -> Iterator[str]:
@@ -146,9 +178,11 @@ class Module:
             self._find_changes()
         if self._symbols is not symbols_of(self._op):
             self._own = checker.check([self._op])
-            self._symbols = symbols_of(self._op)
+            self._symbols = symbols_of(self._op) if self._own.is_complete else None
         for op in sorted(self._pending, key=lambda op: op.offset):
             self._check(op, checker)
+            if checker.is_full:
+                break
         yield from self._own.reports
         for op in sorted(self._with_reports, key=lambda op: op.offset):
             yield from self._units[op].reports
@@ -208,5 +242,7 @@ class Module:
         self._units[op] = unit
         for name in unit.reads:
             self._readers.setdefault(name, set()).add(op)
+        if not unit.is_complete:
+            self._pending.add(op)
         if unit.reports:
             self._with_reports.add(op)

@@ -17,7 +17,7 @@ def is_scope(op: Op) -> bool:
 def resolve_names(scope: Op) -> None:
     """Resolves the names in an op's regions, except inside the scopes nested in it."""
     for region in scope.regions:
-        _Resolver().region(region, [], may_shadow=False)
+        _Resolver().region(region, {}, may_shadow=False)
 
 
 def has_loose_values(op: Op) -> bool:
@@ -35,29 +35,30 @@ class _Resolver:
         self._visible: dict[str, Value] = {}
         self._waiting: list[dict[str, list[Use]]] = []  # for each open region, the uses whose name is not yet defined
         self._hidden: list[list[tuple[str, Value | None]]] = []  # for each open region, what its names replaced
-        self._shadowable: set[Value] = set()
+        self._depths: dict[Value, int] = {}
+        self._barrier = 0  # a name from a region less deep than this may be defined again
 
-    def region(self, region: Region, header: list[Value], *, may_shadow: bool) -> None:
+    def region(self, region: Region, header: dict[str, Value], *, may_shadow: bool) -> None:
         self._waiting.append({})
         self._hidden.append([])
-        outer_shadowable = self._shadowable
-        for value in header:
-            self._show(value.name, value)
+        outer_barrier = self._barrier
         if may_shadow:
-            self._shadowable = set(self._visible.values())
+            self._barrier = len(self._hidden)
+        for name, value in header.items():
+            self._show(name, value)
         labels: dict[str, Block] = {}
         for block in region.blocks:
             labels.setdefault(block.label, block)
         for block in region.blocks:
             for argument in block.arguments:
-                if argument not in header:
+                if header.get(argument.name) is not argument:
                     self._define(argument)
             for op in block.ops:
                 if has_loose_values(op):
                     self._op(op)
                 for successor in op.successors:
                     successor.block = labels.get(successor.label)
-        self._shadowable = outer_shadowable
+        self._barrier = outer_barrier
         self._leave()
 
     def _leave(self) -> None:
@@ -73,10 +74,10 @@ class _Resolver:
 
     def _op(self, op: Op) -> None:
         op.facts = None  # they may hold the values that its uses had before
-        header = self._header(op) if _has_header(op) else []
+        header = self._header(op) if _has_header(op) else {}
         for use in op.uses:
             name = use.name.removesuffix("#0")
-            value = self._visible.get(name) or next((value for value in header if value.name == name), None)
+            value = self._visible.get(name) or header.get(name)
             use.value, use.is_early = value or UNDEFINED, False
             if value is None:
                 self._waiting[-1].setdefault(name, []).append(use)
@@ -88,7 +89,7 @@ class _Resolver:
         for result in op.results:
             self._define(result)
 
-    def _header(self, op: Op) -> list[Value]:
+    def _header(self, op: Op) -> dict[str, Value]:
         """What all regions of an unknown op see: names bound in its text, and any that are not in scope."""
         header = {
             value.name: value for region in op.regions if not region.entry.label for value in region.entry.arguments
@@ -99,7 +100,7 @@ class _Resolver:
                 value.block = op.regions[0].entry if op.regions else None
         for value in header.values():
             value.uses, value.shadows = [], None
-        return list(header.values())
+        return header
 
     def _define(self, value: Value) -> None:
         value.uses, value.shadows = [], None
@@ -107,8 +108,9 @@ class _Resolver:
             return
         name = value.name.removesuffix("#0")
         earlier = self._visible.get(name)
-        if earlier is not None and earlier not in self._shadowable:
+        if earlier is not None and self._depths.get(earlier, -1) >= self._barrier:
             value.shadows = earlier
+        self._depths[value] = len(self._hidden)
         self._show(name, value)
         for use in self._waiting[-1].pop(name, ()):
             use.value, use.is_early = value, True

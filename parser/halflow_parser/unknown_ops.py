@@ -67,6 +67,8 @@ class _Skipper:
             )
         if self._opened:
             return starts_line and reader.peek(scanner.SURE_OP_START) is not None
+        if self._previous == "," and not starts_line:
+            return False
         if first == '"':
             return reader.peek(scanner.OP_START) is not None and (starts_line or self._at_generic_op())
         return reader.at("{-#") or reader.at_op_start() or (starts_line and reader.peek(_WORD_OP) is not None)

@@ -3,8 +3,9 @@
 import pytest
 
 from halflow_compiler import units, verifier
-from halflow_compiler.analysis import MOST_REPORTS, Analysis, Interrupted
+from halflow_compiler.analysis import Analysis, Interrupted
 from halflow_compiler.settings import Settings
+from halflow_compiler.units import MOST_REPORTS
 from support.marks import codes
 
 WRONG = "%r = arith.addi %x, %x : f32"
@@ -60,8 +61,15 @@ def test_a_bug_in_one_check_is_one_report_and_the_others_still_run(monkeypatch):
 
 def test_reports_are_limited():
     found = Analysis(function(*(f"my.op %gone{n}" for n in range(MOST_REPORTS + 7)))).diagnostics()
-    assert len(found) == MOST_REPORTS + 1
-    assert (found[-1].code, found[-1].message) == ("internal/too-many-reports", "7 more reports are not shown")
+    assert [report.code for report in found] == ["ssa/undefined-value"] * MOST_REPORTS + ["internal/too-many-reports"]
+
+
+def test_checking_stops_at_the_limit_and_goes_on_once_errors_are_mended():
+    flood = function(*(f"my.op %gone{n}" for n in range(MOST_REPORTS + 7)))
+    analysis = Analysis(flood + function(WRONG).replace("@f", "@g"))
+    assert "type/operand" not in [report.code for report in analysis.diagnostics()]
+    analysis.edit(flood.index("my.op"), flood.index("return"), "")
+    assert [report.code for report in analysis.diagnostics()] == ["type/operand"]
 
 
 def test_an_interrupted_check_goes_on_where_it_stopped():

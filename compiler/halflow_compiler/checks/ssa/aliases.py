@@ -16,8 +16,6 @@ UNDEFINED_ALIAS = rule(
 )
 REDEFINED_ALIAS = rule("ssa/redefined-alias", Severity.ERROR, "Two aliases of one document have the same name.")
 
-_MOST_CANDIDATES = 300
-
 
 @check(ANY_OP)
 def undefined_alias(op: Op, _context: Context) -> Iterator[Diagnostic]:
@@ -30,7 +28,7 @@ def undefined_alias(op: Op, _context: Context) -> Iterator[Diagnostic]:
         elif name in aliases:
             yield UNDEFINED_ALIAS.at(location, f"{name} is used before it is defined", help="move its definition up")
         else:
-            advice, fixes = suggestion(location, name, list(aliases)[-_MOST_CANDIDATES:])
+            advice, fixes = suggestion(location, name, aliases)
             yield UNDEFINED_ALIAS.at(location, f"{name} is not defined", help=advice, fixes=fixes)
 
 

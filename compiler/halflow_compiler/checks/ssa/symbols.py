@@ -28,7 +28,6 @@ _REFERENCES = {
     "util.global.address": ("global", "util.global"),
     "memref.get_global": ("name", "memref.global"),
 }
-_MOST_CANDIDATES = 2000
 
 
 @check(*_REFERENCES)
@@ -39,8 +38,8 @@ def undefined_symbol(op: Op, _context: Context) -> Iterator[Diagnostic]:
         return
     location, found = op.attribute_location(attribute), resolve(op, reference.path)
     if found is None and _sees_all_symbols(op):
-        peers = [f"@{name}" for name, peer in symbols_of(nearest_table(op)).items() if peer.name == kind]
-        advice, fixes = suggestion(location, str(reference), peers[:_MOST_CANDIDATES])
+        peers = (f"@{name}" for name, peer in symbols_of(nearest_table(op)).items() if peer.name == kind)
+        advice, fixes = suggestion(location, str(reference), peers)
         yield UNDEFINED_SYMBOL.at(location, f"this module has no {kind} {reference}", help=advice, fixes=fixes)
     elif found is not None and found.understood and found.name != kind:
         related = [Related(found.attribute_location("sym_name"), "defined here")]

@@ -1,5 +1,6 @@
 """A `%name` that nothing in scope defines."""
 
+import itertools
 from collections.abc import Iterator
 
 from halflow_compiler.checks.registry import ANY_OP, Context, check
@@ -15,7 +16,7 @@ RULE = rule(
     "function, a count region or the body of `flow.dispatch.workgroups` sees no value from outside.",
 )
 
-_MOST_CANDIDATES = 300
+_MOST_NEARBY = 300
 
 
 @check(ANY_OP)
@@ -29,7 +30,7 @@ def undefined_value(op: Op, _context: Context) -> Iterator[Diagnostic]:
 
 
 def _report(use: Use) -> Diagnostic:
-    nearby = [value for value, _ in zip(values_in_scope(use.op), range(_MOST_CANDIDATES), strict=False)]
+    nearby = list(itertools.islice(values_in_scope(use.op), _MOST_NEARBY))
     pack, _, member = use.name.partition("#")
     members = [value for value in nearby if value.name.partition("#")[0] == pack]
     if member and members:

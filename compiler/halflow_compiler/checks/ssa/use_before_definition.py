@@ -13,6 +13,8 @@ RULE = rule(
     "as a block argument.",
 )
 
+_MOST_BLOCKS = 1000  # the search is quadratic
+
 
 @check(ANY_OP)
 def use_before_definition(op: Op, _context: Context) -> Iterator[Diagnostic]:
@@ -35,7 +37,7 @@ def _problem(use: Use, home: Block) -> str | None:
     )
     if block is home:
         return "is used before it is defined" if use.is_early else None
-    if block is None or not _can_bypass(home, block):
+    if block is None or len(home.region.blocks) > _MOST_BLOCKS or not _can_bypass(home, block):
         return None
     return f"is defined in {home.label or 'the entry block'}, but a path reaches {block.label or 'this'} without it"
 
