@@ -1,4 +1,4 @@
-"""Prints the table of docs/performance.md. A wrong result stops the run."""
+"""Prints the table of docs/performance.md. The exit status is 1 if a result is wrong or a goal is missed."""
 
 from __future__ import annotations
 
@@ -37,18 +37,25 @@ def main() -> int:
         parser.error(f"no benchmark is called {unknown[0]}; choose from {', '.join(choices)}")
 
     print(f"{environment()} Load average at the start: {os.getloadavg()[0]:.1f}.\n\n{HEADING}", flush=True)
-    missed = 0
     with tempfile.TemporaryDirectory(prefix="halflow-benchmarks-") as scratch:
         # So that no run finds the machine code of an earlier one.
         os.environ["XDG_CACHE_HOME"] = scratch
         checking.warm_up()
-        for name in names:
-            for row in choices[name](Path(scratch)):
-                print(row, flush=True)
-                missed += not row.meets_goal
-    if missed:
-        print(f"\nGoals missed: {missed}.", file=sys.stderr)
-    return 1 if missed else 0
+        problems = [problem for name in names for problem in _print_rows(name, choices[name](Path(scratch)))]
+    for problem in problems:
+        print(problem, file=sys.stderr)
+    return 1 if problems else 0
+
+
+def _print_rows(name: str, rows: Iterator[Row]) -> Iterator[str]:
+    """Yields what went wrong, so that one failure does not cost the other rows."""
+    try:
+        for row in rows:
+            print(row, flush=True)
+            if not row.meets_goal:
+                yield f"Goal missed: {row.work}"
+    except RuntimeError as error:
+        yield f"{name} failed: {error}"
 
 
 if __name__ == "__main__":

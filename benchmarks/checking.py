@@ -68,7 +68,7 @@ def scaling(scratch: Path) -> Iterator[Row]:
 
 def _least_cost(scratch: Path, text: str, command: list[str]) -> Cost:
     path, costs = scratch / "scaled.mlir", []
-    for attempt in range(3):
+    for attempt in range(2 if len(text) > 1e6 else 4):
         path.write_text(text.replace("@main", f"@main{attempt}"))  # so that no cache has its code
         costs.append(run_tool("halflow", command[0], path, *command[1:]))
     return Cost(min(cost.seconds for cost in costs), min(cost.megabytes for cost in costs))

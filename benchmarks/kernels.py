@@ -18,7 +18,7 @@ from halflow_runner.requests import FunctionCall, RunRequest
 from halflow_runner.tensors import Tensor
 
 THREADS = {1: "one thread", 2: "two threads"}
-_ROUNDS = 3
+_ROUNDS = 2
 _TOLERANCE = 1e-4  # of the largest element
 
 

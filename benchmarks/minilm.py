@@ -25,7 +25,7 @@ def flow_file() -> Path:
     """Needs `huggingface_hub` and `onnx` the first time."""
     path = _FLOW_FILE
     if not path.exists():
-        from huggingface_hub import hf_hub_download
+        from huggingface_hub import hf_hub_download  # type: ignore[import-not-found, unused-ignore]
 
         model = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -259,3 +259,9 @@ def test_a_static_function_of_a_shared_library_has_its_line(tmp_path):
     binary = read_binary(shared.read_bytes())
     assert (binary.definer("kernel"), binary.definer("query")) == (None, binary.files[0])
     assert source_position(binary.files[0], "kernel", 0).line == 2
+
+
+def test_code_from_standard_input_has_lines_but_no_place_to_open(tmp_path):
+    (file,) = read_binary(compile_c(GOOD, tmp_path / "kernel.o").read_bytes()).files
+    position = source_position(file, "f", 0)
+    assert (position.path, position.line, read_prototypes(file)["f"].position) == (Path("<stdin>"), 3, None)

@@ -23,6 +23,7 @@ _TRANSPARENT = ("DW_TAG_volatile_type", "DW_TAG_restrict_type", "DW_TAG_atomic_t
 _POINTERS = ("DW_TAG_pointer_type", "DW_TAG_reference_type", "DW_TAG_rvalue_reference_type")
 # The deepest comparison is of the data behind a descriptor behind an unranked descriptor. This also ends cycles.
 _POINTER_DEPTH = 3
+_STANDARD_INPUT = Path("<stdin>")
 _SECTION_STEP = 1 << 32
 _SHF_EXECINSTR = 4
 _VALUE_OFFSET = 8  # of `st_value` in an entry of a 64-bit symbol table
@@ -42,7 +43,7 @@ def read_prototypes(file: ElfFile) -> dict[str, Prototype]:
 
 
 def source_position(file: ElfFile, symbol: str, offset: int) -> FilePosition | None:
-    """The C line of the instruction that lies `offset` bytes into a function."""
+    """The C line of the instruction that lies `offset` bytes into a function. The path may be `<stdin>`."""
     try:
         content, section_step = _with_sections_apart(file.content)
         section, start = file.symbols[symbol].address
@@ -129,14 +130,15 @@ class _Unit:
             return None
         entry = files[file_number - first]
         folder = folders[entry.dir_index - first] if 0 <= entry.dir_index - first < len(folders) else b""
-        if entry.name.startswith(b"<"):  # `<stdin>`
-            return None
+        if entry.name == os.fsencode(_STANDARD_INPUT):
+            return FilePosition(_STANDARD_INPUT, line, max(column, 1))
         parts = (_value(self._root, "DW_AT_comp_dir", b""), folder, entry.name)
         return FilePosition(Path(os.path.normpath(Path(*map(os.fsdecode, parts)))), line, max(column, 1))
 
     def _declared_at(self, die: Any) -> FilePosition | None:
         file_number, line = _value(die, "DW_AT_decl_file", -1), _value(die, "DW_AT_decl_line", 0)
-        return self.position(file_number, line, _value(die, "DW_AT_decl_column", 1))
+        found = self.position(file_number, line, _value(die, "DW_AT_decl_column", 1))
+        return found if found and found.path != _STANDARD_INPUT else None
 
     def _type_of(self, die: Any, depth: int) -> CType:
         if "DW_AT_type" not in die.attributes:
