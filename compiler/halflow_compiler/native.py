@@ -37,7 +37,7 @@ from msgspec import Struct
 
 from halflow_compiler.diagnostics import Related
 from halflow_parser.ir import Location, Op, Value
-from halflow_parser.types import ComplexType, ShapedType, TensorType, Type, bit_width
+from halflow_parser.types import ComplexType, IntegerType, ShapedType, TensorType, Type, VectorType, bit_width
 
 INITIALIZE = "halflow.initialize"
 ENTRY = "halflow.entry"
@@ -49,6 +49,7 @@ REPORT = "halflow.report"
 
 ALIGNMENT = 64
 NO_BINDING = -1
+PACKED_I1 = IntegerType(1, "packed i")
 MOST_TRACES = 64
 """How often one site in a loop reports its value in a process. Later passes are silent."""
 
@@ -57,7 +58,9 @@ Grid = tuple[int, int, int]
 
 def storage_bits(element: Type) -> int:
     width = bit_width(element) or 64
-    return width if width in (2, 4) else max(8, 1 << (width - 1).bit_length())
+    if isinstance(element, VectorType):
+        width = max((element.element_count or 1) * (bit_width(element.element) or 64), 8)
+    return width if width in (2, 4) or element == PACKED_I1 else max(8, 1 << (width - 1).bit_length())
 
 
 def word_count(type_: Type) -> int:

@@ -224,3 +224,14 @@ def test_a_wrapper_shows_the_outer_types_and_may_return_an_argument():
       util.return %r, %b : !hal.buffer_view, !hal.buffer_view
     }}"""
     assert printed(text, "main", "4xui8=1 2 3 255", "1xf32=7") == ["2x2xui8=[1 2][3 255]", "1xf32=7"]
+
+
+def test_a_forall_over_the_workgroups_runs_each_iteration_once():
+    body = """scf.forall (%row) in (8) {
+      %v = memref.load %i[%row, %c0] : memref<8x8xi32>
+      %old = memref.load %io[%row, %c0] : memref<8x8xi32>
+      %sum = arith.addi %old, %v : i32
+      memref.store %sum, %io[%row, %c0] : memref<8x8xi32>
+    } {mapping = [#iree_codegen.workgroup_mapping<x>]}"""
+    _, integers = call(kernel_program(body, grid=(8, 1, 1)), "main", FLOATS, INTEGERS)
+    np.testing.assert_array_equal(integers[:, 0], INTEGERS[:, 0])

@@ -103,3 +103,16 @@ def test_a_resource_longer_than_what_llvm_sees():
 
 def test_an_elided_resource_says_so():
     assert "elided" in failure_of(_constant("dense_resource<__elided__>", "tensor<4xf32>"))[2]
+
+
+def test_index_ops_are_arith_ops_by_other_names():
+    text = """func.func @main(%n: i32) -> (index, index, index, i1) {
+      %a = index.casts %n : i32 to index
+      %seven = index.constant 7
+      %down = index.floordivs %a, %seven
+      %up = index.ceildivs %a, %seven
+      %larger = index.maxu %a, %seven
+      %is_less = index.cmp slt(%down, %up)
+      return %down, %up, %larger, %is_less : index, index, index, i1
+    }"""
+    assert [result.item() for result in call(text, "main", "-20")] == [-3, -2, -20, True]

@@ -1,5 +1,7 @@
 """Bodies for `compiling.kernel_program`, one for each family of ops, whose results IREE decides."""
 
+from support.compiling import layout
+
 F, I = "memref<8x8xf32>", "memref<8x8xi32>"  # noqa: E741
 
 
@@ -32,6 +34,7 @@ def _write(name, type_, at="%c0, %c0", attributes=""):
     )
 
 
+_SUBSPAN = f"hal.interface.binding.subspan layout({layout('ReadOnly', 'ReadOnly', '', '')})"
 _SAME_INTEGER = "%ri = arith.addi %m, %n : i32"
 _SAME_FLOAT = "%rf = arith.addf %x, %y : f32"
 _SMALL = "%k = arith.constant 0.03125 : f32\n %s = arith.mulf %x, %k : f32\n %a = math.absf %x : f32\n"
@@ -210,6 +213,29 @@ SNIPPETS = {
           %v = memref.load %part[%r, %c] : memref<3x4xf32, strided<[16, 2], offset: 25>>
           memref.store %v, %fo[%c, %r] : {F}
         }} }}""",
+    "buffer_of_vectors": f"""
+        %rows = {_SUBSPAN} binding(0) : memref<16xvector<4xf32>>
+        %last = arith.constant 15 : index
+        %v = memref.load %rows[%last] : memref<16xvector<4xf32>>
+        vector.store %v, %fo[%c1, %c2] : {F}, vector<4xf32>""",
+    "packed_elements": f"""
+        %nibbles = {_SUBSPAN} binding(1) : memref<64xi4>
+        %nibbles_out = {_SUBSPAN} binding(3) : memref<64xi4>
+        %bits_out = {_SUBSPAN} binding(3) offset(%c8) : memref<64xi1>
+        scf.for %k = %c0 to %c7 step %c1 {{
+          %at = arith.addi %k, %c3 : index
+          %v = memref.load %nibbles[%at] : memref<64xi4>
+          memref.store %v, %nibbles_out[%k] : memref<64xi4>
+          %bit = arith.trunci %v : i4 to i1
+          memref.store %bit, %bits_out[%at] : memref<64xi1>
+        }}""",
+    "offset_of_a_subspan": f"""
+        %s = {_SUBSPAN} binding(1) offset(%c8) : memref<16xi32>
+        %r = memref.reinterpret_cast %s to offset: [1], sizes: [4], strides: [2] : memref<16xi32> to memref<4xi32, strided<[2], offset: 1>>
+        %v = memref.load %r[%c1] : memref<4xi32, strided<[2], offset: 1>>
+        %plain:4 = memref.extract_strided_metadata %s : memref<16xi32> -> memref<i32>, index, index, index
+        %codegen:4 = iree_codegen.extract_strided_metadata %s : memref<16xi32> -> memref<i32>, index, index, index
+        memref.store %v, %io[%plain#1, %codegen#1] : {I}""",
     "scratch": f"""
         %scratch = memref.alloca() : memref<8xi32>
         affine.for %k = 0 to 8 {{

@@ -10,7 +10,7 @@ from msgspec import Struct
 from halflow_compiler.lower import constants, host, memory
 from halflow_compiler.lower.context import Lowering
 from halflow_compiler.lower.dialects.dispatch import Launch, count_workgroups, launch_kernel
-from halflow_compiler.lower.dialects.interface import is_readonly, slot_types
+from halflow_compiler.lower.dialects.interface import is_readonly, ops_of, slot_types
 from halflow_compiler.lower.unit import Unit
 from halflow_compiler.lower.values import BYTE, Buffer, Index
 from halflow_compiler.model.executables import Export, export_of
@@ -19,7 +19,7 @@ from halflow_compiler.model.interface import Interface, Subspan, interface_of
 from halflow_compiler.native import ExportCall, LoweringError, Signature, storage_bits
 from halflow_parser.attributes import DialectAttr, StridedLayout, as_integer, as_items
 from halflow_parser.ir import Op, Value
-from halflow_parser.types import F32, I8, FloatType, MemRefType, ShapedType, TensorType, Type
+from halflow_parser.types import F32, I8, FloatType, MemRefType, ShapedType, TensorType, Type, VectorType
 
 _ORDINAL = "iree_tensor_ext.dispatch.workload.ordinal"
 
@@ -166,6 +166,9 @@ def _extent(subspan: Subspan, known: dict[Value, int]) -> _Extent | None:
     if isinstance(layout, StridedLayout) and span:
         reach = sum((size - 1) * (stride or 0) for size, stride in zip(sizes, layout.strides, strict=True))
         span = max(span, reach + 1) + (layout.offset or 0)
+    if isinstance(type_.element, VectorType):
+        lanes = storage_bits(type_.element) // storage_bits(type_.element.element)
+        return _Extent(TensorType((*shape, lanes), type_.element.element), offset, span * lanes)
     return _Extent(TensorType(shape, type_.element), offset, span)
 
 
@@ -181,7 +184,7 @@ def _workload(export: Export, given: Sequence[int], numbers: Sequence[Number]) -
     """Values not given are those that the kernel ties to the workload. One that no op computes with does not matter."""
     interface = interface_of(export)
     known = _known_values(interface, numbers)
-    ops = (op for function in interface.functions for op in function.walk() if op.name == _ORDINAL)
+    ops = (op for op in ops_of(export) if op.name == _ORDINAL)
     tied = {op.integer("ordinal"): fold(op.result, known) for op in ops}
     workload: list[Index] = list(given)
     for position, argument in list(enumerate(export.workload or ()))[len(given) :]:

@@ -70,6 +70,8 @@ class Builder(ir.IRBuilder):  # type: ignore[misc]
         return self.add(*self.words(left, right))
 
     def minus(self, left: Index, right: Index) -> Index:
+        if left is right:
+            return 0
         return self.plus(left, -right) if isinstance(right, int) else self.sub(*self.words(left, right))
 
     def times(self, left: Index, right: Index) -> Index:

@@ -25,7 +25,7 @@ from halflow_compiler.lower.values import (
 )
 from halflow_compiler.native import LoweringError
 from halflow_parser.ir import Block, Op, Value
-from halflow_parser.types import MemRefType, ShapedType, TensorType, Type
+from halflow_parser.types import I1, MemRefType, ShapedType, TensorType, Type
 
 if TYPE_CHECKING:
     from halflow_compiler.lower.unit import Unit
@@ -107,6 +107,11 @@ class Lowering:
             raise MissingSizesError(type_)
         rest = iter(dynamic)
         return [self.index(next(rest)) if size is None else size for size in type_.shape]
+
+    def stored_element(self, type_: ShapedType) -> Type:
+        """In a kernel IREE packs a memref of `i1`, though a tensor has a byte for each element."""
+        is_packed = self.unit.kernel is not None and isinstance(type_, MemRefType) and type_.element == I1
+        return native.PACKED_I1 if is_packed else type_.element
 
     def bind(self, value: Value, lowered: Lowered | int) -> None:
         """A tensor is bound as borrowed; `tensors.define` can say otherwise."""

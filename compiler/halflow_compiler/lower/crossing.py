@@ -50,7 +50,7 @@ def unflatten(cx: Lowering, type_: Type, flat: Iterator[ir.Value]) -> Lowered:
     origin = Origin(*(next(flat) for _ in range(_ORIGIN_WORDS)))
     static = memory.static_strides(cx.b, type_, sizes)
     merged = tuple(stride if known is None else known for stride, known in zip(strides, static, strict=True))
-    return Buffer(type_.element, base, offset, sizes, merged, origin)
+    return Buffer(cx.stored_element(type_), base, offset, sizes, merged, origin)
 
 
 def send(cx: Lowering, user: Op, values: Sequence[Value]) -> list[ir.Value]:

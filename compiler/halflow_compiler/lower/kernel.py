@@ -10,7 +10,7 @@ from llvmlite import ir
 from halflow_compiler.lower import crossing, workgroup
 from halflow_compiler.lower.builder import Builder
 from halflow_compiler.lower.context import Lowering
-from halflow_compiler.lower.dialects.interface import slot_types, view_binding, workgroup_size
+from halflow_compiler.lower.dialects.interface import ops_of, slot_types, view_binding, workgroup_size
 from halflow_compiler.lower.regions import call_region, lower_pending
 from halflow_compiler.lower.registry import naming_types
 from halflow_compiler.lower.unit import Unit
@@ -18,7 +18,6 @@ from halflow_compiler.lower.values import POINTER, VOID, WORD, word
 from halflow_compiler.lower.words import WordReader
 from halflow_compiler.model.buffers import is_buffer
 from halflow_compiler.model.executables import Export
-from halflow_compiler.model.interface import interface_of
 from halflow_compiler.native import LoweringError, word_count
 from halflow_parser.ir import Region
 from halflow_parser.types import ShapedType
@@ -70,7 +69,7 @@ def _each_workgroup(cx: Lowering, first: ir.Value, end: ir.Value, cursor: ir.Val
 @contextmanager
 def _each_thread(cx: Lowering, export: Export) -> Iterator[None]:
     """The threads of a GPU workgroup take turns. That is sound because a barrier has no lowering."""
-    has_threads = any(op.name == "gpu.thread_id" for holder in interface_of(export).functions for op in holder.walk())
+    has_threads = any(op.name == "gpu.thread_id" for op in ops_of(export))
     with ExitStack() as nest:
         for axis in (2, 1, 0) if has_threads else ():
             thread = nest.enter_context(cx.b.loop(0, workgroup_size(export)[axis])).index

@@ -48,7 +48,10 @@ def compile_program(target: Op | ExportCall, options: Options) -> Program:
     first, signature = _lower_host(target, options)
     kernels = first.compilation.kernels.values()
     compiled = [_compile(first)]
+    weights = sum(len(constant.data) for constant in first.constants)
     for unit in kernels:
+        if unit.has_unknown_sizes:  # a model with large weights makes large tensors from small inputs
+            unit.expect_bytes(weights)
         if options.progress:
             options.progress(len(compiled), 1 + len(kernels))
         compiled.append(_compile_kernel(unit))

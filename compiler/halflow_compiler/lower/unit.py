@@ -60,6 +60,7 @@ class Unit:
         self.globals: dict[Op, ir.Value] = {}  # by `util.global`
         self.buffers: dict[Op, ir.Value] = {}  # by `memref.global`
         self.has_loops = False
+        self.has_unknown_sizes = False  # among the bindings that a kernel gets
         self._work = self.options.input_bytes * _OPERATIONS_PER_BYTE
         self._first_site = number * _SITES_PER_UNIT + 1
 
@@ -114,6 +115,10 @@ class Unit:
     def expect_work(self, operations: int) -> None:
         """Notes a loop nest of known size."""
         self._work = max(self._work, operations)
+
+    def expect_bytes(self, size: int) -> None:
+        """Notes data that the code is likely to go through."""
+        self.expect_work(size * _OPERATIONS_PER_BYTE)
 
     def wants_speed(self, work: int | None = None) -> bool:
         """Whether code that does this many scalar operations, or an unknown number, is worth making fast."""

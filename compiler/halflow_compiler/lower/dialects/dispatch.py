@@ -12,7 +12,7 @@ from halflow_compiler import native
 from halflow_compiler.diagnostics import Related
 from halflow_compiler.lower import memory
 from halflow_compiler.lower.context import Lowering
-from halflow_compiler.lower.dialects.interface import is_readonly, slot_types
+from halflow_compiler.lower.dialects.interface import distributes_itself, is_readonly, slot_types
 from halflow_compiler.lower.guards import fault_if
 from halflow_compiler.lower.regions import call_region
 from halflow_compiler.lower.registry import lowers, unsupported
@@ -168,18 +168,25 @@ def launch_kernel(cx: Lowering, launch: Launch, kernel: Export, counts: Sequence
     b = cx.b
     _check_launch(launch, kernel)
     _check_counts(cx, launch.op, counts)
+    if distributes_itself(kernel):
+        counts = [b.least(count, 1) for count in counts]
     target = kernel.variant.target if kernel.variant else None
     if target is not None and not target.loads_on_x86_64:
         cx.unit.compilation.note(
             kernel.op, f"{kernel.label} is written for {target.format}; it ran on this CPU instead"
         )
-    words = [word(count) for count in counts]
+    unit, words = cx.unit.compilation.kernel(kernel), [word(count) for count in counts]
     for buffer in launch.buffers:
-        words += [memory.address(b, buffer), word(memory.byte_size(b, buffer.element, buffer.sizes))]
+        size = memory.byte_size(b, buffer.element, buffer.sizes)
+        words += [memory.address(b, buffer), word(size)]
+        if isinstance(size, int):
+            unit.expect_bytes(size)
+        else:
+            unit.has_unknown_sizes = True
     words += [part for _, value in launch.constants for part in scalar_words(b, value)]
     slots = enumerate(launch.types)
     bound = tuple(BoundBuffer(type_, is_readonly(kernel, n), n in launch.fresh_slots) for n, type_ in slots)
-    site = DispatchSite(launch.op, kernel=cx.unit.compilation.kernel(kernel).symbol, name=kernel.name, bindings=bound)
+    site = DispatchSite(launch.op, kernel=unit.symbol, name=kernel.name, bindings=bound)
     b.call_symbol(native.DISPATCH, VOID, [word(cx.unit.site(site)), b.write_words(words)])
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 
 from llvmlite import ir
 from msgspec.structs import replace
@@ -51,6 +52,18 @@ def is_readonly(export: Export, slot: int) -> bool:
         return export.layout.is_read_only(slot)
     subspans = interface_of(export).subspans_of(slot)
     return bool(subspans) and all(subspan.is_marked_read_only for subspan in subspans)
+
+
+def ops_of(export: Export) -> Iterator[Op]:
+    """Those of its body and of the functions that it calls."""
+    return (op for function in interface_of(export).functions for op in function.walk())
+
+
+def distributes_itself(export: Export) -> bool:
+    """Whether IREE deals the iterations of an `scf.forall` to the workgroups. One workgroup can then run them all."""
+    loops = (op for op in ops_of(export) if op.name == "scf.forall")
+    is_mapped = any("workgroup_mapping" in str(loop.attributes.get("mapping")) for loop in loops)
+    return is_mapped and not any(op.name in _GRID_WORDS for op in ops_of(export))
 
 
 def _kernel(cx: Lowering, op: Op) -> Export:
@@ -122,7 +135,7 @@ def _executable_constant(cx: Lowering, op: Op) -> Lowered:
 def view_binding(
     cx: Lowering, slot: Index, type_: ShapedType, sizes: list[Index], byte_offset: Index = 0, readonly: bool = False
 ) -> Buffer:
-    b, bits = cx.b, storage_bits(type_.element)
+    b, bits = cx.b, storage_bits(cx.stored_element(type_))
     cx.unit.expect_work(math.prod(size for size in sizes if isinstance(size, int)) * _OPERATIONS_PER_ELEMENT)
     entry = b.advance(cx.workgroup, WORD, b.plus(workgroup.BINDINGS, b.times(slot, 2)))
     readonly = readonly or (isinstance(type_, DispatchTensorType) and type_.access == "readonly")

@@ -21,7 +21,6 @@ from halflow_compiler.lower.values import (
     Index,
     Lowered,
     Origin,
-    known,
     llvm_type,
     word,
 )
@@ -52,7 +51,7 @@ def shaped_type(op: Op, value: Value) -> ShapedType:
 
 def laid_out(cx: Lowering, type_: ShapedType, base: ir.Value, sizes: Sequence[Index], origin: Origin) -> Buffer:
     """A buffer with the offset and strides of its type. Those that the type leaves open are dense."""
-    buffer = memory.dense(cx.b, type_.element, base, sizes, origin)
+    buffer = memory.dense(cx.b, cx.stored_element(type_), base, sizes, origin)
     layout = type_.layout if isinstance(type_, MemRefType) else None
     if not isinstance(layout, StridedLayout):
         return buffer
@@ -102,25 +101,25 @@ def _deallocate(cx: Lowering, op: Op) -> None:
     cx.release(cx.buffer(op.operand("memref")))
 
 
-def _checked_element(cx: Lowering, op: Op, writes: bool) -> tuple[Buffer, list[Index]]:
-    buffer, indices = cx.buffer(op.operand("memref")), cx.indices(op.operands("indices"))
+def checked_element(cx: Lowering, op: Op, writes: bool) -> tuple[Buffer, list[Index]]:
+    buffer, indices = cx.buffer(op.optional_operand("base") or op.operand("memref")), cx.indices(op.operands("indices"))
     guards.check_element(cx, op, buffer, indices, writes)
     return buffer, indices
 
 
 @lowers("memref.load")
 def _load(cx: Lowering, op: Op) -> Lowered:
-    return memory.load(cx.b, *_checked_element(cx, op, writes=False))
+    return memory.load(cx.b, *checked_element(cx, op, writes=False))
 
 
 @lowers("memref.store")
 def _store(cx: Lowering, op: Op) -> None:
-    memory.store(cx.b, *_checked_element(cx, op, writes=True), cx[op.operand("value")])
+    memory.store(cx.b, *checked_element(cx, op, writes=True), cx[op.operand("value")])
 
 
 @lowers("memref.atomic_rmw", "memref.generic_atomic_rmw")
 def _update_atomically(cx: Lowering, op: Op) -> Lowered:
-    b, (buffer, indices) = cx.b, _checked_element(cx, op, writes=True)
+    b, (buffer, indices) = cx.b, checked_element(cx, op, writes=True)
     bits, target = storage_bits(buffer.element), memory.address(b, buffer, indices)
     if bit_width(buffer.element) != bits or not 8 <= bits <= 64 or isinstance(buffer.element, ComplexType):
         raise unsupported(op, f"on {buffer.element}")
@@ -206,7 +205,9 @@ def _subview(cx: Lowering, op: Op) -> Lowered:
 @lowers("memref.reinterpret_cast")
 def _reinterpret(cx: Lowering, op: Op) -> Lowered:
     (offset,), sizes, strides = (tuple(cx.indices(op.mixed(group))) for group in ("offsets", "sizes", "strides"))
-    return replace(cx.buffer(op.operand("source")), offset=offset, sizes=sizes, strides=strides)
+    source = cx.buffer(op.operand("source"))
+    offset = cx.b.plus(offset, _hidden_offset(cx, source, op.operand("source")))
+    return replace(source, offset=offset, sizes=sizes, strides=strides)
 
 
 @lowers("memref.view")
@@ -266,7 +267,9 @@ def _expand(cx: Lowering, op: Op) -> Lowered:
 @lowers("memref.extract_strided_metadata", "iree_codegen.extract_strided_metadata")
 def _metadata(cx: Lowering, op: Op) -> list[Lowered]:
     source = cx.buffer(op.operand("source"))
-    return [replace(source, offset=0, sizes=(), strides=()), source.offset, *source.sizes, *source.strides]
+    hidden = _hidden_offset(cx, source, op.operand("source")) if op.name.startswith("memref.") else 0
+    base = replace(source, offset=hidden, sizes=(), strides=())
+    return [base, cx.b.minus(source.offset, hidden), *source.sizes, *source.strides]
 
 
 @lowers("memref.extract_aligned_pointer_as_index")
@@ -276,9 +279,13 @@ def _pointer(cx: Lowering, op: Op) -> Lowered:
 
 
 def aligned_pointer(cx: Lowering, buffer: Buffer, value: Value) -> tuple[ir.Value, Index]:
-    """The pointer and offset that a descriptor holds. An offset that the value's type fixes must be the type's."""
+    """The pointer and offset that a descriptor holds."""
+    hidden = _hidden_offset(cx, buffer, value)
+    return memory.address(cx.b, replace(buffer, offset=hidden)), cx.b.minus(buffer.offset, hidden)
+
+
+def _hidden_offset(cx: Lowering, buffer: Buffer, value: Value) -> Index:
+    """Where a type fixes the offset, IREE moves the pointer by the rest, such as the byte offset of a subspan."""
     layout = value.type.layout if isinstance(value.type, MemRefType) else StridedLayout((), None)
     fixed = layout.offset if isinstance(layout, StridedLayout) else 0 if layout is None else None
-    if fixed is None:
-        return buffer.base, buffer.offset
-    return memory.address(cx.b, replace(buffer, offset=known(cx.b.minus(buffer.offset, fixed)))), fixed
+    return 0 if fixed is None else cx.b.minus(buffer.offset, fixed)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from halflow_compiler.lower import guards, memory
 from halflow_compiler.lower.context import Lowering
+from halflow_compiler.lower.dialects.memref import checked_element
 from halflow_compiler.lower.dialects.vector import concatenate, lanes_of, rearrange, shape_of
 from halflow_compiler.lower.dialects.vector_reductions import maskable
 from halflow_compiler.lower.registry import lowers, unsupported
@@ -18,7 +19,7 @@ from halflow_compiler.lower.values import WORD, Buffer, Index, Lowered, vector_c
 from halflow_parser.affine import AffineMap, Dim
 from halflow_parser.attributes import as_integer, as_items
 from halflow_parser.ir import Op, Value
-from halflow_parser.types import TensorType, VectorType
+from halflow_parser.types import TensorType, VectorType, element_of
 
 
 class Access:
@@ -91,6 +92,8 @@ def _access(cx: Lowering, op: Op, buffer: Buffer, vector: Value) -> Access:
 
 @lowers("vector.load", "vector.maskedload")
 def _load(cx: Lowering, op: Op) -> Lowered:
+    if _holds_vectors(op, op.result):
+        return memory.load(cx.b, *checked_element(cx, op, writes=False))
     access = _access(cx, op, cx.buffer(op.operand("base")), op.result)
     vector = access.read()
     return vector if access.mask is None else cx.b.select(access.mask, vector, cx[op.operand("pass_thru")])
@@ -99,7 +102,14 @@ def _load(cx: Lowering, op: Op) -> Lowered:
 @lowers("vector.store", "vector.maskedstore")
 def _store(cx: Lowering, op: Op) -> None:
     value = op.operand("valueToStore")
-    _access(cx, op, cx.buffer(op.operand("base")), value).write(cx[value])
+    if _holds_vectors(op, value):
+        memory.store(cx.b, *checked_element(cx, op, writes=True), cx[value])
+    else:
+        _access(cx, op, cx.buffer(op.operand("base")), value).write(cx[value])
+
+
+def _holds_vectors(op: Op, vector: Value) -> bool:
+    return element_of(op.operand("base").type) == vector.type and not op.operands("mask")
 
 
 def _transfer(cx: Lowering, op: Op, buffer: Buffer, vector: Value, outer_mask: ir.Value | None) -> Access:
