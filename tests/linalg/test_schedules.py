@@ -4,6 +4,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 
+from halflow_compiler import optimize
 from support import running
 from support.tensors import check, program, sample
 
@@ -50,6 +51,16 @@ def test_matrix_products_of_each_type(dtype, result):
     a, b, c = operands_of("mk,kn->mn", {"m": 13, "n": 35, "k": 801}, dtype, result)
     a, b = (a * 7, b * 7) if dtype == "i1" else (a, b)
     check(contraction("mk,kn->mn"), [a, b, c], c + a.astype(result) @ b.astype(result), optimize=True)
+
+
+@pytest.mark.parametrize("is_wide", [False, True], ids=["sse", "avx512"])
+def test_schedules_for_other_vector_widths(is_wide, monkeypatch):
+    """LLVM splits vectors that this CPU cannot hold."""
+    claimed = optimize.host_features() & {"avx", "avx2"} | {"avx512f"} if is_wide else frozenset()
+    monkeypatch.setattr(optimize, "host_features", lambda: claimed)
+    for dtype, result in [("f4", "f4"), ("i1", "i4")]:
+        a, b, c = operands_of("mk,nk->mn", {"m": 13, "n": 75, "k": 70}, dtype, result)
+        check(contraction("mk,nk->mn"), [a, b, c], c + a.astype(result) @ b.astype(result).T, optimize=True)
 
 
 def test_unsigned_bytes_are_not_taken_for_negative():
@@ -162,9 +173,9 @@ def test_gathers_in_a_body():
     check(body, [table, picks], np.take_along_axis(table, picks, 0) + table[:33, ::-1], optimize=True)
 
 
-@pytest.mark.parametrize("spec", ["mk,kn->mn", "bkm,bnk->bmn"])
-def test_a_contraction_uses_the_matrix_kernel_and_threads(spec):
+@pytest.mark.parametrize(("spec", "dynamic"), [("bmk,kn->bmn", False), ("bkm,bnk->bmn", True)])
+def test_a_contraction_uses_the_matrix_kernel_and_threads(spec, dynamic):
     operands = operands_of(spec, SIZES)
-    text = program(contraction(spec), operands, operands[2:], dynamic=True)
+    text = program(contraction(spec), operands, operands[2:], dynamic)
     code = running.run(text, "main", *operands, emit="llvm").code
     assert "@multiply.f32" in code and "@halflow.parallel" in code

@@ -54,7 +54,7 @@ def _as_contraction(scope: Scope, fold: Fold, loops: Sequence[Loop], target: Ele
             pass
         case _:
             return None
-    if not fold.variables <= set(loops) or lanes.steps(scope, fold.loops) < _SHORTEST_SUM:
+    if lanes.steps(scope, fold.loops) < _SHORTEST_SUM:
         return None
     factors = [
         Factor(own, [loop for loop in loops if loop in own.variables - other.variables])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
 
 from llvmlite import ir
@@ -12,10 +12,9 @@ from halflow_compiler.lower import memory
 from halflow_compiler.lower.tensors.loops import folds, lanes, transposition
 from halflow_compiler.lower.tensors.loops.expressions import Element, Expr, Fold, Loop, Pick, linear
 from halflow_compiler.lower.tensors.loops.scope import Scope
-from halflow_compiler.lower.tensors.loops.tiling import Tiling, counting
-from halflow_compiler.lower.values import INT32, VOID, WORD, Buffer, Index, llvm_type, storage_type
-from halflow_compiler.native import ALIGNMENT, storage_bits
-from halflow_parser.types import Type
+from halflow_compiler.lower.tensors.loops.tiling import Tiling, counting, stack_tile
+from halflow_compiler.lower.values import INT32, VOID, WORD, Index, llvm_type, storage_type
+from halflow_compiler.native import storage_bits
 
 _MOST_TURNED = 4  # each takes up to 32 KB of the stack
 _SWEPT = 2048
@@ -113,21 +112,23 @@ class Nest:
     def _turned_tiles(self, scope: Scope) -> None:
         assert self.cross_loop and self.lane_loop
         tiling = Tiling(scope, self.loops[-2:], 1, self.granules)
-        with counting(scope.cx, 0, tiling.count) as number:
+        with counting(scope.cx, 0, tiling.count) as number, ExitStack() as stack:
             tile = scope.within(tiling.tile(number))
-            copies: dict[Expr, Expr] = {
-                element: transposition.turn(tile, element, self.cross_loop, self.lane_loop) for element in self._turned
-            }
+            copies: dict[Expr, Expr] = {}
+            for element in self._turned:
+                copy = stack.enter_context(stack_tile(scope.cx.b, element.type, [transposition.TILE] * 2))
+                copies[element] = transposition.turn(tile, element, self.cross_loop, self.lane_loop, copy)
             self._through(tile.replacing(copies), [self.cross_loop], self._innermost)
 
     def _swept_tiles(self, scope: Scope) -> None:
         """Keeps a long row of accumulators in memory, so that the reduction reads its input row by row."""
         assert self.lane_loop
         fold, loops, tiling = self._folds[0], [self.lane_loop], Tiling(scope, [self.lane_loop], 1, self.granules)
-        with counting(scope.cx, 0, tiling.count) as number:
+        with counting(scope.cx, 0, tiling.count) as number, ExitStack() as stack:
             tile = scope.within(tiling.tile(number))
             place = linear(self.lane_loop) - tile.range(self.lane_loop).start
-            rows = [Element(_stack_row(scope, accumulator.type), [place]) for accumulator in fold.accumulators]
+            buffers = (stack_tile(scope.cx.b, accumulator.type, [_SWEPT]) for accumulator in fold.accumulators)
+            rows = [Element(stack.enter_context(buffer), [place]) for buffer in buffers]
             Nest(tile, loops, list(map(Store, rows, fold.initial))).emit(tile.binding({}))
             stepping = tile.replacing(dict(zip(fold.accumulators, rows, strict=True)))
             with scope.cx.b.fast_math("contract"):
@@ -170,10 +171,6 @@ class Nest:
             for (target, _), value in zip(self.stores, values, strict=True):
                 b.store(value, _address(inner, target), align=_bytes(target, width)).set_metadata("nontemporal", marker)
         return end
-
-
-def _stack_row(scope: Scope, element: Type) -> Buffer:
-    return Buffer(element, scope.cx.b.stack(storage_type(element), _SWEPT, ALIGNMENT), 0, (_SWEPT,), (1,))
 
 
 def _address(scope: Scope, element: Element) -> ir.Value:

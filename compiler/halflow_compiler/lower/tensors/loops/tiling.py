@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
+from halflow_compiler.lower import memory
+from halflow_compiler.lower.builder import Builder
 from halflow_compiler.lower.context import Lowering
 from halflow_compiler.lower.parallel import parallel_range
 from halflow_compiler.lower.tensors.loops.expressions import Loop
 from halflow_compiler.lower.tensors.loops.scope import Range, Scope
-from halflow_compiler.lower.values import Index
+from halflow_compiler.lower.values import VOID, Buffer, Index, storage_type
+from halflow_compiler.native import ALIGNMENT
+from halflow_parser.types import Type
 
 
 class Tiling:
@@ -61,6 +66,15 @@ def counting(cx: Lowering, first: Index, end: Index) -> Iterator[Index]:
         return
     with cx.b.loop(first, end) as loop:
         yield loop.index
+
+
+@contextmanager
+def stack_tile(b: Builder, element: Type, sizes: Sequence[int]) -> Iterator[Buffer]:
+    """Its lifetime is marked, so that the tiles of all nests of a function share the stack."""
+    base = b.stack(storage_type(element), math.prod(sizes), ALIGNMENT)
+    b.intrinsic("lifetime.start", base, result=VOID)
+    yield memory.dense(b, element, base, sizes)
+    b.intrinsic("lifetime.end", base, result=VOID)
 
 
 @contextmanager

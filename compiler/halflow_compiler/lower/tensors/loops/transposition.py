@@ -25,18 +25,16 @@ def can_turn(element: Element, along: Loop, across: Loop) -> bool:
     return is_plain and element.stride(along) == 1 and element.slopes(across) is not None
 
 
-def turn(scope: Scope, element: Element, along: Loop, across: Loop) -> Element:
-    """Copies the current tile to the stack, contiguous in `across`, and gives the element that reads the copy."""
+def turn(scope: Scope, element: Element, along: Loop, across: Loop, tile: Buffer) -> Element:
+    """Copies the current tile of an element, to be contiguous in `across`, and gives the element that reads the copy."""
     cx, b = scope.cx, scope.cx.b
-    bits = storage_bits(element.type)
     (first_along, length), (first_across, rows) = scope.range(along), scope.range(across)
     corner = scope.binding({along: first_along, across: first_across})
     source = memory.address(b, element.buffer, [corner.index(subscript) for subscript in element.subscripts])
     stride: Index = 0
     for slope, step in zip(element.slopes(across) or (), element.buffer.strides, strict=True):
         stride = b.plus(stride, b.times(step, slope))
-    tile = Buffer(element.type, b.stack(ir.IntType(bits), TILE * TILE, ALIGNMENT), 0, (TILE, TILE), (TILE, 1))
-    b.call(_transposer(cx, bits), [source, word(stride), tile.base, word(rows), word(length)])
+    b.call(_transposer(cx, storage_bits(element.type)), [source, word(stride), tile.base, word(rows), word(length)])
     return Element(tile, [linear(along) - first_along, linear(across) - first_across])
 
 
