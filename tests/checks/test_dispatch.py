@@ -284,3 +284,7 @@ def test_the_nearest_name_is_found_among_many():
         )
         == text
     )
+
+
+def test_the_function_may_be_in_a_second_module():
+    assert_quiet(changed(HAL, "builtin.module {", "builtin.module {}\nbuiltin.module {"))

@@ -214,26 +214,25 @@ def module_members(module: Op) -> Iterator[Op]:
 
 def _read_variant(kind: Kind, op: Op, path: tuple[str, ...]) -> Variant:
     children = op.children
-    module = next((child for child in children if child.name == MODULE), None)
+    modules = [child for child in children if child.name == MODULE]
     export_ops = (child for child in children if child.name in EXPORTS)
     return Variant(
         op,
         op.symbol or "",
         read_target(op.attributes.get("target")),
-        tuple(_read_export(kind, child, path, position, module) for position, child in enumerate(export_ops)),
-        module,
+        tuple(_read_export(kind, child, path, position, modules) for position, child in enumerate(export_ops)),
+        next(iter(modules), None),
         next((child for child in children if child.name == "hal.executable.condition"), None),
         tuple(child for child in children if child.name == "hal.executable.constant.block"),
     )
 
 
-def _read_export(kind: Kind, op: Op, path: tuple[str, ...], position: int, module: Op | None) -> Export:
+def _read_export(kind: Kind, op: Op, path: tuple[str, ...], position: int, modules: list[Op]) -> Export:
     name = op.symbol or ""
     reference = op.attributes.get("function_ref")
     function_name = reference.path[-1] if isinstance(reference, SymbolRef) else name
-    function = symbols_of(module).get(function_name) if module else None
-    if function is not None and function.name not in FUNCTIONS:
-        function = None
+    members = (symbols_of(module).get(function_name) for module in modules)
+    function = next((member for member in members if member and member.name in FUNCTIONS), None)
     return Export(kind, op, name, (*path, name), position, layout_of(op), function_name, function)
 
 
