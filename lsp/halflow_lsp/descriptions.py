@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from halflow_compiler.checks.wording import count
 from halflow_compiler.model.executables import Export
 from halflow_compiler.model.functions import signature_of
 from halflow_compiler.model.layouts import PipelineLayout, read_layout
@@ -14,10 +15,6 @@ from halflow_parser.ir import ALIAS, Op, Value
 from halflow_parser.types import UNKNOWN, Type
 
 _LONGEST_EXCERPT = 800
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
 
 
 def summarize_layout(layout: PipelineLayout) -> str:
@@ -49,7 +46,9 @@ def declare(value: Value) -> str:
 
 def title_of(export: Export) -> str:
     """`@kernels::@x86_64::@saxpy`, where it has such a path."""
-    return str(SymbolRef(export.path)) if export.path else export.label
+    if export.path:
+        return str(SymbolRef(export.path))
+    return export.label if export.name else export.op.name
 
 
 def excerpt(op: Op) -> str:

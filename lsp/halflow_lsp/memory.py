@@ -20,6 +20,7 @@ _QUIET_TIME = 10.0  # seconds
 def tame_collector(server: Server) -> None:
     gc.freeze()
     gc.set_threshold(5000, 2, _NEVER)
+    gc.enable()
     collector = _Collector(server)
     server.hooks.closed.append(collector.note_closed)
     server.spawn(collector.collect_when_quiet())

@@ -17,20 +17,18 @@ from msgspec import Struct
 
 from halflow_compiler.model.executables import EXPORTS, MODULE, export_of
 from halflow_lsp.scopes import region_at, values_in_scope
-from halflow_parser.ir import UNDEFINED, Block, Op, Span, Value
+from halflow_parser.ir import UNDEFINED, Block, Op, Span, Value, cached_on_op
+from halflow_parser.scanner import STRING_TEXT, SUFFIX_TEXT, SYMBOL_TEXT
 from halflow_parser.symbols import is_symbol_table, symbols_of
 
 Target = Value | Block | Op
 
-BARE_SYMBOL = r"[A-Za-z_][\w$.]*"
-LOCAL_NAME = r"(?:\d+|[A-Za-z_$.-][\w$.-]*)"
-
 _TOKEN = re.compile(
-    rf"""(?=[%^@\#!"/sa])(?: (?P<value>%{LOCAL_NAME}(?<!-(?=>))) (?:\#\d+)?
-       | (?P<block>\^{LOCAL_NAME})
-       | (?P<symbol>@(?:{BARE_SYMBOL}|"[^"\r\n]*"))
+    rf"""(?=[%^@\#!"/sa])(?: (?P<value>%{SUFFIX_TEXT}) (?:\#\d+)?
+       | (?P<block>\^{SUFFIX_TEXT})
+       | (?P<symbol>{SYMBOL_TEXT})
        | (?P<alias>[\#!][A-Za-z_][\w$.-]*+)(?!<)
-       | \b(?:sym_name\s*=\s*|as\s*\(\s*) (?P<string>"[^"\r\n]*")
+       | \b(?:sym_name\s*=\s*|as\s*\(\s*) (?P<string>{STRING_TEXT})
        | (?P<quote>") | //[^\r\n]* )""",
     re.VERBOSE | re.ASCII,
 )
@@ -113,11 +111,13 @@ def occurrences(target: Target) -> Iterator[Name]:
     scope, spellings = _reach(target)
     text, (start, end) = scope.document.text, scope.extent.span
     for spelling in spellings:
-        found = start - 1
-        while (found := text.find(spelling, found + 1, end)) >= 0:
-            name = next(names_within(op_at(scope, found), Span(found, found + 1)), None)
-            if name is not None and name.span.start == found and _stands_for(name, target):
-                yield name
+        position = start
+        while (found := text.find(spelling, position, end)) >= 0:
+            op, stretch = next(stretches(scope, Span(found, found + 1)))
+            yield from (
+                name for name in names_in(op, stretch) if name.spelling == spelling and _stands_for(name, target)
+            )
+            position = stretch.end
 
 
 def resolve_symbol(user: Op, path: list[str]) -> Op | None:
@@ -202,12 +202,11 @@ def names_in(op: Op, stretch: Span) -> Iterator[Name]:
 
 
 def _value(op: Op, spelling: str, start: int) -> tuple[Value | None, bool]:
-    use = next((use for use in op.uses if use.start == start), None)
+    index = bisect.bisect_left(op.uses, start, key=lambda use: use.start)
+    use = op.uses[index] if index < len(op.uses) and op.uses[index].start == start else None
     if use is None:
-        region = region_at(op, start)
-        regions = [region] if region else op.regions
-        arguments = (value for region in regions for block in region.blocks for value in block.arguments)
-        if defined := next((value for value in (*op.results, *arguments) if value.start == start), None):
+        result = next((value for value in op.results if value.start == start), None)
+        if defined := result or (_arguments_by_start(op).get(start) if op.regions else None):
             return defined, True
         # A tied result repeats the name of an operand, or of an argument.
         use = next((use for use in op.uses if use.name == spelling), None)
@@ -216,6 +215,13 @@ def _value(op: Op, spelling: str, start: int) -> tuple[Value | None, bool]:
     own = op.regions[0].entry.arguments if op.regions else []
     visible = itertools.chain(own, values_in_scope(op, op.start + start))
     return next((value for value in visible if value.name in (spelling, f"{spelling}#0")), None), False
+
+
+@cached_on_op
+def _arguments_by_start(op: Op) -> dict[int, Value]:
+    return {
+        value.start: value for region in reversed(op.regions) for block in region.blocks for value in block.arguments
+    }
 
 
 def _block(op: Op, label: str, start: int) -> tuple[Block | None, bool]:

@@ -5,15 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
+from halflow_compiler.checks.wording import listed
 from halflow_compiler.model.buffers import Effect
 from halflow_compiler.model.dispatches import Binding, Dispatch, dispatches_of, type_of
 from halflow_compiler.model.executables import Export
 from halflow_compiler.model.folding import fold
 from halflow_compiler.model.interface import ConstantRead, Interface, Subspan, interface_of
 from halflow_compiler.model.layouts import PipelineLayout
-from halflow_lsp.descriptions import count, declare, typed
+from halflow_lsp.descriptions import declare, typed
 from halflow_lsp.markdown import code, escape, paragraphs, table
 from halflow_lsp.open_file import OpenFile
+from halflow_parser.types import DispatchTensorType, TensorType
 
 _MOST_DISPATCHES = 3  # columns that fit in a hover
 _MOST_ROWS = 64  # of each kind
@@ -41,12 +43,9 @@ class SlotTable:
         header = ["Slot", *["Declared"] * bool(self._layout), *["Read as"] * bool(self._interface)]
         header += [f"Line {self._file.line_number(dispatch.op.location)} passes" for dispatch in shown]
         rows = [self._row(slot, shown) for slot in only or self._slots(shown)]
-        more = ", ".join(str(self._file.line_number(dispatch.op.location)) for dispatch in others[:10])
-        rest = f" and {count(len(others) - 10, 'other')}" if len(others) > 10 else ""
-        return paragraphs(
-            table(header, rows) if rows else None,
-            more and f"Also dispatched on line{'s' * (len(others) > 1)} {more}{rest}.",
-        )
+        lines = listed(self._file.line_number(dispatch.op.location) for dispatch in others)
+        more = f"Also dispatched on line{'s' * (len(others) > 1)} {lines}." if others else None
+        return paragraphs(table(header, rows) if rows else None, more)
 
     def _slots(self, dispatches: list[Dispatch]) -> Iterator[Slot]:
         """Every slot that the layout, the kernel or the host has, so that a disagreement shows as a row."""
@@ -106,7 +105,11 @@ def _constant_view(read: ConstantRead) -> str:
 
 def _binding_view(subspan: Subspan) -> str:
     offset = fold(subspan.byte_offset) if subspan.byte_offset else 0
-    notes = [code(declare(subspan.value))]
+    name, type_ = subspan.value.name, subspan.value.type
+    if isinstance(type_, DispatchTensorType):  # its full spelling would fill the hover
+        notes = [code(typed(name, TensorType(type_.shape, type_.element))), type_.access]
+    else:
+        notes = [code(typed(name, type_))]
     if subspan.byte_offset and offset != 0:
         notes.append(f"from byte {code(subspan.byte_offset.name) if offset is None else offset}")
     if subspan.writes:

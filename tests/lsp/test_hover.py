@@ -56,6 +56,15 @@ async def test_disagreements_show_in_the_table(file):
     assert rows[5][:2] == ["binding 5", "**not in the layout**"]
 
 
+async def test_dispatches_beyond_the_third_are_listed_by_line(file):
+    start, end = file.text.index("%r = flow"), file.text.index("\n", file.text.index("%r = flow"))
+    line = file.position("%r = flow").line + 1
+    file.edit(end, end, "".join(f"\n%r{n}" + file.text[start + 2 : end] for n in range(4)))
+    hover = await file.hover("layout(#lay‸out) count")
+    assert table_rows(hover)[0][3:] == [f"Line {line + n} passes" for n in range(3)]
+    assert hover.endswith(f"Also dispatched on lines {line + 3} and {line + 4}.")
+
+
 async def test_the_table_survives_a_half_typed_op_in_the_kernel(file):
     file.replace("%id = hal", "%half = arith.addi %n,\n%id = hal")
     assert table_rows(await file.hover("layout(#lay‸out) count"))[1:] == scale_table(file)[1:]

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import argparse
-
-from halflow_lsp.main import serve
+import gc
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -12,4 +11,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(options: argparse.Namespace) -> int:
+    gc.disable()  # importing pygls makes many objects and no garbage; the server sets its own policy
+    from halflow_lsp.main import serve
+
     serve()

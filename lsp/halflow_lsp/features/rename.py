@@ -7,18 +7,19 @@ import re
 from lsprotocol import types
 
 from halflow_lsp.features.navigation import mentions_of, name_under, namesakes
-from halflow_lsp.names import BARE_SYMBOL, LOCAL_NAME, Name, NameKind, Target, names_within
+from halflow_lsp.names import Name, NameKind, Target, names_within
 from halflow_lsp.open_file import OpenFile
 from halflow_lsp.scopes import values_in_scope
 from halflow_lsp.server import RequestError, Server
 from halflow_parser.ir import Block, Span, Value
 from halflow_parser.symbols import nearest_table, symbols_of
 
+_LOCAL = (r"\d+|[A-Za-z_$.-][\w$.-]*", "digits alone, or letters, digits and `_$.-` with no digit first")
 _SPELLINGS = {
-    NameKind.VALUE: (LOCAL_NAME, "digits alone, or letters, digits and `_$.-` with no digit first"),
-    NameKind.BLOCK: (LOCAL_NAME, "digits alone, or letters, digits and `_$.-` with no digit first"),
+    NameKind.VALUE: _LOCAL,
+    NameKind.BLOCK: _LOCAL,
     NameKind.ALIAS: (r"[A-Za-z_][\w$]*", "letters, digits and `_$` with no digit first"),
-    NameKind.SYMBOL: (BARE_SYMBOL, "letters, digits and `_$.` with no digit first"),
+    NameKind.SYMBOL: (r"[A-Za-z_][\w$.]*", "letters, digits and `_$.` with no digit first"),
 }
 
 

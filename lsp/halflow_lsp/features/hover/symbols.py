@@ -7,6 +7,7 @@ from halflow_compiler.model.executables import (
     EXECUTABLES,
     VARIANT,
     Export,
+    Kind,
     executable_of,
     export_of,
     exports_running,
@@ -54,7 +55,7 @@ def describe_export(file: OpenFile, export: Export) -> str:
     return paragraphs(
         f"**{'Export' if export.path else 'Kernel'}** {code(title_of(export))}{ordinal}",
         "\n".join(f"- {fact}" for fact in facts if fact),
-        slots.render(),
+        None if export.kind is Kind.REGION else slots.render(),  # a region captures what it needs
     )
 
 

@@ -14,6 +14,7 @@ from halflow_lsp.slot_table import Slot, SlotTable
 from halflow_parser.ir import Value
 
 _MOST_SLOTS = 3
+_MOST_MEMBERS = 16
 
 
 def explain_value(place: Place) -> Explanation:
@@ -21,7 +22,7 @@ def explain_value(place: Place) -> Explanation:
     if name is None or not isinstance(value := name.target, Value):
         return None
     members = [result for result in value.op.results if result.start == value.start] if name.is_definition else []
-    parts = [code_block("\n".join(map(_declare, members or [value]))), _origin(place, value)]
+    parts = [code_block("\n".join(map(_declare, members[:_MOST_MEMBERS] or [value]))), _origin(place, value)]
     for export, slot in (_slots_filled(name, value) or _slots_read(value))[:_MOST_SLOTS]:
         parts += [code(title_of(export)), SlotTable(place.file, export, export.layout).render([slot])]
     return name.span, paragraphs(*parts)
