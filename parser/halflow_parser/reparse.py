@@ -6,7 +6,6 @@ The result always equals a fresh parse. Wherever that is in doubt, this module g
 from __future__ import annotations
 
 import bisect
-import heapq
 import re
 from typing import NamedTuple
 
@@ -19,13 +18,14 @@ from halflow_parser.splicing import Change, body_end, reusable_ops, splice
 from halflow_parser.structure import Parser
 
 _CHARACTERS_PER_REPARSE = 1500  # reparsing one op costs as much as a fresh parse of this much text
-_FEW_REPARSES = 8
+_FEW_REPARSES = 12
 
 
 class _Window(NamedTuple):
     """The ops of one block that were read again."""
 
     block: Block
+    start: int
     first: int
     stop: int
     ops: list[Op]
@@ -38,27 +38,22 @@ class _Widen(Exception):
 
 def reparse(document: Document, change: Change) -> int | None:
     """Gives the number of ops read, or None if the tree is now unusable. `document.text` is already the new text."""
-    alias_uses: list[int] = []
+    alias_uses: set[int] = set()
     ops_read, reparses = 0, 0
-    while True:
-        window = _read_window(document, change)
-        if window is None:
-            return None
+    while (window := _read_window(document, change)) is not None:
         ops_read += window.parser.ops_read
-        done = window.parser.token_end
         for name in _commit(document, window, change):
-            for position in _mentions_after(document, name, done):
-                heapq.heappush(alias_uses, position)
-        # An op with regions keeps those that the edit does not touch, so only its own text is up to date.
-        while alias_uses and any(_in_own_text(op, alias_uses[0]) for op in window.ops):
-            heapq.heappop(alias_uses)
+            alias_uses.update(_mentions_after(document, name, window.start))
+        if reparses + len(alias_uses) > _FEW_REPARSES + document.length // _CHARACTERS_PER_REPARSE:
+            break
+        # An op with regions keeps those of its ops that the edit does not touch, so only its own text is up to date.
+        alias_uses = {position for position in alias_uses if not any(_in_own_text(op, position) for op in window.ops)}
         if not alias_uses:
             return ops_read
         reparses += 1
-        if reparses + len(alias_uses) > _FEW_REPARSES + document.length // _CHARACTERS_PER_REPARSE:
-            return None
-        position = heapq.heappop(alias_uses) + 1
-        change = Change(position, position, position)
+        alias_uses.remove(position := min(alias_uses))
+        change = Change(position + 1, position + 1, position + 1)
+    return None
 
 
 def _in_own_text(op: Op, position: int) -> bool:
@@ -141,12 +136,12 @@ def _read_ops(document: Document, block: Block, change: Change, *, trusts_indent
         stop = bisect.bisect_left(ops, parser.position - change.growth - origin, first, key=lambda op: op.offset)
         is_old_start = stop < len(ops) and origin + ops[stop].offset + change.growth == parser.position
         if is_old_start and change.leaves_line_start(document.text, parser.position):
-            return _Window(block, first, stop, fresh, parser)
+            return _Window(block, start, first, stop, fresh, parser)
         if parser.character == "}" and trusts_indentation:
             return None
         fresh.append(parser.read_op(block))
     if parser.position == origin + body_end(block) + change.growth and not parser.is_outdented(block.region):
-        return _Window(block, first, len(ops), fresh, parser)
+        return _Window(block, start, first, len(ops), fresh, parser)
     if parser.character == "^" or block is not block.region.blocks[-1]:
         raise _Widen
     return None

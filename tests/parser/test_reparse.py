@@ -63,6 +63,11 @@ def test_a_missing_brace_comes_and_goes_without_a_full_parse():
     assert describe_file(source) == describe_file(SourceFile(TOUR))
 
 
+def test_a_new_alias_reaches_the_uses_inside_the_op_next_to_it():
+    text = "#z = 0\nmodule {\n  func.func private @f() attributes {a = #new}\n}\n"
+    assert edited("module", "#new = 1\nmodule", text) is not None
+
+
 def test_other_documents_are_kept_when_a_separator_comes():
     source = SourceFile("module {}\n// -----\nmodule {}\nmodule {}\n// -----\nmodule {}")
     first, _, last = source.documents
