@@ -68,6 +68,20 @@ def test_a_value_that_two_results_need_is_computed_once():
     assert check(body, [X], -np.tanh(X), abs(np.tanh(X))).sizes == [X.nbytes] * 3
 
 
+def test_reads_at_different_places_do_not_multiply_the_code():
+    size, lines = 2**16, ["%v0 = arith.negf %a : $a"]
+    for level in range(16):
+        whole, half = (f"tensor<{size >> n}xf32>" for n in (level, level + 1))
+        lines.append(f"%same{level} = tensor.cast %v{level} : {whole} to {whole}")
+        lines += [
+            f"%half{level}_{n} = tensor.extract_slice %same{level}[{n}] [{size >> level + 1}] [2] : {whole} to {half}"
+            for n in (0, 1)
+        ]
+        lines.append(f"%v{level + 1} = arith.addf %half{level}_0, %half{level}_1 : {half}")
+    x = sample(size)
+    assert len(check("\n".join(lines).replace("%v16", "%r"), [x], -x.sum(keepdims=True)).sizes) == 17
+
+
 def test_a_long_chain_runs_in_two_buffers():
     steps = "\n".join(f"%v{n + 1} = arith.addf %v{n}, %a : $a" for n in range(1500))
     memory = check(f"%v0 = arith.negf %a : $a \n {steps} \n %r = math.absf %v1500 : $a", [X], abs(X * 1499))

@@ -15,8 +15,10 @@ class _Site(NamedTuple):
     """Where an op's elements are computed."""
 
     root: Op  # the op whose loops do it
+    point: Op | Use  # stands for the subscripts: reads at one point share one computation
     depth: int = 0  # how many fused ops lie between
-    is_repeated: bool = False  # some element is computed more than once
+    is_repeated: bool = False  # the loops compute some element more than once
+    is_shared: bool = False  # the code is emitted more than once
 
 
 def fused_ops(block: Block) -> set[Op]:
@@ -34,31 +36,33 @@ def fused_ops(block: Block) -> set[Op]:
 
 
 def _fused_site(op: Op, cost: Cost, sites: dict[Op, _Site]) -> _Site | None:
-    readings: dict[Use, Reading] = {use: reading_of(use) for use in op.result.uses}
-    uses = [use for use, reading in readings.items() if reading is not Reading.SHAPE]
-    if not uses:
-        return _Site(op)
-    if any(use.op.block is not op.block or readings[use] is Reading.MEMORY for use in uses):
+    readings = {use: reading for use in op.result.uses if (reading := reading_of(use)) is not Reading.SHAPE}
+    if not readings:
+        return _Site(op, op)
+    if any(use.op.block is not op.block or reading is Reading.MEMORY for use, reading in readings.items()):
         return None
-    consumers = [sites.get(use.op) or _Site(use.op) for use in uses]
-    is_shared = len({consumer.root for consumer in consumers}) > 1
-    is_written = any(readings[use] is Reading.WHOLE for use in uses)
-    is_repeated = (
-        is_shared
-        or (is_written and len(uses) > 1)
-        or any(consumer.is_repeated for consumer in consumers)
-        or any(readings[use] is Reading.REPEATED for use in uses)
+    reads = [_site_of_read(use, reading, sites) for use, reading in readings.items()]
+    site = reads[0]._replace(
+        depth=max(read.depth for read in reads),
+        is_repeated=any(read.is_repeated for read in reads),
+        is_shared=any(read.is_shared or read.point is not reads[0].point for read in reads),
     )
-    depth = 1 + max(consumer.depth for consumer in consumers)
     match cost:
         case Cost.FREE:
             is_worthwhile = True
         case Cost.CHEAP:
-            is_worthwhile = not is_shared
+            is_worthwhile = not site.is_shared
         case Cost.ASSEMBLED:
-            is_worthwhile = is_written and not is_repeated
+            is_worthwhile = list(readings.values()) == [Reading.WHOLE] and not site.is_shared
         case _:
-            is_worthwhile = not is_repeated
-    if not is_worthwhile or depth > _LONGEST_CHAIN:
-        return None
-    return _Site(op if is_shared else consumers[0].root, depth, is_repeated)
+            is_worthwhile = not site.is_shared and not site.is_repeated
+    return site if is_worthwhile and site.depth <= _LONGEST_CHAIN else None
+
+
+def _site_of_read(use: Use, reading: Reading, sites: dict[Op, _Site]) -> _Site:
+    consumer = sites.get(use.op) or _Site(use.op, use.op)
+    return consumer._replace(
+        point=consumer.point if reading is Reading.IN_PLACE else use,
+        depth=consumer.depth + 1,
+        is_repeated=consumer.is_repeated or reading is Reading.REPEATED,
+    )

@@ -14,6 +14,7 @@ from halflow_parser.types import TensorType
 
 class Reading(Enum):
     SHAPE = auto()  # no element
+    IN_PLACE = auto()  # at the subscripts of the result
     ONCE = auto()  # each element at most once
     REPEATED = auto()
     WHOLE = auto()  # by writing it somewhere

@@ -22,7 +22,7 @@ from halflow_compiler.lower.values import Buffer, Index
 from halflow_compiler.native import ALIGNMENT, storage_bits
 from halflow_parser.types import F32, F64, I1, I16, I32, I64, FloatType, Type
 
-_BLOCK_ROWS = 16 * microkernel.ROWS
+_BLOCK_ROWS = 24 * microkernel.ROWS
 _BLOCK_COLUMNS = 256
 _BLOCK_ELEMENTS = 2**19  # of the right factor, at most, when the sum is long
 _FEWEST_ROWS, _FEWEST_COLUMNS, _SHORTEST_SUM = 4, 8, 4

@@ -26,7 +26,7 @@ def can_turn(element: Element, along: Loop, across: Loop) -> bool:
 
 
 def turn(scope: Scope, element: Element, along: Loop, across: Loop, tile: Buffer) -> Element:
-    """Copies the current tile of an element, to be contiguous in `across`, and gives the element that reads the copy."""
+    """Copies the current tile of an element, to be contiguous in `across`, and gives the same element of the copy."""
     cx, b = scope.cx, scope.cx.b
     (first_along, length), (first_across, rows) = scope.range(along), scope.range(across)
     corner = scope.binding({along: first_along, across: first_across})

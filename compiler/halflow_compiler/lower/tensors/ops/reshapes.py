@@ -22,8 +22,6 @@ from halflow_parser.attributes import as_integers, as_items
 from halflow_parser.ir import Op, Value
 from halflow_parser.types import I1, I8, INDEX, TensorType, Type, element_of
 
-_SOURCES = dict.fromkeys(("source", "operand", "value", "src"), Reading.ONCE)
-
 
 @lowers_tensors(
     "tensor.cast",
@@ -36,7 +34,7 @@ _SOURCES = dict.fromkeys(("source", "operand", "value", "src"), Reading.ONCE)
     "iree_encoding.unset_encoding",
     "iree_tensor_ext.compute_barrier.start",
     "iree_tensor_ext.compute_barrier.end",
-    reads=_SOURCES,
+    reads=dict.fromkeys(("source", "operand", "value"), Reading.IN_PLACE),
     cost=Cost.FREE,
 )
 def _same_value(plan: Plan, op: Op) -> Tensor:
@@ -73,7 +71,7 @@ def _collapse(plan: Plan, op: Op) -> Tensor:
     return _viewed(plan, source, shapes.as_typed(plan.cx, op, sizes))
 
 
-@lowers_tensors("tensor.expand_shape", reads=_SOURCES, cost=Cost.FREE)
+@lowers_tensors("tensor.expand_shape", reads={"src": Reading.ONCE}, cost=Cost.FREE)
 def _expand(plan: Plan, op: Op) -> Tensor:
     b, source, groups = plan.cx.b, plan.computed(op.operand("src")), _groups(op)
     sizes = shapes.as_typed(plan.cx, op, plan.cx.indices(op.mixed("output_shape")) or _inferred(plan, op, source))

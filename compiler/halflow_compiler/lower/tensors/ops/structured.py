@@ -69,10 +69,13 @@ def _reading(use: Use) -> Reading:
     if form is None or (kept := _kept_loops(form)) is None:
         return Reading.MEMORY
     position = [*use.op.groups.get("inputs", ()), *use.op.groups["outputs"]].index(use)
-    if position >= len(form.inputs):
-        return Reading.ONCE if _is_read(form, position) or len(kept) < len(form.iterators) else Reading.SHAPE
-    if not _is_read(form, position):
+    is_output = position >= len(form.inputs)
+    if not _is_read(form, position) and not (is_output and len(kept) < len(form.iterators)):
         return Reading.SHAPE
+    if form.maps[position] == form.maps[-1] and (is_output or len(kept) == len(form.iterators)):
+        return Reading.IN_PLACE
+    if is_output:
+        return Reading.ONCE
     dims = _dims(form.maps[position])
     others = [loop for loop in range(len(form.iterators)) if dims is None or loop not in dims]
     return Reading.ONCE if all(_is_unit(form, loop) for loop in others) else Reading.REPEATED
@@ -232,7 +235,7 @@ def _index(plan: Plan, op: Op) -> Index:
 
 
 @lowers_tensors(
-    ELEMENTWISE_OPS, reads=lambda use: Reading.ONCE, cost=lambda op: Cost.DEAR if is_dear(op.name) else Cost.CHEAP
+    ELEMENTWISE_OPS, reads=lambda use: Reading.IN_PLACE, cost=lambda op: Cost.DEAR if is_dear(op.name) else Cost.CHEAP
 )
 def _elementwise(plan: Plan, op: Op) -> list[Computed]:
     """A scalar operand, such as the condition of `arith.select`, holds for all elements."""
