@@ -9,9 +9,9 @@ from halflow_compiler.checks.registry import Context, checks_for
 from halflow_compiler.diagnostics import Diagnostic, Severity, rule
 from halflow_compiler.settings import Settings
 from halflow_parser.attributes import ArrayAttr, SymbolRef, TypeAttr
-from halflow_parser.ir import Location, Op
+from halflow_parser.ir import ALIAS, Location, Op
 from halflow_parser.names import has_loose_values
-from halflow_parser.symbols import symbols_of
+from halflow_parser.symbols import is_symbol_table, symbols_of
 from halflow_parser.types import HAL_DEVICE
 
 CHECK_FAILED = rule(
@@ -32,6 +32,7 @@ TOO_MANY = rule(
 # Stand among the names that a unit offers or reads, though no symbol can have them.
 _VALUES = "\0values"  # SSA values outside any function
 _DEVICES = "\0devices"
+_ANYTHING = "\0anything"  # what a unit reads when it names a missing symbol, to suggest another
 
 _FileState = tuple[int, int, int] | None
 
@@ -165,7 +166,7 @@ class Module:
             module.forget_all()
 
     def _forget_errors(self) -> None:
-        """An error may suggest the nearest of all names, so a new name can change it."""
+        """An error may suggest the nearest of all aliases, so a new alias can change it."""
         failing = (
             op for op in self._with_reports if any(it.severity is Severity.ERROR for it in self._units[op].reports)
         )
@@ -193,10 +194,9 @@ class Module:
         seen, module = self._seen, self._op
         children = module.children
         changed = [op for op in children if seen.get(op) != op.revision]
-        new_symbols = [op.symbol for op in changed if op not in seen]
         seen.update((op, op.revision) for op in changed)
         removed = sorted(seen.keys() - children, key=lambda op: op.offset) if len(seen) > len(children) else []
-        if new_symbols != [op.symbol for op in removed]:
+        if any(op.name == ALIAS for op in (*changed, *removed)):
             self._forget_errors()
         for op in removed:
             del seen[op]
@@ -207,7 +207,7 @@ class Module:
                 self._pending.add(op)
             elif op not in self._inner:
                 self._inner[op] = Module(op)
-        self._follow_names([name for op in (*changed, *removed) for name in _names_offered(op)])
+        self._follow_names([_ANYTHING, *(name for op in (*changed, *removed) for name in _names_offered(op))])
         # In the generic form a module's attributes come after its body, so an edit inside moves them.
         header = (*module.attribute_spans.values(), *module.notes)
         if header != self._header:
@@ -236,6 +236,8 @@ class Module:
 
     def _check(self, op: Op, checker: UnitChecker) -> None:
         unit = checker.check(op.walk())
+        if not is_symbol_table(op) and not unit.reads <= symbols_of(self._op).keys():
+            unit.reads.add(_ANYTHING)
         if has_loose_values(op):
             unit.reads.add(_VALUES)
         self._drop(op)

@@ -122,7 +122,7 @@ def _read_ops(document: Document, block: Block, change: Change, *, trusts_indent
     else:
         start = origin + _body_start(block)
     ancestors = [owner, *owner.ancestors()]
-    top_level_start = ancestors[-2].offset if len(ancestors) > 1 else start - origin
+    top_level_start = ancestors[-2].offset + 1 if len(ancestors) > 1 else start - origin
     aliases = AliasScope(document.aliases, top_level_start)
     end = document.offset + document.length + change.growth
     parser = Parser(document.text, start, end, aliases, trusts_indentation=trusts_indentation)

@@ -87,6 +87,15 @@ def test_only_the_edited_unit_and_its_readers_are_checked_again():
     assert len(checked) == 2  # the executable, and the function that dispatches it
 
 
+def test_a_missing_symbol_is_looked_for_again_after_any_edit():
+    text = TOUR.replace("flow.dispatch @kernels", "flow.dispatch @kernel")
+    analysis = Analysis(text)
+    assert analysis.diagnostics()[-1].help == "did you mean @kernels::@cpu::@scale?"
+    start = text.index("@cpu target")
+    analysis.edit(start, start + 4, "@gpu")
+    assert describe_reports(analysis) == describe_reports(Analysis(analysis.file.text))
+
+
 def describe_reports(analysis):
     def place(location):
         return getattr(location, "span", location)
