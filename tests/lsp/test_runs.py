@@ -9,7 +9,7 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
 from halflow_lsp.open_file import path_of
-from support.lsp import editor_fixture, eventually
+from support.lsp import editor_fixture, eventually, start_editor
 from support.lsp_runs import DOUBLE, SQUARES, actions, execute, hints_after, label_of, lenses, run, until, value_of
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
@@ -48,7 +48,7 @@ async def test_runs_an_untitled_buffer(editor):
 async def test_lens_shows_the_inputs_and_runs(file):
     answer = await execute(file, (await lenses(file))["▶ Run with 10xf32=0 1 2 3 4 5 6 7 8 9"])
     assert (answer["status"], answer["results"]) == ("done", [SQUARES])
-    assert starting(await lenses(file), "ran in ")
+    assert starting(await lenses(file), "ran in ").title.endswith(f"s: {SQUARES}")
 
 
 async def test_lens_says_when_inputs_are_generated(file):
@@ -100,6 +100,12 @@ async def test_results_values_and_dispatches_show_inline(file):
     assert re.fullmatch(r"3×1×1 in [\d.]+ [µm]?s", (await hints_after(file, "flow.dispatch"))[0])
     assert not [hint for hint in await file.inlay_hints() if label_of(hint).startswith("%c0")]
     assert (types.WORKSPACE_INLAY_HINT_REFRESH, None) in file.editor.requests
+
+
+async def test_an_editor_that_cannot_redraw_hints_gets_a_message(tmp_path):
+    async with start_editor(capabilities=types.ClientCapabilities()) as editor:
+        await run(await editor.open(tmp_path / "a.mlir", DOUBLE))
+        assert re.fullmatch(f"@main: ran in .*s: {SQUARES}", editor.client.messages[-1].message)
 
 
 async def test_a_large_tensor_is_summarised(file):

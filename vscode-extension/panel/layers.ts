@@ -52,7 +52,7 @@ function values(elements: string[]): Layer {
     const value = Number(text);
     if (!Number.isFinite(value)) return { text, colour: "red", strength: /NAN|INF/.test(text) ? 1 : 0 };
     if (hasBothSigns)
-      return { text, colour: value < 0 ? "yellow" : "blue", strength: Math.abs(value) / Math.max(-low, high) };
+      return { text, colour: value < 0 ? "yellow" : "blue", strength: value / (value < 0 ? low : high) };
     return { text, colour: "blue", strength: high > low ? 0.08 + (0.92 * (value - low)) / (high - low) : 0.3 };
   };
   const ends = new Set(finite.length > 0 ? [low, ...(hasBothSigns ? [0] : []), high] : []);

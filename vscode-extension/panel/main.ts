@@ -9,6 +9,7 @@ import { grid, heatMap, legend, type Pointer } from "./views";
 
 /** What the user has chosen. It outlasts a rerun, and the panel being hidden. */
 interface Choice {
+  subject?: string;
   name?: string;
   view?: View;
   layer: LayerName;
@@ -121,7 +122,9 @@ function picture(value: ValueInfo, answer: ValueAnswer, layer: LayerName): HTMLE
   const plane = planeOf(value);
   const isGrid = viewOf(value) === "Grid";
   const hint = layer === "Workgroups" ? "Click an element to see its workgroup's values in the kernel." : "";
-  const readout = note(hint || (plane.isSampled ? "Sampled. Click to see the elements there." : ""));
+  const readout = note(
+    hint || (plane.isSampled ? "Sampled: click to see the elements there." : "Point at an element."),
+  );
   const pointer: Pointer = {
     hover: (position) => (readout.textContent = describe(answer, position, plane.indexOf(position))),
     click(position) {
@@ -132,13 +135,14 @@ function picture(value: ValueInfo, answer: ValueAnswer, layer: LayerName): HTMLE
   };
   const painted = paint(answer, layer);
   const drawing = (isGrid ? grid : heatMap)(painted.cells, plane, pointer);
-  return [element("div", { className: "picture" }, drawing), legend(painted.legend), readout];
+  return [legend(painted.legend), readout, element("div", { className: "picture" }, drawing)];
 }
 
 window.addEventListener("message", ({ data }: MessageEvent<ToPanel>) => {
   if (data.kind === "run") {
+    const subject = `${data.run.request.uri} ${symbolOf(data.run.request)}`;
     ({ run, isStale } = data);
-    choose({});
+    choose(subject === choice.subject ? {} : { subject, name: undefined, view: undefined, origin: [] });
   } else if (data.kind === "stale") {
     isStale = true;
     document.getElementById("stale")?.removeAttribute("hidden");

@@ -19,9 +19,11 @@ export class Plane {
     const side = view === "Grid" ? GRID_SIDE : MAP_SIDE;
     const most = shape.length === 1 ? side * (view === "Grid" ? VECTOR_GRID_COLUMNS : MAP_SIDE) : side;
     this.slices = shape.map((size, dimension) => {
-      const start = Math.min(origin[dimension] ?? 0, Math.max(size - 1, 0));
-      if (dimension < shape.length - 2) return [start, Math.min(start + 1, size), 1];
-      return view === "Grid" ? [start, Math.min(start + most, size), 1] : [0, size, Math.ceil(size / most) || 1];
+      const isLeading = dimension < shape.length - 2;
+      if (view === "Heat map" && !isLeading) return [0, size, Math.ceil(size / most) || 1];
+      const length = Math.min(isLeading ? 1 : most, size);
+      const start = Math.min(origin[dimension] ?? 0, size - length);
+      return [start, start + length, 1];
     });
     this.lengths = this.slices.map(([start, stop, step]) => Math.ceil((stop - start) / step));
     const count = this.lengths.reduce((product, length) => product * length, 1);

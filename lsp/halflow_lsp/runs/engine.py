@@ -20,7 +20,7 @@ from halflow_compiler.diagnostics import Severity
 from halflow_lsp.open_file import AppliedEdit, OpenFile
 from halflow_lsp.runs import answers
 from halflow_lsp.runs.answers import Listed
-from halflow_lsp.runs.notes import notes_of
+from halflow_lsp.runs.notes import notes_of, verdict_of
 from halflow_lsp.runs.progress import ProgressBar
 from halflow_lsp.runs.protocol import DID_RUN, RunAnswer, RunArguments, ValueAnswer, ValueArguments
 from halflow_lsp.runs.records import ActiveRun, FileRuns, Record, kernels_of, record_of, results_place
@@ -81,8 +81,8 @@ class Engine:
         answer = answers.answer_for(outcome, values, lines, arguments, next(self._numbers), version)
         if outcome.output:
             self._server.log(outcome.output.rstrip("\n"))
-        if answer.status == "error" and not is_automatic:
-            self._server.tell(_headline(outcome, answer), types.MessageType.Error)
+        if not is_automatic:
+            self._tell(outcome, answer)
         if outcome.code:
             self._show_code(outcome, ".ll" if arguments.emit == "llvm" else ".s")
         elif outcome.status != "cancelled" and arguments.emit is None and not file.is_closed:
@@ -91,7 +91,6 @@ class Engine:
             record.follow(edits)
             self._keep(file, record)
             self._announce(answer, values)
-        self._server.refresh_code_lenses()
         return answer
 
     async def read_value(self, arguments: ValueArguments) -> ValueAnswer:
@@ -121,6 +120,7 @@ class Engine:
             active.progress.end()
             if runs.active is active:
                 runs.active = None
+            self._server.refresh_code_lenses()
 
     async def _rerun(self, file: OpenFile) -> None:
         runs, version = self.runs_of(file), file.version
@@ -132,6 +132,14 @@ class Engine:
             arguments = structs.replace(runs.records[0].again(file), compare_iree=False)
             with contextlib.suppress(RequestError):  # its run comment is half typed, or gone
                 await self.run(file, arguments, is_automatic=True)
+
+    def _tell(self, outcome: Outcome, answer: RunAnswer) -> None:
+        """An editor that cannot be asked to redraw its hints, such as Helix, gets every verdict as a message."""
+        subject = f"@{outcome.name}: " if outcome.name else ""
+        if answer.status == "error":
+            self._server.tell(subject + _explain_error(outcome, answer), types.MessageType.Error)
+        elif outcome.finished and not self._server.supports("workspace.inlay_hint.refresh_support"):
+            self._server.tell(subject + verdict_of(outcome), types.MessageType.Info)
 
     def _keep(self, file: OpenFile, record: Record) -> None:
         self.runs_of(file).add(record)
@@ -154,8 +162,8 @@ class Engine:
             self._server.tell(f"The code is in {path}", types.MessageType.Info)
 
 
-def _headline(outcome: Outcome, answer: RunAnswer) -> str:
-    place = f" (line {answer.problems[0].line + 1})" if outcome.reports else ""
-    names_flags = outcome.status == "refused" and answer.request.export and " --" in outcome.message
-    advice = ". Write the flags in a comment above the export." if names_flags else ""
-    return f"{f'@{outcome.name}: ' if outcome.name else ''}{outcome.message}{place}{advice}"
+def _explain_error(outcome: Outcome, answer: RunAnswer) -> str:
+    if outcome.status == "refused" and answer.request.export and " --" in outcome.message:
+        return f"{outcome.message}. Write the flags in a comment above the export."
+    errors = (problem for problem in answer.problems if outcome.reports and problem.message in outcome.message)
+    return next((f"line {problem.line + 1}: {problem.message}" for problem in errors), outcome.message)

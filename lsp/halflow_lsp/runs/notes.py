@@ -7,10 +7,11 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
+from halflow_compiler.diagnostics import Severity
 from halflow_lsp import markdown
 from halflow_parser.ir import Span
 from halflow_parser.lines import LineIndex
-from halflow_runner.outcomes import Comparison, Dispatch, Expectation, Outcome, Shown, Traced
+from halflow_runner.outcomes import Comparison, Dispatch, Expectation, Outcome, Report, Shown, Traced
 
 _LONGEST_LABEL = 80
 _LONGEST_LINE = 100
@@ -50,6 +51,20 @@ def notes_of(outcome: Outcome, lines: LineIndex, results_at: Span | None) -> Ite
         yield _comparison_note(results_at, name, comparison)
 
 
+def run_reports(outcome: Outcome) -> list[Report]:
+    """The static reports among the outcome's have their squiggles already."""
+    return [report for report in outcome.reports if report.code.startswith(("run/", "internal/"))]
+
+
+def verdict_of(outcome: Outcome) -> str:
+    if outcome.status != "ok":
+        return f"✗ {shorten(outcome.message)}"
+    count = sum(report.severity is Severity.WARNING for report in run_reports(outcome))
+    warnings = f", with {count} warning{'s' * (count > 1)}" if count else ""
+    results = f": {shorten(', '.join(result.summary for result in outcome.results))}" if outcome.results else ""
+    return f"{'✓ passed' if outcome.expectations else 'ran'} in {spell_duration(outcome.run_ms)}{warnings}{results}"
+
+
 def shorten(text: str, width: int = _LONGEST_LABEL) -> str:
     """One line, cut between words."""
     line = " ".join(text[: 4 * width].split())
@@ -80,7 +95,7 @@ def _value_note(traced: Traced, ends_line: bool) -> Note:
 
 
 def _series(first: tuple[str, ...], last: str, count: int) -> str:
-    return ", ".join(first if count == len(first) <= 4 else [*first[:2], "…", last])
+    return ", ".join(first) if count == len(first) <= 4 else f"{', '.join(first[:3])}, …, {last} ({count:,} values)"
 
 
 def _describe(name: str, value: Shown) -> str:

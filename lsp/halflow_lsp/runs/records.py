@@ -8,13 +8,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from lsprotocol import types
 from msgspec import Struct, field, structs
 
-from halflow_compiler.diagnostics import Severity
 from halflow_compiler.model.dispatches import dispatch_of
 from halflow_compiler.model.executables import export_of
 from halflow_lsp import markdown
 from halflow_lsp.diagnostics import SEVERITIES, SOURCE, describe_code, location_of
 from halflow_lsp.open_file import AppliedEdit, OpenFile
-from halflow_lsp.runs.notes import Note, shorten, spell_duration
+from halflow_lsp.runs.notes import Note, run_reports, verdict_of
 from halflow_lsp.runs.progress import ProgressBar
 from halflow_lsp.runs.protocol import RunArguments
 from halflow_parser.ir import Op, Span
@@ -82,17 +81,7 @@ def results_place(op: Op) -> Span:
 
 
 def record_of(arguments: RunArguments, outcome: Outcome, notes: list[Note], kernels: list[Kernel]) -> Record:
-    """The static reports among the outcome's have their squiggles already."""
-    reports = [report for report in outcome.reports if report.code.startswith(("run/", "internal/"))]
-    return Record(arguments, outcome.span, _verdict(outcome, reports), notes, reports, kernels)
-
-
-def _verdict(outcome: Outcome, reports: list[Report]) -> str:
-    if outcome.status != "ok":
-        return f"✗ {shorten(outcome.message)}"
-    count = sum(report.severity is Severity.WARNING for report in reports)
-    warnings = f", with {count} warning{'s' * (count > 1)}" if count else ""
-    return f"{'✓ passed' if outcome.expectations else 'ran'} in {spell_duration(outcome.run_ms)}{warnings}"
+    return Record(arguments, outcome.span, verdict_of(outcome), notes, run_reports(outcome), kernels)
 
 
 def kernels_of(file: OpenFile, outcome: Outcome) -> Iterator[Kernel]:
@@ -160,7 +149,9 @@ def _hint(file: OpenFile, record: Record, note: Note, span: Span) -> types.Inlay
     if note.fused_value:
         label = [types.InlayHintLabelPart(text, command=compute_command(file, record, note.fused_value))]
     offset = file.lines.line_end(file.lines.line_of(span.end)) if note.ends_line else span.end
-    return types.InlayHint(file.position(offset), label, tooltip=markdown.content(tooltip), padding_left=True)
+    return types.InlayHint(
+        file.position(offset), label, tooltip=markdown.content(tooltip), padding_left=not text.startswith(":")
+    )
 
 
 def compute_command(file: OpenFile, record: Record, name: str) -> types.Command:
