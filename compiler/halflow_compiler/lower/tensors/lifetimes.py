@@ -83,8 +83,7 @@ class Lifetimes:
 
     def finish(self, op: Op) -> None:
         for value in self._ending.pop(op, ()):
-            if value.block is None or op.block is value.block:
-                self._drop(value)
+            self._drop(value)
         live = self._live.get(op.block) if op.block else None
         if live:
             for allocation in live:

@@ -100,7 +100,7 @@ def emit_contraction(scope: Scope, contraction: Contraction, stores: Sequence[St
                 {loop: at.start for loop, at in batches.tile(b.quotient(rest, columns.count)).items()}
             )
             with b.if_then(b.or_(b.compare("==", row_block, 0), b.compare("==", task, first))):
-                blocks.pack_right(inner.binding({}))
+                blocks.pack_right(inner)
             blocks.multiply(inner)
             blocks.finish(inner, stores)
         blocks.release(cx)
@@ -123,7 +123,7 @@ def _fits_i16(factor: Expr) -> bool:
 
 
 def _converted(value: Expr, target: Type) -> Expr:
-    return Apply(target, [value], lambda cx, lanes_: scalars.convert(cx.b, lanes_, value.type, target))
+    return Apply(target, [value], lambda cx, emitted: scalars.convert(cx.b, emitted, value.type, target))
 
 
 class _Blocks:
@@ -169,14 +169,13 @@ class _Blocks:
 def _allocate(cx: Lowering, element: Type, rows: Index, columns: Index) -> Buffer:
     """A row takes an odd number of cache lines, so that those of a tile fall into different cache sets."""
     b, line = cx.b, ALIGNMENT * 8 // storage_bits(element)
-    return cx.allocate(
-        element, [rows, b.plus(b.times(b.quotient(b.plus(columns, line - 1), 2 * line), 2 * line), line)]
-    )
+    pairs = b.quotient(b.ceil_quotient(columns, line), 2)
+    return cx.allocate(element, [rows, b.times(b.plus(b.times(pairs, 2), 1), line)])
 
 
 def _pack(scope: Scope, matrix: Buffer, rows: Sequence[Loop], columns: Sequence[Loop], value: Expr) -> None:
     store = Store(_element(scope, matrix, rows, columns), _converted(value, matrix.element))
-    Nest(scope, [*rows, *columns], [store]).emit(scope.binding({}))
+    Nest(scope, [*rows, *columns], [store]).emit(scope.nested())
 
 
 def _element(scope: Scope, matrix: Buffer, rows: Sequence[Loop], columns: Sequence[Loop]) -> Element:

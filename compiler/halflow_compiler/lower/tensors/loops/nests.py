@@ -129,7 +129,7 @@ class Nest:
             place = linear(self.lane_loop) - tile.range(self.lane_loop).start
             buffers = (stack_tile(scope.cx.b, accumulator.type, [_SWEPT]) for accumulator in fold.accumulators)
             rows = [Element(stack.enter_context(buffer), [place]) for buffer in buffers]
-            Nest(tile, loops, list(map(Store, rows, fold.initial))).emit(tile.binding({}))
+            Nest(tile, loops, list(map(Store, rows, fold.initial))).emit(tile.nested())
             stepping = tile.replacing(dict(zip(fold.accumulators, rows, strict=True)))
             with scope.cx.b.fast_math("contract"):
                 step = Nest(stepping, loops, list(map(Store, rows, fold.following)))

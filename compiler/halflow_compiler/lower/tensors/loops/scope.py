@@ -51,18 +51,24 @@ class Scope:
         return self.range(loop).size
 
     def within(self, ranges: Mapping[Loop, Range]) -> Scope:
-        inner = self.binding({})
+        inner = self.nested()
         inner._ranges = {**self._ranges, **ranges}
         return inner
 
     def replacing(self, aliases: Mapping[Expr, Expr]) -> Scope:
-        inner = self.binding({})
+        inner = self.nested()
         inner._aliases = {**self._aliases, **aliases}
         return inner
 
-    def binding(self, values: Mapping[Any, Index]) -> Scope:
+    def nested(self) -> Scope:
+        """What is emitted in it stays unknown out here, as it must behind a branch or before a store."""
         inner = copy.copy(self)
-        inner._values = self._values | dict(values)
+        inner._values = dict(self._values)
+        return inner
+
+    def binding(self, values: Mapping[Any, Index]) -> Scope:
+        inner = self.nested()
+        inner._values.update(values)
         inner._bound = self._bound.union(values)
         return inner
 

@@ -32,7 +32,7 @@ def _attention(plan: Plan, op: Op) -> Stored:
 
 class _Attention:
     def __init__(self, plan: Plan, op: Op) -> None:
-        self._plan, self._op, self._math = plan, op, Arithmetic(op)
+        self._plan, self._op, self._arithmetic = plan, op, Arithmetic(op)
         self._operands = op.operands()
         maps = [map_ for map_ in as_items(op.attributes.get("indexing_maps")) if isinstance(map_, AffineMap)]
         self._loops = [[dim.position for dim in map_.results if isinstance(dim, Dim)] for map_ in maps]
@@ -78,31 +78,37 @@ class _Attention:
     def result(self, weights: Stored) -> Computed:
         def term(point: _Point) -> Expr:
             weight = weights.at(tuple(point[loop] for loop in self._rows + self._keys))
-            return self._math.combine("mul", weight, self._math.cast(self._read(2, point), self._type))
+            return self._arithmetic.combine("mul", weight, self._arithmetic.cast(self._read(2, point), self._type))
 
         element = element_of(self._operands[-1].type)
         return self._over(
-            self._loops[-1], element, lambda at: self._math.cast(self._sum(self._keys, at, term), element)
+            self._loops[-1], element, lambda at: self._arithmetic.cast(self._sum(self._keys, at, term), element)
         )
 
     def _score(self, point: _Point) -> Expr:
-        math_ = self._math
+        arithmetic = self._arithmetic
 
         def term(at: _Point) -> Expr:
-            return math_.combine("mul", *(math_.cast(self._read(position, at), self._type) for position in (0, 1)))
+            return arithmetic.combine(
+                "mul", *(arithmetic.cast(self._read(position, at), self._type) for position in (0, 1))
+            )
 
-        scale = math_.cast(bodies.given(self._plan.cx, self._operands[3]), self._type)
-        score = math_.combine("mul", self._sum(self._features, point, term), scale)
+        scale = arithmetic.cast(bodies.given(self._plan.cx, self._operands[3]), self._type)
+        score = arithmetic.combine("mul", self._sum(self._features, point, term), scale)
         if self._op.regions and (block := self._op.regions[0].entry).arguments:
             indices = [point.get(loop, linear(0)) for loop in range(len(self._sizes))]
-            (modified,) = bodies.translate(self._plan, block, [math_.cast(score, block.arguments[0].type)], indices)
-            score = math_.cast(modified, self._type)
+            (modified,) = bodies.translate(
+                self._plan, block, [arithmetic.cast(score, block.arguments[0].type)], indices
+            )
+            score = arithmetic.cast(modified, self._type)
         if len(self._operands) == 5:
             return score
         mask = self._read(4, point)
         if isinstance(mask.type, FloatType):
-            return math_.combine("add", score, math_.cast(mask, self._type))
-        return math_.call("arith.select", [math_.cast(mask, I1), score, math_.number(self._type, -math.inf)])
+            return arithmetic.combine("add", score, arithmetic.cast(mask, self._type))
+        return arithmetic.call(
+            "arith.select", [arithmetic.cast(mask, I1), score, arithmetic.number(self._type, -math.inf)]
+        )
 
     def _read(self, position: int, point: _Point) -> Expr:
         return self._plan.computed(self._operands[position]).at(tuple(point[loop] for loop in self._loops[position]))
@@ -114,5 +120,5 @@ class _Attention:
     def _sum(self, over: Sequence[int], point: _Point, term: Callable[[_Point], Expr]) -> Expr:
         loops, subscripts = new_loops([self._sizes[loop] for loop in over])
         total = Variable(self._type)
-        following = self._math.combine("add", total, term({**point, **dict(zip(over, subscripts, strict=True))}))
-        return Fold(loops, [total], [self._math.number(self._type, 0)], [following]).results[0]
+        following = self._arithmetic.combine("add", total, term({**point, **dict(zip(over, subscripts, strict=True))}))
+        return Fold(loops, [total], [self._arithmetic.number(self._type, 0)], [following]).results[0]

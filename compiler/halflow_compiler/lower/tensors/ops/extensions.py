@@ -57,7 +57,7 @@ class _Slices:
 
     def __init__(self, plan: Plan, op: Op, whole: Value, part: Value) -> None:
         _, indices, *mask = op.operands("inputs")
-        self._math, self._dims = Arithmetic(op), op.integers("dimension_map") or []
+        self._arithmetic, self._dims = Arithmetic(op), op.integers("dimension_map") or []
         self._indices, self._rank = plan.stored(indices), len(plan.sizes(whole))
         self._mask = plan.stored(mask[0]) if mask else None
         sizes = plan.sizes(part)
@@ -74,11 +74,11 @@ class _Slices:
         subscripts = [linear(0)] * (self._rank - len(inside)) + list(inside)
         for depth, dim in enumerate(self._dims):
             index = self._indices.at((*batch, linear(depth))[: len(self._indices.sizes)])
-            subscripts[dim] += self._math.cast(index, INDEX)
+            subscripts[dim] += self._arithmetic.cast(index, INDEX)
         return subscripts
 
     def is_enabled(self, at: Subscripts) -> Expr | None:
-        return None if self._mask is None else self._math.cast(self._mask.at(at[: self._batch_rank]), I1)
+        return None if self._mask is None else self._arithmetic.cast(self._mask.at(at[: self._batch_rank]), I1)
 
 
 def _each_element(plan: Plan, nest: ExitStack, sizes: Sequence[Index]) -> list[Index]:
@@ -171,19 +171,19 @@ def _fft(plan: Plan, op: Op) -> list[Stored]:
     loops, (*outer, group, index) = new_loops([*batch, b.quotient(length, b.times(half, 2)), half])
     first = group * b.times(half, 2) + index
     low, high = ([Element(result.buffer, (*outer, at)) for result in results] for at in (first, first + half))
-    math_, element = Arithmetic(op), results[0].element
+    arithmetic, element = Arithmetic(op), results[0].element
     if coefficients:
         cosine, sine = (table.at((index,)) for table in coefficients)
     else:
-        step = math_.combine("div", math_.number(element, -math.pi), math_.cast(linear(half), element))
-        angle = math_.combine("mul", step, math_.cast(index, element))
-        cosine, sine = math_.call("math.cos", [angle]), math_.call("math.sin", [angle])
+        step = arithmetic.combine("div", arithmetic.number(element, -math.pi), arithmetic.cast(linear(half), element))
+        angle = arithmetic.combine("mul", step, arithmetic.cast(index, element))
+        cosine, sine = arithmetic.call("math.cos", [angle]), arithmetic.call("math.sin", [angle])
     turned = [
-        math_.combine("sub", math_.combine("mul", cosine, high[0]), math_.combine("mul", sine, high[1])),
-        math_.combine("add", math_.combine("mul", cosine, high[1]), math_.combine("mul", sine, high[0])),
+        arithmetic.combine("sub", arithmetic.combine("mul", cosine, high[0]), arithmetic.combine("mul", sine, high[1])),
+        arithmetic.combine("add", arithmetic.combine("mul", cosine, high[1]), arithmetic.combine("mul", sine, high[0])),
     ]
     stores = [
-        Store(targets[part], math_.combine(kind, low[part], turned[part]))
+        Store(targets[part], arithmetic.combine(kind, low[part], turned[part]))
         for targets, kind in ((low, "add"), (high, "sub"))
         for part in range(2)
     ]

@@ -64,7 +64,7 @@ def write_softmax(
 
 def _emit_row(
     scope: Scope,
-    math_: Arithmetic,
+    arithmetic: Arithmetic,
     source: Computed,
     row: Subscripts,
     buffers: tuple[Buffer, Buffer],
@@ -79,21 +79,30 @@ def _emit_row(
 
     def folded(kind: str, initial: float, term: Expr) -> Expr:
         accumulator = Variable(total.type)
-        following = math_.combine(kind, accumulator, math_.cast(term, total.type))
-        return Fold(along, [accumulator], [math_.number(total.type, initial)], [following]).results[0]
+        following = arithmetic.combine(kind, accumulator, arithmetic.cast(term, total.type))
+        return Fold(along, [accumulator], [arithmetic.number(total.type, initial)], [following]).results[0]
 
-    value = math_.cast(source.at(result.subscripts), total.type)
-    shifted = math_.combine("sub", value, total)
+    value = arithmetic.cast(source.at(result.subscripts), total.type)
+    shifted = arithmetic.combine("sub", value, total)
     if total.type == F32:
         power: Expr = Apply(F32, [shifted], lambda cx, lanes: approximations.exp_of_negative(cx.b, lanes))
     else:
-        power = math_.call("math.exp", [shifted])
+        power = arithmetic.call("math.exp", [shifted])
     lowest, least_sum = (-_LARGEST_F32, _TINY) if zeros_when_masked else (-math.inf, 0)
     passes = [
         (across, Store(total, folded("maxnumf", lowest, value))),
-        (loops, Store(result, math_.cast(power, result.type))),
-        (across, Store(total, math_.combine("div", math_.number(total.type, 1), folded("add", least_sum, result)))),
-        (loops, Store(result, math_.cast(math_.combine("mul", math_.cast(result, total.type), total), result.type))),
+        (loops, Store(result, arithmetic.cast(power, result.type))),
+        (
+            across,
+            Store(total, arithmetic.combine("div", arithmetic.number(total.type, 1), folded("add", least_sum, result))),
+        ),
+        (
+            loops,
+            Store(
+                result,
+                arithmetic.cast(arithmetic.combine("mul", arithmetic.cast(result, total.type), total), result.type),
+            ),
+        ),
     ]
     for pass_loops, store in passes:
-        Nest(scope, pass_loops, [store]).emit(scope.binding({}))
+        Nest(scope, pass_loops, [store]).emit(scope.nested())
