@@ -21,7 +21,7 @@ from halflow_compiler.lower.values import Index
 TASK_STEPS = 16384
 """Enough steps to hide the cost of finding a task's tile, and few enough to share the work evenly."""
 
-_LEAST_WORK = 256
+_LEAST_WORK = 2048  # a smaller nest stays plain, and so sums in the order of the text
 _STREAMED_BYTES = 8 * 2**20  # a result this large would leave the caches before anyone reads it
 
 
