@@ -61,9 +61,11 @@ def scaling(scratch: Path) -> Iterator[Row]:
         tiny, small, large = (_least_cost(scratch, make(count), command) for count in (50, lines, 10 * lines))
         sizes = f"{lines:,} to {10 * lines:,} lines"
         time_growth = (large.seconds - tiny.seconds) / (small.seconds - tiny.seconds)
-        memory_growth = (large.megabytes - tiny.megabytes) / (small.megabytes - tiny.megabytes)
         yield Row(f"{title}, growth in time from {sizes}", time_growth, unit="times", most=_MOST_GROWTH)
-        yield Row("Its growth in memory", memory_growth, unit="times", most=_MOST_GROWTH)
+        # A run has several processes, and the one that compiles a small input is not the largest.
+        base, note = (tiny.megabytes, "") if command == ["check"] else (0, ", start-up included")
+        memory_growth = (large.megabytes - base) / (small.megabytes - base)
+        yield Row(f"Its growth in memory{note}", memory_growth, unit="times", most=_MOST_GROWTH)
 
 
 def _least_cost(scratch: Path, text: str, command: list[str]) -> Cost:
