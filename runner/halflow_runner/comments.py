@@ -26,6 +26,7 @@ _CHECK = re.compile(
     | (?:result\[\d+\]:[ ])?(?P<value>(?:\d+x)*(?:[su]?i|b?f|cf)\d\w*=[^\r\n]*))""",
     re.VERBOSE,
 )
+_LIKE_A_VALUE = re.compile(r"[\d@]|^(?:-?inf|nan|true|false)$")
 _SEARCH_WINDOW = 4096
 _SUBJECTS = ("function", "export")
 
@@ -120,7 +121,12 @@ def _commands_in(lines: LineIndex, block: range) -> list[Command]:
                 commands.append(Command())
             if flag is not None:
                 commands[-1].flags.append(flag)
-    return [Command(command.flags, lines.line_end(block[-1])) for command in commands if command.flags]
+    return [Command(command.flags, lines.line_end(block[-1])) for command in commands if _is_meant(command)]
+
+
+def _is_meant(command: Command) -> bool:
+    """Prose mentions flags too, as in "the form `--input=value`"."""
+    return command.subject is not None or any(_LIKE_A_VALUE.search(flag.value) for flag in command.flags)
 
 
 def _flag(token: re.Match[str], origin: int) -> Flag:

@@ -124,6 +124,7 @@ class Execution:
     def _listening(self) -> Iterator[None]:
         threads = min(self._request.settings.threads or len(os.sched_getaffinity(0)), MOST_THREADS)
         on_dispatch = self._untimed(self._on_dispatch) if self._request.guards else None
+        self._progress(Progress("running", "running"))
         with self._runtime.listening(self._table, threads, self._untimed(self._on_report), on_dispatch):
             try:
                 yield
@@ -131,6 +132,8 @@ class Execution:
                 row = self._runtime.running
                 kernel, grid = (self._kernel(row.site), _grid(row.grid)) if row else (None, ())
                 raise RunFailure(explain_stop(error.stop, self._target, kernel, grid, self._timeout)) from None
+            finally:
+                self._progress(Progress("reading", "reading the results"))
 
     def _untimed(self, listener: Listener) -> Listener:
         """Keeps a listener's time out of `seconds`, but for that of the kernel that it runs."""

@@ -133,7 +133,7 @@ class Job:
         execution, program = self._link(invocation, options)
         self._note(started=True, compile_ms=1e3 * (time.perf_counter() - self._started))
         try:
-            results = self._call(execution, invocation)
+            results = execution.call(invocation.arguments)
         finally:
             self._gather(execution, invocation, program)
         self._show_results(execution, _result_origins(invocation, program), results)
@@ -170,13 +170,6 @@ class Job:
             self._runtime, image, invocation.target, request, self._progress, seeks_non_finite=options.watch_floats
         )
         return execution, program
-
-    def _call(self, execution: Execution, invocation: Invocation) -> list[Array]:
-        self._progress(Progress("running", "running"))
-        try:
-            return execution.call(invocation.arguments)
-        finally:
-            self._progress(Progress("checking", "reading the results"))
 
     def _gather(self, execution: Execution, invocation: Invocation, program: native.Program) -> None:
         """What is known whether or not the call returned."""
@@ -216,7 +209,7 @@ class Job:
         execution, _ = self._link(invocation, watching)
         # What kernels print has been shown once, and watching may make them too slow for the time limit.
         with silenced(STDOUT, STDERR), contextlib.suppress(RunFailure):
-            self._call(execution, invocation)
+            execution.call(invocation.arguments)
         if execution.first_non_finite:
             self._diagnostics.append(execution.first_non_finite)
 

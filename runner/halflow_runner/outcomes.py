@@ -98,7 +98,7 @@ class Timing(Struct, frozen=True):
 
 
 class Progress(Struct, frozen=True, tag=True):
-    stage: Literal["parsing", "checking", "compiling", "running", "comparing"]
+    stage: Literal["parsing", "checking", "compiling", "running", "reading", "comparing"]
     message: str
     fraction: float | None = None  # of this stage
 

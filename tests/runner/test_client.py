@@ -62,7 +62,7 @@ def worker_of(runner):
 def test_progress_names_the_stages(runner):
     stages = []
     runner.run(GOOD, lambda progress: stages.append(progress.stage))
-    assert list(dict.fromkeys(stages)) == ["parsing", "checking", "compiling", "running"]
+    assert list(dict.fromkeys(stages)) == ["parsing", "checking", "compiling", "running", "reading"]
 
 
 def test_an_edited_text_is_run_as_it_is_now(runner):

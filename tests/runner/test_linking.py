@@ -154,3 +154,10 @@ def test_an_import_that_fails(tmp_path):
 def test_a_missing_plugin(tmp_path, plugins, words):
     outcome = run(IMPORTING, "main", X, plugins=plugins, directory=tmp_path)
     assert outcome.status == "failed" and words in outcome.message
+
+
+@pytest.mark.iree
+def test_iree_takes_the_same_plugin(tmp_path):
+    build_plugin(tmp_path)
+    outcome = run(IMPORTING, "main", X, plugins=("plugin.so",), directory=tmp_path, compare_iree=True)
+    assert outcome.comparisons[0].theirs.text == DOUBLED[0], outcome.message

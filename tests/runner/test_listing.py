@@ -97,6 +97,10 @@ def test_check_ops_count_through_calls_but_not_with_generated_inputs():
     assert {name: case.is_test for name, case in cases(text).items()} == {"helper": False, "wrapper": True}
 
 
+def test_prose_about_flags_is_no_run_comment():
+    assert cases(f"// Scalars use the form `--input=value`, as does --expected_output= too.\n{F}")["f"].span is None
+
+
 def test_export_flags():
     text = "// --export=kernel --workload=19 --workgroup_count=2,3 --constant=19 --binding=19xf32=1\n" + each_element()
     call = cases(text)["kernels::cpu::kernel"].call

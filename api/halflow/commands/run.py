@@ -99,11 +99,8 @@ def _deliver(result: Shown, position: int, name: str, where: str) -> None:
         if not name.startswith("result"):
             sys.stdout.flush()
             print(f"halflow: result[{position}] is {name}", file=sys.stderr)
-        print(
-            f"result[{position}]: {result.text}"
-            if result.is_scalar
-            else f"result[{position}]: hal.buffer_view\n{result.text}"
-        )
+        heading = "" if result.is_scalar else "hal.buffer_view\n"
+        print(f"result[{position}]: {heading}{result.text}")
     elif where and result.tensor:
         path = Path(where[1:])
         try:

@@ -142,9 +142,8 @@ def _open_library(found: FoundObject) -> ctypes.CDLL:
     try:
         return ctypes.CDLL(os.fspath(found.path.absolute()))
     except OSError as error:
-        raise RunFailure(
-            codes.LINK.at(found.reference.location, f"the shared library cannot be loaded: {error}")
-        ) from None
+        message = f"the shared library cannot be loaded: {error}"
+        raise RunFailure(codes.LINK.at(found.reference.location, message)) from None
 
 
 def _functions(file: ElfFile) -> list[str]:
