@@ -176,7 +176,7 @@ def _opens_alike(parser: Parser, block: Block) -> bool:
     is_region = scanner.is_region_start(parser.text, parser.origin + region.start, parser.end)
     needs_no_lookahead = op.definition is not None and op.definition.is_symbol_table
     is_sound = not op.notes and (is_region or (needs_no_lookahead and op.understood and not op.is_generic))
-    return is_sound and parser.character != "^" and parser.closing_indent(parser.origin) == region.closing_indent
+    return is_sound and parser.character != "^" and parser.closing_indent() == region.closing_indent
 
 
 def _commit(document: Document, window: _Window, change: Change) -> set[str]:

@@ -13,6 +13,7 @@ from halflow_parser.ir import ALIAS, INVALID, LOG, RESOURCES, Block, Op, Region,
 from halflow_parser.names import is_scope, resolve_names
 from halflow_parser.op_reader import Draft, OpReader
 from halflow_parser.scanner import ParseError, ascii_pattern
+from halflow_parser.symbols import is_symbol_table
 from halflow_parser.top_level import COMPILER_MESSAGE, read_alias, read_resources
 from halflow_parser.types import UNKNOWN, Type
 from halflow_parser.unknown_ops import read_loosely
@@ -25,6 +26,7 @@ _DEFAULT_DIALECTS = {
     "call_indirect": "func.call_indirect",
     "constant": "func.constant",
 }
+_UNIT_START = ascii_pattern(r"[#!]|(?:func|util)\.(?:func|global)\s|\w++\.executable(?:\.source)?\s|module\s")
 _BRACE = ascii_pattern(rf"{scanner.STRING_TEXT}|//[^\n\r]*+|[{{}}]")
 
 
@@ -232,7 +234,7 @@ class Parser(OpReader):
         region.blocks.append(block)
 
     def _read_blocks(self, region: Region) -> None:
-        region.closing_indent = self.closing_indent(self.origin)
+        region.closing_indent = self.closing_indent()
         while not self.at_region_end(region):
             if self.character == "^":
                 self._read_label(region)
@@ -247,11 +249,14 @@ class Parser(OpReader):
                 self._report(scanner.unclosed(self.text, self.origin + region.start))
             self.unclosed.add(self.op)
 
-    def closing_indent(self, op_start: int) -> int:
-        """The indentation of an op whose region, starting here, is indented further; else -1."""
-        outer = scanner.indentation(self.text, op_start)
-        is_indented = self.character == "^" or scanner.indentation(self.text, self.position) > outer
-        return outer if is_indented else -1
+    def closing_indent(self) -> int:
+        """The indentation of the current op, if that says anything about its region, which starts here; else -1."""
+        outer, inner = scanner.indentation(self.text, self.origin), scanner.indentation(self.text, self.position)
+        if self.character == "^" or inner > outer:
+            return outer
+        # A `{` that was just typed has the op's siblings after it. But people also write modules, or whole files, flat.
+        may_be_flat = is_symbol_table(self.op) or (outer == 0 and not self.peek(_UNIT_START))
+        return -1 if inner < 0 or may_be_flat else outer
 
     def at_region_end(self, region: Region) -> bool:
         return self.character in "}" or self.is_outdented(region)

@@ -63,6 +63,21 @@ def test_a_missing_brace_comes_and_goes_without_a_full_parse():
     assert describe_file(source) == describe_file(SourceFile(TOUR))
 
 
+@pytest.mark.parametrize(
+    ("before", "typed"),
+    [
+        ("  %halved = ", "  scf.for %j = %c0 to %c1 step %c1 {\n    my.op %j\n  }"),
+        ("func.func @control", "func.func @new(%a: i32) attributes {b = 1} {\n  return\n}"),
+    ],
+)
+def test_typing_a_region_never_reads_the_rest_of_the_file(before, typed):
+    source, start = SourceFile(TOUR), TOUR.index(before)
+    source.edit(start, start, "\n")
+    counts = [source.edit(start + n, start + n, character) for n, character in enumerate(typed)]
+    assert all(count is not None and count < 8 for count in counts), counts
+    assert describe_file(source) == describe_file(SourceFile(source.text))
+
+
 def test_a_new_alias_reaches_the_uses_inside_the_op_next_to_it():
     text = "#z = 0\nmodule {\n  func.func private @f() attributes {a = #new}\n}\n"
     assert edited("module", "#new = 1\nmodule", text) is not None
