@@ -272,6 +272,10 @@ class Op:
     def region(self, name: str) -> Region | None:
         return next((region for region in self.regions if region.name == name), None)
 
+    def region_at(self, position: int) -> Region | None:
+        """The region whose braces hold a position that is relative to this op."""
+        return next((region for region in self.regions if region.start < position < region.end), None)
+
     @property
     def children(self) -> list[Op]:
         return self.regions[0].ops if len(self.regions) == 1 else [op for region in self.regions for op in region.ops]

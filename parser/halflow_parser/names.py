@@ -121,15 +121,21 @@ class _Resolver:
         self._visible[name] = value
 
 
-def values_in_scope(op: Op) -> Iterator[Value]:
-    """The named values that an op may use, the nearest first."""
-    while op.block is not None:
-        region = op.block.region
-        earlier_blocks = region.blocks[: region.blocks.index(op.block) + 1]
-        for block in reversed(earlier_blocks):
-            stop = bisect.bisect_left(block.ops, op.offset, key=lambda other: other.offset)
+def values_in_scope(op: Op, offset: int) -> Iterator[Value]:
+    """The named values defined before an absolute offset in the op's own text, the nearest first."""
+    for holder in (op, *op.ancestors()):
+        position = offset - holder.start
+        region = holder.regions[0] if holder.parent is None and holder.regions else holder.region_at(position)
+        if region is not None:
+            yield from (value for value in _defined_before(region, position) if value.name)
+            if is_scope(holder):
+                return
+
+
+def _defined_before(region: Region, position: int) -> Iterator[Value]:
+    for block in reversed(region.blocks):
+        if block is region.entry or block.start < position:
+            stop = bisect.bisect_left(block.ops, position, key=lambda op: op.offset + op.length)
             for index in reversed(range(stop)):
-                yield from (value for value in block.ops[index].results if value.name)
+                yield from block.ops[index].results
             yield from block.arguments
-        if is_scope(op := region.op):
-            return

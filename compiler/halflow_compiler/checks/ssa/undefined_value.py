@@ -30,7 +30,7 @@ def undefined_value(op: Op, _context: Context) -> Iterator[Diagnostic]:
 
 
 def _report(use: Use) -> Diagnostic:
-    nearby = list(itertools.islice(values_in_scope(use.op), _MOST_NEARBY))
+    nearby = list(itertools.islice(values_in_scope(use.op, use.location.span.start), _MOST_NEARBY))
     pack, _, member = use.name.partition("#")
     members = [value for value in nearby if value.name.partition("#")[0] == pack]
     if member and members:
@@ -52,5 +52,7 @@ def _defined_outside(use: Use) -> tuple[Value, Op] | None:
     wall = next(op for op in use.op.ancestors() if is_scope(op))
     if wall.symbol is not None:
         return None
-    value = next((value for value in values_in_scope(wall) if value.name == use.name), None)
+    value = next(
+        (value for value in values_in_scope(wall, wall.start + wall.name_start) if value.name == use.name), None
+    )
     return None if value is None else (value, wall)
