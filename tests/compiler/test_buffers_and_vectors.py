@@ -133,3 +133,11 @@ def test_raw_pointers():
     %w = llvm.load %again : !llvm.ptr -> i32
     memref.store %w, %io[%c0, %c0] : {M}"""
     assert integers_after(body)[0, 0] == INTEGERS[1, 1]
+
+
+def test_a_transposed_transfer_stops_at_the_edge():
+    transposed = "{permutation_map = affine_map<(d0, d1) -> (d1, d0)>}"
+    body = f"""%pad = arith.constant -1 : i32
+    %v = vector.transfer_read %i[%c7, %c0], %pad {transposed} : {M}, vector<2x4xi32>
+    vector.transfer_write %v, %io[%c6, %c0] {transposed} : vector<2x4xi32>, {M}"""
+    assert integers_after(body)[6:, :2].tolist() == [INTEGERS[7, :2].tolist(), [-1, -1]]

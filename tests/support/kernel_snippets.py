@@ -142,7 +142,7 @@ SNIPPETS = {
     **{name: _for_each_element(body) for name, body in _SCALAR.items()},
     "transfer_past_the_end": _read("v", "3x4xf32", "%c6, %c5") + _write("v", "3x4xf32", "%c1, %c6"),
     "transfer_transposed": _read("v", "2x4xf32", "%c4, %c1", _TRANSPOSED) + _write("v", "2x4xf32"),
-    "transfer_write_transposed": _read("v", "2x4xi32") + _write("v", "2x4xi32", "%c6, %c1", _TRANSPOSED),
+    "transfer_write_transposed": _read("v", "2x4xi32") + _write("v", "2x4xi32", "%c4, %c1", _TRANSPOSED),
     "transfer_repeated": _read(
         "v", "3x4xf32", "%c1, %c2", "{in_bounds = [false, true], permutation_map = affine_map<(d0, d1) -> (d0, 0)>}"
     )

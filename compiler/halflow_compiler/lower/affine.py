@@ -12,18 +12,14 @@ from halflow_parser.affine import AffineExpr, AffineMap, Binary, Dim, Symbol
 
 def evaluate(b: Builder, expression: AffineExpr, dims: Sequence[Index], symbols: Sequence[Index] = ()) -> Index:
     """Dimensions and symbols may be vectors."""
-    # A sum of many terms nests deeply on its left.
-    pending: list[Binary] = []
-    while isinstance(expression, Binary):
-        pending.append(expression)
-        expression = expression.left
-    if isinstance(expression, Dim | Symbol):
-        result = (dims if isinstance(expression, Dim) else symbols)[expression.position]
-    else:
-        result = expression
-    for step in reversed(pending):
-        result = operate(b, step.operator, result, evaluate(b, step.right, dims, symbols))
-    return result
+    match expression:
+        case Dim(position):
+            return dims[position]
+        case Symbol(position):
+            return symbols[position]
+        case Binary(operator, left, right):
+            return operate(b, operator, evaluate(b, left, dims, symbols), evaluate(b, right, dims, symbols))
+    return expression
 
 
 def apply_map(b: Builder, map_: AffineMap, operands: Sequence[Index]) -> list[Index]:

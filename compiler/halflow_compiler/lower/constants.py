@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 _WORDS = re.compile(r"[^\s\[\](),]+")
 _RESOURCE_HEADER = 4
-_LARGEST_SPLAT = 1 << 32
+_MOST_SPLAT_BYTES = 2 << 30
 _NUMPY_FLOATS = {"f16": "float16", "f32": "float32", "f64": "float64"}
 
 
@@ -109,7 +109,9 @@ def _element_bits(op: Op, attribute: Attribute) -> NDArray[Any]:
         bits = _from_bytes(op, memoryview(_from_hex(op, literal[3:-1])), type_)
     else:
         bits = _read_numbers(op, literal, type_.element)
-    if len(bits) == parts and count <= _LARGEST_SPLAT:
+    if len(bits) == parts:
+        if count * bits.nbytes > _MOST_SPLAT_BYTES:
+            raise unsupported(op, f"with a repeated value that fills more than {_MOST_SPLAT_BYTES >> 30} GiB")
         bits = np.tile(bits, count)
     if len(bits) != count * parts:
         raise LoweringError(op.location, f"this constant has {len(bits) // parts} elements, but {type_} has {count}")

@@ -19,7 +19,7 @@ _INTEGER_INSTRUCTIONS = {
     "or": "or_",
     "xor": "xor",
 }
-_INTEGER_INTRINSICS = {"minsi": "smin", "maxsi": "smax", "minui": "umin", "maxui": "umax"}
+INTEGER_INTRINSICS = {"minsi": "smin", "maxsi": "smax", "minui": "umin", "maxui": "umax"}
 _FLOAT_INTRINSICS = {"minimumf": "minimum", "maximumf": "maximum", "minnumf": "minnum", "maxnumf": "maxnum"}
 
 
@@ -33,8 +33,8 @@ def combine(b: Builder, kind: str, element: Type, left: ir.Value, right: ir.Valu
         if kind in _FLOAT_INTRINSICS:
             return narrow(b, b.intrinsic(_FLOAT_INTRINSICS[kind], left, right), element)
         return narrow(b, getattr(b, f"f{kind}")(left, right, flags=b.float_flags), element)
-    if kind in _INTEGER_INTRINSICS:
-        return b.intrinsic(_INTEGER_INTRINSICS[kind], left, right)
+    if kind in INTEGER_INTRINSICS:
+        return b.intrinsic(INTEGER_INTRINSICS[kind], left, right)
     return getattr(b, _INTEGER_INSTRUCTIONS[kind])(left, right)
 
 

@@ -33,6 +33,7 @@ from halflow_parser.types import (
 BIT, BYTE, INT32, WORD = ir.IntType(1), ir.IntType(8), ir.IntType(32), ir.IntType(64)
 FLOAT, DOUBLE, POINTER, VOID = ir.FloatType(), ir.DoubleType(), ir.PointerType(), ir.VoidType()
 LARGEST_RANK = 12
+MOST_LANES = 4096  # LLVM unrolls a vector in full, which takes minutes for a much longer one
 BUFFER_VIEW = ir.LiteralStructType([POINTER, ir.ArrayType(WORD, LARGEST_RANK), WORD])  # data, sizes, rank
 
 Index: TypeAlias = "int | ir.Value"
@@ -90,6 +91,8 @@ def llvm_type(type_: Type) -> ir.Type:
     if isinstance(type_, ComplexType):
         return ir.LiteralStructType([llvm_type(type_.part)] * 2)
     if isinstance(type_, VectorType) and not type_.scalable and not isinstance(type_.element, ComplexType):
+        if not 0 < (type_.element_count or 0) <= MOST_LANES:
+            raise UnsupportedTypeError(f"{type_}: a vector may have up to {MOST_LANES} elements")
         return ir.VectorType(llvm_type(type_.element), type_.element_count)
     if isinstance(type_, DialectType):
         return BUFFER_VIEW if type_ == HAL_BUFFER_VIEW else POINTER

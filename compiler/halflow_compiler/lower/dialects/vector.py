@@ -35,6 +35,7 @@ from halflow_parser.types import VectorType
 
 def shape_of(value: Value) -> tuple[int, ...]:
     """That of a scalar is empty."""
+    llvm_type(value.type)  # refuses a vector that is scalable or too long
     return tuple(size or 0 for size in value.type.shape) if isinstance(value.type, VectorType) else ()
 
 

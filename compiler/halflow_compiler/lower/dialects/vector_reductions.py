@@ -14,16 +14,23 @@ from halflow_compiler.lower.context import Lowering
 from halflow_compiler.lower.dialects.arith import fast_math_flags
 from halflow_compiler.lower.dialects.vector import as_result, concatenate, lanes_of, rearrange, shape_of
 from halflow_compiler.lower.registry import lowers, unsupported
-from halflow_compiler.lower.values import Lowered
+from halflow_compiler.lower.values import Lowered, width_of, word
 from halflow_parser.affine import AffineMap, Dim
 from halflow_parser.attributes import as_items
 from halflow_parser.ir import Op, Value
-from halflow_parser.types import F32, F64, element_of
+from halflow_parser.types import F32, F64, FloatType, VectorType, element_of
 
 MaskedLowering = Callable[[Lowering, Op, "ir.Value | None"], "Lowered | None"]
 MASKABLE: dict[str, MaskedLowering] = {}
 
 _OLD_KINDS = {"minf": "minnumf", "maxf": "maxnumf"}
+_REDUCTIONS = {
+    **scalars.INTEGER_INTRINSICS,
+    "minimumf": "fminimum",
+    "maximumf": "fmaximum",
+    "minnumf": "fmin",
+    "maxnumf": "fmax",
+}
 
 
 def maskable(*names: str) -> Callable[[MaskedLowering], MaskedLowering]:
@@ -76,16 +83,31 @@ def _reduce(cx: Lowering, op: Op, mask: ir.Value | None) -> Lowered:
     b, source, initial = cx.b, op.operands()[0], op.optional_operand("acc")
     reduced = op.integers("reduction_dims")
     lanes = _by_result(lanes_of(shape_of(source) or (1,)), [0] if reduced is None else reduced)
+    element = element_of(source.type)
+    if len(lanes) == 1 and mask is None and (element in (F32, F64) or not isinstance(element, FloatType)):
+        start = cx[initial] if initial else constants.neutral(_kind(op), element)
+        whole = _reduce_whole(cx, op, cx[source], b.extract_element(start, word(0)) if width_of(start) else start)
+        return b.splat(whole, 1) if isinstance(op.result.type, VectorType) else whole
     terms = list(zip(_columns(cx, cx[source], lanes), _columns(cx, mask, lanes), strict=True))
     if initial is not None:
         total = b.splat(cx[initial], len(lanes))
     elif mask is None:
         total = terms.pop(0)[0]
     else:
-        total = b.splat(constants.neutral(_kind(op), element_of(op.result.type)), len(lanes))
+        total = b.splat(constants.neutral(_kind(op), element), len(lanes))
     for term, is_active in terms:
         total = _combine(cx, op, total, term, is_active)
     return as_result(b, total, op.result)
+
+
+def _reduce_whole(cx: Lowering, op: Op, vector: ir.Value, start: ir.Value) -> ir.Value:
+    kind, lane = _kind(op), start.type
+    if kind in ("add", "mul") and not isinstance(lane, ir.IntType):
+        total = cx.b.intrinsic(f"vector.reduce.f{kind}", start, vector, overloads=[vector.type])
+        total.fastmath.update(fast_math_flags(op))
+        return total
+    whole = cx.b.intrinsic(f"vector.reduce.{_REDUCTIONS.get(kind, kind)}", vector, result=lane)
+    return _combine(cx, op, start, whole, None)
 
 
 @lowers("vector.scan")
