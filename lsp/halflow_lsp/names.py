@@ -16,8 +16,8 @@ from enum import StrEnum
 from msgspec import Struct
 
 from halflow_compiler.model.executables import EXPORTS, MODULE, export_of
-from halflow_lsp.scopes import region_at, values_in_scope
 from halflow_parser.ir import UNDEFINED, Block, Op, Span, Value, cached_on_op
+from halflow_parser.names import values_in_scope
 from halflow_parser.scanner import STRING_TEXT, SUFFIX_TEXT, SYMBOL_TEXT
 from halflow_parser.symbols import is_symbol_table, symbols_of
 
@@ -225,7 +225,7 @@ def _arguments_by_start(op: Op) -> dict[int, Value]:
 
 
 def _block(op: Op, label: str, start: int) -> tuple[Block | None, bool]:
-    region = region_at(op, start) or (op.block.region if op.block else None)
+    region = op.region_at(start) or (op.block.region if op.block else None)
     block = next((block for block in region.blocks if block.label == label), None) if region else None
     return block, block is not None and block.region.op is op and block.start == start
 

@@ -9,9 +9,9 @@ from lsprotocol import types
 from halflow_lsp.features.navigation import mentions_of, name_under, namesakes
 from halflow_lsp.names import Name, NameKind, Target, names_within
 from halflow_lsp.open_file import OpenFile
-from halflow_lsp.scopes import values_in_scope
 from halflow_lsp.server import RequestError, Server
 from halflow_parser.ir import Block, Span, Value
+from halflow_parser.names import values_in_scope
 from halflow_parser.symbols import nearest_table, symbols_of
 
 _LOCAL = (r"\d+|[A-Za-z_$.-][\w$.-]*", "digits alone, or letters, digits and `_$.-` with no digit first")

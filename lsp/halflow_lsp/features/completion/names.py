@@ -19,8 +19,8 @@ from halflow_lsp.features.completion.request import Request
 from halflow_lsp.features.completion.snippets import ATTRIBUTES, TYPES
 from halflow_lsp.markdown import code_block
 from halflow_lsp.names import resolve_symbol
-from halflow_lsp.scopes import region_at, values_in_scope
 from halflow_parser.ir import Op
+from halflow_parser.names import values_in_scope
 from halflow_parser.symbols import is_symbol_table, nearest_table, symbols_of
 from halflow_parser.types import INDEX, UNKNOWN, Type
 
@@ -52,7 +52,7 @@ def _wanted(request: Request) -> Callable[[Type], bool]:
 
 def blocks(request: Request) -> Iterator[CompletionItem]:
     op = request.op
-    region = region_at(op, request.start - op.start) or (op.block.region if op.block else None)
+    region = op.region_at(request.start - op.start) or (op.block.region if op.block else None)
     for block in region.blocks[1:] if region else ():
         yield request.item(block.label, Kind.Reference, f"({', '.join(str(value.type) for value in block.arguments)})")
 

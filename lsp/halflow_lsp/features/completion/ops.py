@@ -10,7 +10,6 @@ from lsprotocol.types import CompletionItemKind as Kind
 from halflow_compiler.model.executables import EXECUTABLES, MODULE
 from halflow_lsp.features.completion.request import Request
 from halflow_lsp.features.completion.snippets import DISPATCH_TEMPLATES
-from halflow_lsp.scopes import region_at
 from halflow_parser.definitions import all_definitions, find_definition
 from halflow_parser.ir import DOCUMENT
 
@@ -32,7 +31,7 @@ def op_names(request: Request) -> Iterator[CompletionItem]:
 
 def _is_in_host_module(request: Request) -> bool:
     op = request.op
-    holder = op if op.parent is None or region_at(op, request.start - op.start) else op.parent
+    holder = op if op.parent is None or op.region_at(request.start - op.start) else op.parent
     return holder.name in (DOCUMENT, MODULE) and holder.enclosing(*EXECUTABLES) is None
 
 
