@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -54,24 +53,21 @@ class Analysis:
 
     def diagnostics(self, should_stop: Callable[[], bool] | None = None) -> list[Diagnostic]:
         """In the order of the text. Raises `Interrupted` if `should_stop` says so; finished work is kept."""
+        return self._check(lambda _op: True, should_stop)
+
+    def diagnostics_of(self, units: Iterable[Op]) -> list[Diagnostic]:
+        """Those of some ops that stand directly in a module, of the modules' own text, and of the aliases."""
+        chosen = {op for unit in units for op in (unit, *unit.ancestors())}
+        return self._check(lambda op: op in chosen or op.name in (ALIAS, INVALID), None)
+
+    def _check(self, is_wanted: Callable[[Op], bool], should_stop: Callable[[], bool] | None) -> list[Diagnostic]:
         documents = self.file.documents
         if looks_like_bytecode(self.file.text):
             return [BYTECODE.at(Location(documents[0], 0, 4), BYTECODE_MESSAGE)]
         self._modules = {document: self._modules.get(document) or Module(document) for document in documents}
         self._checker.start_pass(should_stop)
-        found = [report for module in self._modules.values() for report in module.reports(self._checker)]
-        return self._shown(found)
-
-    def diagnostics_of(self, units: Iterable[Op]) -> list[Diagnostic]:
-        """Those of some ops that stand directly in a module, of the modules' own text, and of the aliases."""
-        self._checker.start_pass(None)
-        chosen = dict.fromkeys(units)
-        modules = dict.fromkeys(module for unit in chosen for module in unit.ancestors())
-        others = (op for module in modules for op in module.children if op.name in (ALIAS, INVALID))
-        ops = itertools.chain(modules, others, *(unit.walk() for unit in chosen))
-        return self._shown(self._checker.check(ops).reports)
-
-    def _shown(self, found: list[Diagnostic]) -> list[Diagnostic]:
+        modules = (self._modules[document] for document in documents if is_wanted(document))
+        found = [report for module in modules for report in module.reports(self._checker, is_wanted)]
         return _within_limit(without_suppressed(_without_repeats(found), self.file, self.settings))
 
 

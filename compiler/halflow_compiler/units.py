@@ -174,21 +174,21 @@ class Module:
         for module in self._inner.values():
             module._forget_errors()
 
-    def reports(self, checker: UnitChecker) -> Iterator[Diagnostic]:
+    def reports(self, checker: UnitChecker, is_wanted: Callable[[Op], bool]) -> Iterator[Diagnostic]:
         if self._revision != self._op.revision:
             self._find_changes()
         if self._symbols is not symbols_of(self._op):
             self._own = checker.check([self._op])
             self._symbols = symbols_of(self._op) if self._own.is_complete else None
-        for op in sorted(self._pending, key=lambda op: op.offset):
+        for op in sorted(filter(is_wanted, self._pending), key=lambda op: op.offset):
             self._check(op, checker)
             if checker.is_full:
                 break
         yield from self._own.reports
-        for op in sorted(self._with_reports, key=lambda op: op.offset):
+        for op in sorted(filter(is_wanted, self._with_reports), key=lambda op: op.offset):
             yield from self._units[op].reports
-        for module in self._inner.values():
-            yield from module.reports(checker)
+        for op in filter(is_wanted, self._inner):
+            yield from self._inner[op].reports(checker, is_wanted)
 
     def _find_changes(self) -> None:
         seen, module = self._seen, self._op

@@ -80,6 +80,16 @@ def test_an_interrupted_check_goes_on_where_it_stopped():
     assert len(analysis.diagnostics()) == 5
 
 
+def test_some_units_can_be_checked_without_the_others():
+    analysis = Analysis("#a = #gone\n" + function(WRONG) + function("my.op %gone").replace("@f", "@g"))
+    _, _, second = analysis.file.documents[0].children
+    assert [report.code for report in analysis.diagnostics_of([second])] == [
+        "ssa/undefined-alias",
+        "ssa/undefined-value",
+    ]
+    assert len(analysis.diagnostics()) == 3
+
+
 def test_bytecode_in_an_editor_gets_one_report():
     assert codes("ML\ufffdR\r\x05MLIR\x00\x01%") == ["syntax/bytecode"]
 
