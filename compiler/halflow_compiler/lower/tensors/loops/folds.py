@@ -12,7 +12,7 @@ from halflow_compiler.lower import constants, scalars
 from halflow_compiler.lower.builder import Builder
 from halflow_compiler.lower.tensors.loops import lanes
 from halflow_compiler.lower.tensors.loops.expressions import Apply, Expr, Fold, Loop
-from halflow_compiler.lower.values import INT32, width_of
+from halflow_compiler.lower.values import INT32, Index, width_of
 from halflow_parser.types import Type
 
 if TYPE_CHECKING:
@@ -22,6 +22,7 @@ REGISTERS = 4
 """Independent accumulators, to hide the latency of the combining op."""
 
 _LONGEST_UNROLLED = 7
+_LARGEST_STREAMED_BODY, _SHORTEST_STREAMED = 12, 4096
 _ASSOCIATIVE = {
     "add",
     "mul",
@@ -105,23 +106,44 @@ def _in_order(scope: Scope, fold: Fold, initial: list[ir.Value]) -> list[ir.Valu
     return _through(scope, fold, fold.loops, initial, functools.partial(_step, fold))
 
 
+class _Pass(NamedTuple):
+    """A loop over a part of the lane loop. Each offset has accumulators of its own."""
+
+    start: Index
+    end: Index
+    width: lanes.Width
+    offsets: Sequence[Index] = (0,)
+
+
+def _passes(scope: Scope, fold: Fold, lane_loop: Loop) -> list[_Pass]:
+    b, graph = scope.cx.b, scope.nodes(fold.following)
+    widths = lanes.widths_for(scope, graph, lane_loop, REGISTERS)
+    passes = [_Pass(*stretch) for stretch in lanes.stretches(scope, lane_loop, widths)]
+    is_long = isinstance(size := scope.size(lane_loop), int) and size >= _SHORTEST_STREAMED
+    if is_long and len(widths) > 2 and len(graph) <= _LARGEST_STREAMED_BODY:
+        # A light body waits for memory, which serves several distant streams faster than one.
+        start, end, *_ = passes[0]
+        part = b.quotient(b.minus(end, start), REGISTERS)
+        passes[0] = _Pass(start, b.plus(start, part), widths[1], [b.times(part, n) for n in range(REGISTERS)])
+    return passes
+
+
 def _in_lanes(scope: Scope, fold: Fold, lane_loop: Loop, initial: list[ir.Value]) -> list[ir.Value]:
-    """Each width has accumulators of its own."""
-    b, count = scope.cx.b, len(initial)
+    b, count, passes = scope.cx.b, len(initial), _passes(scope, fold, lane_loop)
     kinds = [(found.kind, node.type) for found, node in zip(combinations(fold) or (), fold.accumulators, strict=True)]
-    widths = lanes.widths_for(scope, scope.nodes(fold.following), lane_loop, REGISTERS)
-    stretches = list(lanes.stretches(scope, lane_loop, widths))
 
     def step(inner: Scope, carried: list[ir.Value]) -> list[ir.Value]:
         inner.hoist(fold.following)
         results: list[ir.Value] = []
-        for start, end, width in stretches:
-            with lanes.scheduled_loop(b, start, end, width, carried[len(results) :][:count]) as loop:
-                loop.carried = _step(fold, inner.at(lane_loop, loop.index, width), loop.carried)
+        for start, end, width, offsets in passes:
+            with lanes.scheduled_loop(b, start, end, width, carried[len(results) :][: count * len(offsets)]) as loop:
+                for at, offset in zip(range(0, len(loop.carried), count), offsets, strict=True):
+                    point = inner.at(lane_loop, b.plus(loop.index, offset), width)
+                    loop.carried[at : at + count] = _step(fold, point, loop.carried[at : at + count])
             results += loop.results
         return results
 
-    starts = [b.splat(constants.neutral(*kind), width) for _, _, width in stretches for kind in kinds]
+    starts = [b.splat(constants.neutral(*kind), each.width) for each in passes for _ in each.offsets for kind in kinds]
     partial = _through(scope, fold, [loop for loop in fold.loops if loop is not lane_loop], starts, step)
     return [_merge(b, *kinds[n], [*partial[n::count], initial[n]]) for n in range(count)]
 
