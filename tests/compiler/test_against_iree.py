@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from halflow_compiler.lower.unit import Unit
 from support.compiling import FLOATS, INTEGERS, kernel_program, load_in_iree
 from support.kernel_generator import generate_body
 from support.kernel_snippets import SNIPPETS
@@ -22,8 +23,10 @@ def iree():
 
 
 @pytest.mark.parametrize("name", PROGRAMS)
-@pytest.mark.parametrize("guards", [True, False], ids=["guarded", "fast"])
-def test_kernel_gives_the_results_of_iree(iree, name, guards):
+@pytest.mark.parametrize("guards", [True, False], ids=["guarded", "optimized"])
+def test_kernel_gives_the_results_of_iree(iree, name, guards, monkeypatch):
+    if not guards:
+        monkeypatch.setattr(Unit, "wants_speed", lambda *_: True)
     floats, integers = call(PROGRAMS[name], name, FLOATS, INTEGERS, guards=guards)
     expected_floats, expected_integers = iree(name, FLOATS, INTEGERS)
     assert expected_floats.any() or expected_integers.any()

@@ -24,6 +24,8 @@ from halflow_compiler.lower.values import (
     word,
 )
 
+_SPARE_WORDS = 16
+
 
 class Loop:
     """Inside the `with`, read `index` and `carried` and assign the next pass's `carried`. After it, read `results`."""
@@ -206,8 +208,8 @@ class Builder(ir.IRBuilder):  # type: ignore[misc]
     def write_words(self, words: Sequence[ir.Value]) -> ir.Value:
         """Puts words or pointers into an array that the function reuses for each call to the runner."""
         if len(words) > len(self._outgoing):
-            array = self.stack(WORD, max(len(words), 2 * len(self._outgoing)))
-            self._outgoing = [array] + [None] * (max(len(words), 2 * len(self._outgoing)) - 1)
+            length = len(words) + _SPARE_WORDS
+            self._outgoing = [self.stack(WORD, length), *[None] * (length - 1)]
         for position, value in enumerate(words):
             if self._outgoing[position] is None:
                 self._outgoing[position] = self.prologue.gep(self._outgoing[0], [word(position)], source_etype=WORD)
