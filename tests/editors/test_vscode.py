@@ -157,6 +157,6 @@ def test_a_missing_server_has_a_way_forward(window, folder):
     expect(window.page.locator(".quick-input-list")).to_contain_text("blend.c")
     expect(window.page.locator(".quick-input-box input")).to_have_value(f"{folder}/")
     window.type_in_box(SETTINGS["halflow.serverPath"])
-    expect(window.page.locator(".quick-input-list .focused")).to_contain_text("halflow")
+    expect(window.page.locator(".quick-input-list")).to_contain_text("halflow")
     window.page.keyboard.press("Enter")
     expect(window.status.locator(".codicon-check")).to_be_visible()

@@ -68,7 +68,7 @@ export class Tests {
     const runnables = await this.server.ask("halflow.listRuns", { uri: uri.toString() });
     const items = runnables.flatMap(({ test, request }, index) => {
       if (test === undefined) return [];
-      const item = this.controller.createTestItem(`${index} ${test}`, test, uri);
+      const item = this.controller.createTestItem(`${uri} ${index} ${test}`, test, uri);
       item.range = new vscode.Range(request.line, 0, request.line, 0);
       this.requests.set(item, request);
       return [item];

@@ -5,6 +5,7 @@ targets   which function a command means, and the request that runs it
 catalog   what a file can run, for an editor's own interface
 engine    starts, cancels and repeats runs
 progress  reports on a long run
+grids     workgroups by id and by number
 notes     what an outcome says about each place in the text
 records   keeps those places through edits, and shows them as hints and diagnostics
 offers    code lenses and code actions

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from halflow_lsp.runs.grids import workgroup_at
 from halflow_lsp.runs.protocol import (
     Problem,
     RunAnswer,
@@ -146,5 +147,4 @@ def _spell(number: float) -> str:
 
 
 def _workgroup(number: int, grid: tuple[int, int, int]) -> tuple[int, int, int] | None:
-    width, height, _ = grid
-    return None if number < 0 else (number % width, number // width % height, number // (width * height))
+    return None if number < 0 else workgroup_at(number, grid)

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from halflow_compiler.diagnostics import Severity
 from halflow_lsp import markdown
+from halflow_lsp.runs.grids import spell_grid
 from halflow_parser.ir import Span
 from halflow_parser.lines import LineIndex
 from halflow_runner.outcomes import Comparison, Dispatch, Expectation, Outcome, Report, Shown, Traced
@@ -75,10 +76,6 @@ def spell_duration(milliseconds: float) -> str:
     if milliseconds < 0.9995:
         return f"{milliseconds * 1000:.{1 if milliseconds < 0.01 else 0}f} µs"
     return f"{milliseconds:.3g} ms" if milliseconds < 999.5 else f"{milliseconds / 1000:.1f} s"
-
-
-def spell_grid(grid: tuple[int, int, int]) -> str:
-    return "\N{MULTIPLICATION SIGN}".join(map(str, grid))
 
 
 def _value_note(traced: Traced, ends_line: bool) -> Note:

@@ -10,10 +10,11 @@ from lsprotocol import types
 
 from halflow_compiler.model.dispatches import dispatch_of
 from halflow_lsp.open_file import OpenFile
-from halflow_lsp.runs.notes import shorten, spell_grid
+from halflow_lsp.runs.grids import number_of, spell_grid, workgroup_at, workgroup_id
+from halflow_lsp.runs.notes import shorten
 from halflow_lsp.runs.protocol import CANCEL
 from halflow_lsp.runs.records import FileRuns, Kernel, Record, compute_command
-from halflow_lsp.runs.targets import arguments_for, ops_of, padded, runnables_of
+from halflow_lsp.runs.targets import arguments_for, ops_of, runnables_of
 from halflow_parser.ir import Op, Span
 from halflow_runner.client import has_iree
 from halflow_runner.listing import Case, Runnable
@@ -110,28 +111,23 @@ def _kernels(runs: FileRuns) -> Iterator[tuple[Record, Kernel, Span]]:
 
 
 def _workgroup_commands(file: OpenFile, record: Record, kernel: Kernel) -> Iterator[types.Command]:
-    """Steps through the grid, x fastest."""
-    width, height, _ = kernel.grid
-    count, grid, arguments = math.prod(kernel.grid), spell_grid(kernel.grid), record.again(file)
+    arguments, last = record.again(file), math.prod(kernel.grid) - 1
 
     def show(title: str, number: int) -> types.Command:
-        workgroup = (number % width, number // width % height, number // (width * height))
-        return arguments.command(title.format(workgroup), workgroup=workgroup)
+        workgroup = workgroup_at(number, kernel.grid)
+        return arguments.command(title.format(f"{workgroup} of {spell_grid(kernel.grid)}"), workgroup=workgroup)
 
-    if count == 0:
+    if last < 0:
         return
-    x, y, z = picked = padded(arguments.workgroup or (0,), 0)
-    current = (z * height + y) * width + x
-    if arguments.workgroup is None or any(index >= size for index, size in zip(picked, kernel.grid, strict=True)):
-        yield show(f"Show values in workgroup {{}} of {grid}", current := 0)
-    else:
-        yield show(f"Showing workgroup {{}} of {grid}", current)
-        if current > 0:
-            yield show("Previous workgroup", current - 1)
-        if current + 2 < count:
-            yield show("Next workgroup", current + 1)
-    if current + 1 < count:
-        yield show("Last workgroup", count - 1)
+    picked = number_of(workgroup_id(arguments.workgroup), kernel.grid) if arguments.workgroup else None
+    current = picked or 0
+    yield show("Show values in workgroup {}" if picked is None else "Showing workgroup {}", current)
+    if current > 0:
+        yield show("Previous workgroup", current - 1)
+    if picked is not None and current + 1 < last:
+        yield show("Next workgroup", current + 1)
+    if current < last:
+        yield show("Last workgroup", last)
 
 
 def _cancel_command(file: OpenFile) -> types.Command:

@@ -9,6 +9,7 @@ from msgspec import structs
 from halflow_compiler.model.executables import export_of
 from halflow_compiler.model.functions import is_private
 from halflow_lsp.open_file import OpenFile
+from halflow_lsp.runs.grids import workgroup_id
 from halflow_lsp.runs.protocol import RunArguments
 from halflow_lsp.server import RequestError
 from halflow_parser.ir import Op
@@ -75,15 +76,10 @@ def request_for(file: OpenFile, runnable: Runnable | None, arguments: RunArgumen
         request,
         trace=arguments.emit is None,
         materialize=tuple(value.location.span.start for op in ops for value in op.results if value.name in wanted),
-        workgroup=Workgroup(padded(arguments.workgroup, 0)) if arguments.workgroup else None,
+        workgroup=Workgroup(workgroup_id(arguments.workgroup)) if arguments.workgroup else None,
         compare_iree=arguments.compare_iree,
         emit=arguments.emit,
     )
-
-
-def padded(numbers: tuple[int, ...], default: int) -> tuple[int, int, int]:
-    x, y, z = (*numbers, default, default)[:3]
-    return x, y, z
 
 
 def _case_for(runnable: Runnable, arguments: RunArguments) -> Case:

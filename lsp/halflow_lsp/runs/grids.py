@@ -1,0 +1,25 @@
+"""Workgroups by id and by number, which counts through the grid with x fastest."""
+
+from __future__ import annotations
+
+Xyz = tuple[int, int, int]
+
+
+def workgroup_id(given: tuple[int, ...]) -> Xyz:
+    x, y, z = (*given, 0, 0)[:3]
+    return x, y, z
+
+
+def workgroup_at(number: int, grid: Xyz) -> Xyz:
+    width, height, _ = grid
+    return number % width, number // width % height, number // (width * height)
+
+
+def number_of(workgroup: Xyz, grid: Xyz) -> int | None:
+    """None for one outside the grid."""
+    (x, y, z), (width, height, depth) = workgroup, grid
+    return (z * height + y) * width + x if x < width and y < height and z < depth else None
+
+
+def spell_grid(grid: Xyz) -> str:
+    return "\N{MULTIPLICATION SIGN}".join(map(str, grid))
