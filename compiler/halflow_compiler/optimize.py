@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import hashlib
+import os
 from pathlib import Path
 
 import llvmlite
@@ -40,11 +41,44 @@ def target_machine(optimized: bool) -> binding.TargetMachine:
 
 def object_code(text: str, optimized: bool) -> bytes:
     machine = target_machine(optimized)
-    path = cache_folder("code") / _digest(f"{_compiler_identity()} {optimized} {text}".encode()).hex()
+    path = _cache_path(text, optimized)
     if (code := _read_cached(path)) is None:
         code = machine.emit_object(_prepare(text, optimized))
         _write_cached(path, code)
     return code
+
+
+class Helpers:
+    """Compiles on the other cores. llvmlite locks out other threads, so each helper is a fork that fills the cache."""
+
+    def __init__(self) -> None:
+        self._most = len(os.sched_getaffinity(0)) - 1
+        self._running: list[int] = []
+
+    def __enter__(self) -> Helpers:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for pid in self._running:
+            os.waitpid(pid, 0)
+
+    def offer(self, text: str) -> bool:
+        """Whether a helper took on a module to optimize. If it fails, `object_code` does the work again."""
+        self._running = [pid for pid in self._running if not os.waitpid(pid, os.WNOHANG)[0]]
+        if len(self._running) >= self._most or os.access(_cache_path(text, optimized=True), os.R_OK):
+            return False
+        try:
+            pid = os.fork()
+        except OSError:
+            return False
+        if not pid:
+            try:
+                os.closerange(3, os.sysconf("SC_OPEN_MAX"))  # whoever waits for our parent's pipes must not wait for us
+                object_code(text, optimized=True)
+            finally:
+                os._exit(0)
+        self._running.append(pid)
+        return True
 
 
 def optimized_text(text: str, optimized: bool) -> str:
@@ -89,6 +123,10 @@ def _retarget(module: binding.ModuleRef, optimized: bool) -> binding.ModuleRef:
 @functools.cache
 def _compiler_identity() -> str:
     return f"{llvmlite.__version__} {binding.get_host_cpu_name()} {sorted(host_features())}"
+
+
+def _cache_path(text: str, optimized: bool) -> Path:
+    return cache_folder("code") / _digest(f"{_compiler_identity()} {optimized} {text}".encode()).hex()
 
 
 def _digest(data: bytes) -> bytes:

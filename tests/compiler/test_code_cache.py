@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from halflow_compiler import optimize
@@ -39,3 +41,13 @@ def test_invalid_code_is_an_error_and_not_an_abort(cache):
 def test_bitcode_that_is_not_bitcode():
     with pytest.raises(ValueError, match="itcode"):
         optimize.compile_bitcode(b"BC\xc0\xde and then nothing")
+
+
+def test_a_helper_leaves_its_code_in_the_cache(cache, monkeypatch):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 1})
+    with optimize.Helpers() as helpers:
+        assert helpers.offer(MODULE)
+    (entry,) = cache.iterdir()
+    assert entry.read_bytes().endswith(optimize.object_code(MODULE, optimized=True))
+    with optimize.Helpers() as helpers:
+        assert not helpers.offer(MODULE)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Callable
 from typing import Literal
 
 from msgspec import Struct
@@ -23,6 +25,7 @@ from halflow_parser.ir import Op, cached_on_op
 __all__ = ["compile_program", "dialects", "emit_program", "ops", "runnable_ops"]
 
 _MOST_REMEMBERED = 64
+_LEAST_KERNELS_FOR_HELPERS = 4
 _DECLARATIONS = (
     *EXECUTABLES,
     *EXPORTS,
@@ -46,15 +49,18 @@ class _Compiled(Struct, frozen=True):
 
 def compile_program(target: Op | ExportCall, options: Options) -> Program:
     first, signature = _lower_host(target, options)
-    kernels = first.compilation.kernels.values()
-    compiled = [_compile(first)]
+    kernels = list(first.compilation.kernels.values())
     weights = sum(len(constant.data) for constant in first.constants)
-    for unit in kernels:
-        if unit.has_unknown_sizes:  # a model with large weights makes large tensors from small inputs
-            unit.expect_bytes(weights)
-        if options.progress:
-            options.progress(len(compiled), 1 + len(kernels))
-        compiled.append(_compile_kernel(unit))
+    with optimize.Helpers() as helpers:
+        started = []
+        for unit in kernels:
+            if unit.has_unknown_sizes:  # a model with large weights makes large tensors from small inputs
+                unit.expect_bytes(weights)
+            if options.progress:
+                options.progress(len(started), 1 + len(kernels))
+            started.append(_start_kernel(unit, helpers if len(kernels) >= _LEAST_KERNELS_FOR_HELPERS else None))
+        compiled = [_compile(first, str(first.module))]
+    compiled += [finish() for finish in started]
     sites = {number: site for part in compiled for number, site in part.sites.items()}
     return Program(signature, tuple(part.piece for part in compiled), sites, tuple(first.compilation.notes.values()))
 
@@ -86,8 +92,8 @@ def _lower_host(target: Op | ExportCall, options: Options) -> tuple[Unit, Signat
         return unit, host.lower_function_entry(unit, target)
 
 
-def _compile_kernel(unit: Unit) -> _Compiled:
-    """An edit outside a kernel's executable leaves its code as it was."""
+def _start_kernel(unit: Unit, helpers: optimize.Helpers | None) -> Callable[[], _Compiled]:
+    """What it returns gives the code once the helpers have ended. An edit outside the executable keeps the code."""
     options, executable = unit.options, unit.source.enclosing(*EXECUTABLES)
     remembered = _kernels_of(executable) if executable and not _reads_resources(executable) else {}
     key = (
@@ -99,12 +105,16 @@ def _compile_kernel(unit: Unit) -> _Compiled:
         options.guards,
         options.watch_floats,
     )
-    if key not in remembered:
-        if len(remembered) >= _MOST_REMEMBERED:
-            remembered.clear()
-        lower_kernel(unit)
-        remembered[key] = _compile(unit)
-    return remembered[key]
+    if (known := remembered.get(key)) is not None:
+        return lambda: known
+    if len(remembered) >= _MOST_REMEMBERED:
+        remembered.clear()
+    lower_kernel(unit)
+    text = str(unit.module)
+    finish = functools.cache(lambda: remembered.setdefault(key, _compile(unit, text)))
+    if not (helpers and _is_worth_optimizing(unit) and helpers.offer(text)):
+        finish()
+    return finish
 
 
 @cached_on_op
@@ -122,9 +132,9 @@ def _is_worth_optimizing(unit: Unit) -> bool:
     return unit.has_loops and unit.wants_speed()
 
 
-def _compile(unit: Unit) -> _Compiled:
+def _compile(unit: Unit, text: str) -> _Compiled:
     try:
-        code = optimize.object_code(str(unit.module), _is_worth_optimizing(unit))
+        code = optimize.object_code(text, _is_worth_optimizing(unit))
     except optimize.InvalidCodeError as error:
         message = f"LLVM refused the code that halflow made for this: {error}"
         raise LoweringError(unit.source.location, message, help="`halflow check` may find a type error here") from None
