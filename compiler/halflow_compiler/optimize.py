@@ -39,11 +39,12 @@ def target_machine(optimized: bool) -> binding.TargetMachine:
     )
 
 
-def object_code(text: str, optimized: bool) -> bytes:
+def object_code(text: str, optimized: bool, light: bool = False) -> bytes:
+    """`light` is for loops that come vectorized and hoisted, on which the full pipeline only spends time."""
     machine = target_machine(optimized)
-    path = _cache_path(text, optimized)
+    path = _cache_path(text, optimized, light)
     if (code := _read_cached(path)) is None:
-        code = machine.emit_object(_prepare(text, optimized))
+        code = machine.emit_object(_prepare(text, optimized, light))
         _write_cached(path, code)
     return code
 
@@ -62,10 +63,10 @@ class Helpers:
         for pid in self._running:
             os.waitpid(pid, 0)
 
-    def offer(self, text: str) -> bool:
+    def offer(self, text: str, light: bool = False) -> bool:
         """Whether a helper took on a module to optimize. If it fails, `object_code` does the work again."""
         self._running = [pid for pid in self._running if not os.waitpid(pid, os.WNOHANG)[0]]
-        if len(self._running) >= self._most or os.access(_cache_path(text, optimized=True), os.R_OK):
+        if len(self._running) >= self._most or os.access(_cache_path(text, True, light), os.R_OK):
             return False
         try:
             pid = os.fork()
@@ -74,19 +75,19 @@ class Helpers:
         if not pid:
             try:
                 os.closerange(3, os.sysconf("SC_OPEN_MAX"))  # whoever waits for our parent's pipes must not wait for us
-                object_code(text, optimized=True)
+                object_code(text, True, light)
             finally:
                 os._exit(0)
         self._running.append(pid)
         return True
 
 
-def optimized_text(text: str, optimized: bool) -> str:
-    return str(_prepare(text, optimized))
+def optimized_text(text: str, optimized: bool, light: bool) -> str:
+    return str(_prepare(text, optimized, light))
 
 
-def assembly(text: str, optimized: bool) -> str:
-    return str(target_machine(optimized).emit_assembly(_prepare(text, optimized)))
+def assembly(text: str, optimized: bool, light: bool) -> str:
+    return str(target_machine(optimized).emit_assembly(_prepare(text, optimized, light)))
 
 
 def compile_bitcode(data: bytes) -> bytes:
@@ -96,28 +97,37 @@ def compile_bitcode(data: bytes) -> bytes:
         module.verify()
     except RuntimeError as error:
         raise InvalidCodeError(str(error).strip()) from None
-    return bytes(target_machine(True).emit_object(_retarget(module, optimized=True)))
+    return bytes(target_machine(True).emit_object(_retarget(module, optimized=True, light=False)))
 
 
-def _prepare(text: str, optimized: bool) -> binding.ModuleRef:
+def _prepare(text: str, optimized: bool, light: bool) -> binding.ModuleRef:
     # Past this point LLVM answers invalid code by aborting the process.
     try:
         module = binding.parse_assembly(text, binding.create_context())
         module.verify()
     except RuntimeError as error:
         raise InvalidCodeError(str(error).strip()) from None
-    return _retarget(module, optimized)
+    return _retarget(module, optimized, light)
 
 
-def _retarget(module: binding.ModuleRef, optimized: bool) -> binding.ModuleRef:
+def _retarget(module: binding.ModuleRef, optimized: bool, light: bool) -> binding.ModuleRef:
     machine = target_machine(optimized)
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     if optimized:
         tuning = binding.create_pipeline_tuning_options(speed_level=2)
         tuning.loop_vectorization = tuning.slp_vectorization = True
         passes = binding.create_pass_builder(machine, tuning)
-        passes.getModulePassManager().run(module, passes)
+        (_light_pipeline() if light else passes.getModulePassManager()).run(module, passes)
     return module
+
+
+def _light_pipeline() -> binding.ModulePassManager:
+    pipeline = binding.create_new_module_pass_manager()
+    pipeline.add_simplify_cfg_pass()
+    pipeline.add_instruction_combine_pass()
+    pipeline.add_loop_rotate_pass()
+    pipeline.add_simplify_cfg_pass()
+    return pipeline
 
 
 @functools.cache
@@ -125,8 +135,8 @@ def _compiler_identity() -> str:
     return f"{llvmlite.__version__} {binding.get_host_cpu_name()} {sorted(host_features())}"
 
 
-def _cache_path(text: str, optimized: bool) -> Path:
-    return cache_folder("code") / _digest(f"{_compiler_identity()} {optimized} {text}".encode()).hex()
+def _cache_path(text: str, optimized: bool, light: bool) -> Path:
+    return cache_folder("code") / _digest(f"{_compiler_identity()} {optimized} {light} {text}".encode()).hex()
 
 
 def _digest(data: bytes) -> bytes:

@@ -30,6 +30,11 @@ from halflow_parser.types import I1, MemRefType, ShapedType, TensorType, Type
 if TYPE_CHECKING:
     from halflow_compiler.lower.unit import Unit
 
+_HAND_WRITTEN = (
+    *("scf.", "affine.for", "memref.", "vector.", "llvm.", "gpu.", "func.call"),
+    *("hal.interface.workgroup.", "flow.dispatch.workgroup.", "stream.dispatch.workgroup."),
+)
+
 
 class TensorPlan(Protocol):
     """Decides, for one function, which tensors exist in memory, where, and for how long.
@@ -152,6 +157,8 @@ class Lowering:
 
     def lower_op(self, op: Op) -> None:
         """Emits an op by its registered lowering, and binds its results."""
+        if op.name.startswith(_HAND_WRITTEN):
+            self.unit.is_tensor_code = False
         if op.name in ELEMENTWISE and not (op.name in LOWERINGS and isinstance(op.result.type, MemRefType)):
             results = self.apply(op, [self.values[value] for value in op.operands()])
         elif op.name in LOWERINGS:

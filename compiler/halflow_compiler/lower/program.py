@@ -52,7 +52,7 @@ def compile_program(target: Op | ExportCall, options: Options) -> Program:
     kernels = list(first.compilation.kernels.values())
     weights = sum(len(constant.data) for constant in first.constants)
     with optimize.Helpers() as helpers:
-        started = []
+        started: list[Callable[[], _Compiled]] = []
         for unit in kernels:
             if unit.has_unknown_sizes:  # a model with large weights makes large tensors from small inputs
                 unit.expect_bytes(weights)
@@ -73,7 +73,7 @@ def emit_program(target: Op | ExportCall, options: Options, form: Literal["llvm"
         lower_kernel(unit)
     return "\n".join(
         f"{comment} ----- {unit.kernel.label if unit.kernel else 'host code'} -----\n"
-        + emit(str(unit.module), _is_worth_optimizing(unit))
+        + emit(str(unit.module), _is_worth_optimizing(unit), unit.is_tensor_code)
         for unit in (*first.compilation.kernels.values(), first)
     )
 
@@ -112,7 +112,7 @@ def _start_kernel(unit: Unit, helpers: optimize.Helpers | None) -> Callable[[], 
     lower_kernel(unit)
     text = str(unit.module)
     finish = functools.cache(lambda: remembered.setdefault(key, _compile(unit, text)))
-    if not (helpers and _is_worth_optimizing(unit) and helpers.offer(text)):
+    if not (helpers and _is_worth_optimizing(unit) and helpers.offer(text, unit.is_tensor_code)):
         finish()
     return finish
 
@@ -134,7 +134,7 @@ def _is_worth_optimizing(unit: Unit) -> bool:
 
 def _compile(unit: Unit, text: str) -> _Compiled:
     try:
-        code = optimize.object_code(text, _is_worth_optimizing(unit))
+        code = optimize.object_code(text, _is_worth_optimizing(unit), unit.is_tensor_code)
     except optimize.InvalidCodeError as error:
         message = f"LLVM refused the code that halflow made for this: {error}"
         raise LoweringError(unit.source.location, message, help="`halflow check` may find a type error here") from None

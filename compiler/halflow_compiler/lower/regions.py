@@ -55,6 +55,7 @@ class _Graph:
     def lower(self) -> list[ir.Value]:
         b, rank = self.cx.b, {block: position for position, block in enumerate(self.order)}
         has_cycle = any(rank[target] <= rank[block] for block in self.order for target in _successors(block))
+        self.cx.unit.is_tensor_code &= not has_cycle
         with b.repeating() if has_cycle else nullcontext():
             for block in self.order:
                 if block in self.targets:

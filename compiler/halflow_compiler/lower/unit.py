@@ -60,6 +60,7 @@ class Unit:
         self.globals: dict[Op, ir.Value] = {}  # by `util.global`
         self.buffers: dict[Op, ir.Value] = {}  # by `memref.global`
         self.has_loops = False
+        self.is_tensor_code = True  # all its hot loops are the tensor lowerings', which need little optimizing
         self.has_unknown_sizes = False  # among the bindings that a kernel gets
         self._work = self.options.input_bytes * _OPERATIONS_PER_BYTE
         self._first_site = number * _SITES_PER_UNIT + 1
