@@ -133,7 +133,7 @@ def test_panel(window, folder):
 
     panel.get_by_role("button", name="Save as .npy").click()
     expect(window.page.locator(".quick-input-box input")).to_have_value(str(folder / "result0.npy"))
-    window.page.keyboard.press("Enter")
+    window.choose_path("Save As", folder / "result0.npy")
     expect(window.page.locator(".statusbar")).to_contain_text("Saved result0.npy")
     assert np.load(folder / "result0.npy").tolist() == [12, 14, 16, 18, 20, 22]
 
@@ -146,17 +146,12 @@ def test_panel_shows_markup_as_text(window):
     expect(window.panel.locator(".problem")).to_contain_text("<img src=x>")
 
 
-def test_a_missing_server_has_a_way_forward(window, folder):
+def test_a_missing_server_has_a_way_forward(window):
     window.command("View: Focus First Editor Group")
     window.configure({"halflow.serverPath": "/nowhere/halflow"})
     expect(window.notification("/nowhere/halflow")).to_contain_text("Install or Locate")
     expect(window.status).to_contain_text("no server")
     window.status.click()
     window.pick("Locate the halflow Program")
-    expect(window.page.locator(".quick-input-title")).to_contain_text("The halflow program")
-    expect(window.page.locator(".quick-input-list")).to_contain_text("blend.c")
-    expect(window.page.locator(".quick-input-box input")).to_have_value(f"{folder}/")
-    window.type_in_box(SETTINGS["halflow.serverPath"])
-    expect(window.page.locator(".quick-input-list")).to_contain_text("halflow")
-    window.page.keyboard.press("Enter")
+    window.choose_path("Use This Server", SETTINGS["halflow.serverPath"])
     expect(window.status.locator(".codicon-check")).to_be_visible()

@@ -15,6 +15,7 @@ import time
 from pathlib import Path
 from urllib.parse import quote, urlencode
 
+from playwright.sync_api import TimeoutError as PlaywrightTimeoutError
 from playwright.sync_api import expect, sync_playwright
 
 ROOT = Path(__file__).parents[2]
@@ -68,6 +69,19 @@ class Window:
 
     def pick(self, label):
         self.page.locator(".quick-input-list .monaco-list-row", has_text=label).first.click()
+
+    def choose_path(self, title, path):
+        """Answers a file dialog, which drops keys while it reads a folder and so may have to be told again."""
+        dialog = self.page.locator(".quick-input-widget", has_text=title)
+        expect(dialog).to_be_visible()
+        deadline = time.monotonic() + PATIENCE
+        while dialog.is_visible():
+            assert time.monotonic() < deadline, f"the dialog does not take {path}"
+            with contextlib.suppress(PlaywrightTimeoutError):
+                if dialog.locator("input[type=text]").input_value(timeout=2000) != str(path):
+                    self.type_in_box(str(path))
+                dialog.locator("input[type=text]").press("Enter", timeout=2000)
+                dialog.wait_for(state="hidden", timeout=2000)
 
     def command(self, title):
         self.page.keyboard.press("F1")

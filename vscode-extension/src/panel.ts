@@ -83,6 +83,7 @@ export class ResultsPanel {
     const source = vscode.Uri.parse(run.request.uri);
     const name = `${run.values[value]?.name.replace(/\W/g, "")}.npy`;
     const target = await vscode.window.showSaveDialog({
+      title: "Save As .npy",
       defaultUri: source.scheme === "file" ? vscode.Uri.joinPath(source, "..", name) : undefined,
       filters: { NumPy: ["npy"] },
     });
