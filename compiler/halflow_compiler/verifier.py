@@ -44,7 +44,7 @@ def run_verifier(text: str) -> list[Finding]:
     tool = iree_tool("iree-opt")
     if tool is None:
         return [Finding(0, 0, "failure", "IREE's verifier is not installed; install halflow with its extra `iree`")]
-    command = [tool, "--split-input-file", "--mlir-print-op-on-diagnostic=false", "--emit-bytecode", "-"]
+    command = [str(tool), "--split-input-file", "--mlir-print-op-on-diagnostic=false", "--emit-bytecode", "-"]
     if not re.search(r"^// -----\s*$", text, re.MULTILINE):
         command.remove("--split-input-file")  # it would also split at a longer row of dashes
     try:

@@ -256,7 +256,7 @@ class Parser(OpReader):
             return outer
         # A `{` that was just typed has the op's siblings after it. But people also write modules, or whole files, flat.
         may_be_flat = is_symbol_table(self.op) or (outer == 0 and not self.peek(_UNIT_START))
-        return -1 if inner < 0 or may_be_flat else outer
+        return -1 if may_be_flat else outer
 
     def at_region_end(self, region: Region) -> bool:
         return self.character in "}" or self.is_outdented(region)

@@ -19,6 +19,10 @@ from support.running import call
             "`vector.broadcast` on values of type vector<[4]xindex>",
         ),
         ("%t = vector.load %f[%c0, %c0] : memref<8x8xf32>, vector<999x999xf32>", "`vector.load` on values of type"),
+        (
+            "%v = arith.constant 1.0 : f32 %t = arith.addf %v, %v upward : f32",
+            "`arith.addf` with the rounding mode `upward`",
+        ),
         ("%t = arith.constant 1.0 : f80", "`arith.constant` on values of type f80"),
     ],
 )

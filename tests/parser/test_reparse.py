@@ -78,6 +78,10 @@ def test_typing_a_region_never_reads_the_rest_of_the_file(before, typed):
     assert describe_file(source) == describe_file(SourceFile(source.text))
 
 
+def test_a_brace_typed_before_an_op_on_its_line_stays_local():
+    assert edited("%halved = ", "scf.if %k {%halved = ") < 20
+
+
 def test_a_new_alias_reaches_the_uses_inside_the_op_next_to_it():
     text = "#z = 0\nmodule {\n  func.func private @f() attributes {a = #new}\n}\n"
     assert edited("module", "#new = 1\nmodule", text) is not None

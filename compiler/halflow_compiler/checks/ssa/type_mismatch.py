@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from halflow_compiler.checks.registry import ANY_OP, Context, check
 from halflow_compiler.diagnostics import Diagnostic, Related, Severity, rule
 from halflow_parser.ir import Op
-from halflow_parser.types import INDEX, FloatType, IntegerType, MemRefType, TensorType, Type, surely_differ
+from halflow_parser.types import INDEX, FloatType, IntegerType, MemRefType, TensorType, Type, element_of, surely_differ
 
 RULE = rule(
     "ssa/type-mismatch",
@@ -43,7 +43,7 @@ def _cast(source: Type, target: Type) -> str | None:
             return "arith.sitofp, or arith.bitcast to keep its bits"
         case FloatType(), IntegerType():
             return "arith.fptosi, or arith.bitcast to keep its bits"
-        case (TensorType(), TensorType()) | (MemRefType(), MemRefType()) if source.element == target.element:
+        case (TensorType(), TensorType()) | (MemRefType(), MemRefType()) if element_of(source) == element_of(target):
             return "tensor.cast" if isinstance(source, TensorType) else "memref.cast"
     is_index_cast = INDEX in (source, target) and any(isinstance(side, IntegerType) for side in (source, target))
     return "arith.index_cast" if is_index_cast else None

@@ -53,6 +53,11 @@ def result_element(op: Op) -> Type:
     return element_of(op.result.type)
 
 
+def _refuse_other_rounding(op: Op) -> None:
+    if op.string("roundingmode") not in (None, "to_nearest_even"):
+        raise unsupported(op, f"with the rounding mode `{op.string('roundingmode')}`")
+
+
 @lowers("arith.constant", "util.unfoldable_constant")
 def _constant(cx: Lowering, op: Op) -> Lowered:
     if isinstance(op.result.type, TensorType):
@@ -73,6 +78,7 @@ def _zero(cx: Lowering, op: Op) -> Lowered:
 
 @elementwise(*_spellings(_COMBINATIONS))
 def _combine(cx: Lowering, op: Op, left: ir.Value, right: ir.Value) -> ir.Value:
+    _refuse_other_rounding(op)
     kind = _COMBINATIONS[_arith_name(op)]
     if "fastmath" not in op.attributes:
         return scalars.combine(cx.b, kind, result_element(op), left, right)
@@ -148,8 +154,7 @@ def _select(cx: Lowering, op: Op, condition: ir.Value, chosen: ir.Value, other: 
 
 @elementwise(*(f"arith.{name}" for name in (*_SIGNED_CASTS, *_UNSIGNED_CASTS)), "index.casts", "index.castu")
 def _cast(cx: Lowering, op: Op, value: ir.Value) -> ir.Value:
-    if op.string("roundingmode") not in (None, "to_nearest_even"):
-        raise unsupported(op, f"with the rounding mode `{op.string('roundingmode')}`")
+    _refuse_other_rounding(op)
     is_signed = op.name == "index.casts" or _arith_name(op) in _SIGNED_CASTS
     return scalars.cast(cx.b, value, operand_element(op), result_element(op), is_signed)
 
@@ -161,6 +166,7 @@ def _bitcast(cx: Lowering, op: Op, value: ir.Value) -> ir.Value:
 
 @elementwise("arith.scaling_extf", "arith.scaling_truncf")
 def _scale(cx: Lowering, op: Op, value: ir.Value, scale: ir.Value) -> ir.Value:
+    _refuse_other_rounding(op)
     b, scale_type = cx.b, operand_element(op, 1)
     value, scale = widen(b, value, operand_element(op)), widen(b, scale, scale_type)
     if str(scale_type) != "f8E8M0FNU":  # of any other scale, only the exponent counts
