@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from halflow_compiler.checks.registry import CHECK_FAILED
 from halflow_compiler.checks.syntax.bytecode import BYTECODE
 from halflow_compiler.diagnostics import Diagnostic, Severity
 from halflow_compiler.settings import Settings
 from halflow_compiler.suppression import without_suppressed
-from halflow_compiler.units import CHECK_FAILED, MOST_REPORTS, TOO_MANY, Interrupted, Module, UnitChecker, too_many
+from halflow_compiler.units import MOST_REPORTS, TOO_MANY, Interrupted, Module, UnitChecker, too_many
 from halflow_parser.ir import ALIAS, INVALID, Document, Location, Op
 from halflow_parser.reading import BYTECODE_MESSAGE, looks_like_bytecode
 from halflow_parser.source import SourceFile

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from halflow_compiler.checks.registry import Context, checks_for
+from halflow_compiler.checks.registry import Context, checks_for, run_each
 from halflow_compiler.diagnostics import Diagnostic, Severity, rule
 from halflow_compiler.settings import Settings
 from halflow_parser.attributes import ArrayAttr, SymbolRef, TypeAttr
@@ -13,13 +13,6 @@ from halflow_parser.ir import ALIAS, Location, Op
 from halflow_parser.names import has_loose_values
 from halflow_parser.symbols import is_symbol_table, symbols_of
 from halflow_parser.types import HAL_DEVICE
-
-CHECK_FAILED = rule(
-    "internal/check-failed",
-    Severity.WARNING,
-    "One of halflow's own checks has a bug that this op brings out. The other checks have still run. "
-    "Please report it, with the op.",
-)
 
 MOST_REPORTS = 1000
 
@@ -87,7 +80,7 @@ class UnitChecker:
         unit, context = Unit(), Context(self.path, self.settings)
         for op in ops:
             unit.reads.update(_symbols_named(op))
-            if found := _run_checks(op, context):
+            if found := run_each(checks_for(op.name, op.understood), op, op, context):
                 unit.reports += found
                 self._errors += sum(
                     it.severity is Severity.ERROR and it.code not in self.settings.ignore for it in found
@@ -106,17 +99,6 @@ class UnitChecker:
         for path in changed:
             del self.file_states[path]
         return changed
-
-
-def _run_checks(op: Op, context: Context) -> list[Diagnostic]:
-    found: list[Diagnostic] = []
-    for check in checks_for(op.name, op.understood):
-        try:
-            found += check(op, context)
-        except Exception as error:
-            name = check.__module__.removeprefix("halflow_compiler.checks.")
-            found.append(CHECK_FAILED.at(op.location, f"the check {name} failed with {type(error).__name__}"))
-    return found
 
 
 def _symbols_named(op: Op) -> Iterator[str]:

@@ -1,9 +1,12 @@
 """Suppressions, limits and failures, which hold for every check."""
 
+from pathlib import Path
+
 import pytest
 
 from halflow_compiler import units, verifier
 from halflow_compiler.analysis import Analysis, Interrupted
+from halflow_compiler.checks import sites
 from halflow_compiler.settings import Settings
 from halflow_compiler.units import MOST_REPORTS
 from support.marks import codes
@@ -57,6 +60,13 @@ def test_a_bug_in_one_check_is_one_report_and_the_others_still_run(monkeypatch):
     real = units.checks_for
     monkeypatch.setattr(units, "checks_for", lambda *key: (faulty, *real(*key)))
     assert codes(function(WRONG)) == ["internal/check-failed", "type/operand"]
+
+
+def test_a_bug_in_a_check_of_exports_leaves_the_other_such_checks_running(monkeypatch):
+    text = (Path(__file__).parents[2] / "examples/mistakes.mlir").read_text()
+    before = codes(text)
+    monkeypatch.setattr(sites, "_EXPORT_CHECKS", [lambda export: 1 / 0, *sites._EXPORT_CHECKS])
+    assert codes(text) == ["internal/check-failed", *before]
 
 
 def test_reports_are_limited():

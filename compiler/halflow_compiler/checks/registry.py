@@ -16,9 +16,16 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from halflow_compiler import checks
-from halflow_compiler.diagnostics import Diagnostic
+from halflow_compiler.diagnostics import Diagnostic, Severity, rule
 from halflow_compiler.settings import Settings
 from halflow_parser.ir import Op
+
+CHECK_FAILED = rule(
+    "internal/check-failed",
+    Severity.WARNING,
+    "One of halflow's own checks has a bug that this op brings out. The other checks have still run. "
+    "Please report it, with the op.",
+)
 
 
 class Context:
@@ -62,3 +69,15 @@ def checks_for(name: str, understood: bool) -> tuple[Check, ...]:
     load_checks()
     patterns = (ANY_OP, name, f"{name.partition('.')[0]}.*") if understood else (ANY_OP,)
     return tuple(dict.fromkeys(function for pattern in patterns for function in _CHECKS.get(pattern, ())))
+
+
+def run_each(functions: Iterable[Callable[..., Iterable[Diagnostic]]], op: Op, *arguments: object) -> list[Diagnostic]:
+    """What the checks find. One that raises gives a report at `op`, and the others still run."""
+    found: list[Diagnostic] = []
+    for function in functions:
+        try:
+            found += function(*arguments)
+        except Exception as error:
+            name = function.__module__.removeprefix(f"{checks.__name__}.")
+            found.append(CHECK_FAILED.at(op.location, f"the check {name} failed with {type(error).__name__}"))
+    return found

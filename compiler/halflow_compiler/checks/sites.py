@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from msgspec import Struct
 
-from halflow_compiler.checks.registry import Context, check
+from halflow_compiler.checks.registry import Context, check, run_each
 from halflow_compiler.diagnostics import Diagnostic, Related
 from halflow_compiler.model.dispatches import DISPATCHES, Dispatch, dispatch_of
 from halflow_compiler.model.executables import (
@@ -85,14 +85,14 @@ def declared_here(export: Export) -> Related:
 @check(*EXECUTABLES, *INLINE_DISPATCHES, *FUNCTIONS)
 def _check_exports(op: Op, _: Context) -> Iterator[Diagnostic]:
     exports = executable_of(op).exports if op.name in EXECUTABLES else list(filter(None, [export_of(op)]))
-    return _run(_EXPORT_CHECKS, [export for export in exports if export.op.understood])
+    return _run(_EXPORT_CHECKS, op, [export for export in exports if export.op.understood])
 
 
 @check(*DISPATCHES)
 def _check_sites(op: Op, _: Context) -> Iterator[Diagnostic]:
     dispatch = dispatch_of(op)
     sites = [_site(dispatch, export) for export in dispatch.exports] if dispatch and dispatch.is_complete else []
-    return _run(_SITE_CHECKS, sites)
+    return _run(_SITE_CHECKS, op, sites)
 
 
 def _site(dispatch: Dispatch, export: Export) -> Site:
@@ -107,12 +107,11 @@ def _site(dispatch: Dispatch, export: Export) -> Site:
     return Site(dispatch, export, interface, len(interface.scalar_arguments), len(interface.buffer_arguments))
 
 
-def _run(checks: list[Callable[[T], Iterable[Diagnostic]]], subjects: list[T]) -> Iterator[Diagnostic]:
+def _run(checks: list[Callable[[T], Iterable[Diagnostic]]], op: Op, subjects: list[T]) -> Iterator[Diagnostic]:
     """Exports share helpers and variants share dispatches: a place is reported once for each code."""
     seen: set[tuple[str, Location]] = set()
     for subject in subjects:
-        for function in checks:
-            for diagnostic in function(subject):
-                if (diagnostic.code, diagnostic.location) not in seen:
-                    seen.add((diagnostic.code, diagnostic.location))
-                    yield diagnostic
+        for diagnostic in run_each(checks, op, subject):
+            if (diagnostic.code, diagnostic.location) not in seen:
+                seen.add((diagnostic.code, diagnostic.location))
+                yield diagnostic
