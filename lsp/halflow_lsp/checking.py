@@ -8,8 +8,8 @@ import logging
 from lsprotocol import types
 
 from halflow_compiler.analysis import Interrupted
+from halflow_compiler.checks.registry import CHECK_FAILED
 from halflow_compiler.diagnostics import Diagnostic
-from halflow_compiler.units import CHECK_FAILED
 from halflow_compiler.verifier import run_verifier, to_diagnostics
 from halflow_lsp.diagnostics import to_lsp
 from halflow_lsp.open_file import OpenFile
