@@ -6,11 +6,10 @@ import argparse
 import sys
 from pathlib import Path
 
-from halflow_parser.reading import UnreadableError, read_source
-from halflow_parser.source import SourceFile
-
 from halflow_compiler.abi.printing import external_signatures, header_text, stub_text
 from halflow_compiler.abi.signature import Signature
+from halflow_parser.reading import UnreadableError, read_source
+from halflow_parser.source import SourceFile
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
