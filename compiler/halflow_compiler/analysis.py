@@ -37,11 +37,6 @@ class Analysis:
         if settings != self.settings:
             self._checker, self._modules = UnitChecker(self.path, settings), {}
 
-    @property
-    def watched_files(self) -> frozenset[Path]:
-        """The objects and C sources that the checks have looked for."""
-        return frozenset(self._checker.file_states)
-
     def edit(self, start: int, end: int, text: str) -> None:
         self.file.edit(start, end, text)
 

@@ -62,7 +62,7 @@ class UnitChecker:
     def __init__(self, path: Path | None, settings: Settings) -> None:
         self.path = path
         self.settings = settings
-        self.file_states: dict[Path, _FileState] = {}
+        self._file_states: dict[Path, _FileState] = {}
         self._should_stop: Callable[[], bool] | None = None
         self._errors = 0
 
@@ -90,14 +90,14 @@ class UnitChecker:
                 unit.is_complete = False
                 break
         unit.files = context.files
-        for path in unit.files - self.file_states.keys():
-            self.file_states[path] = _file_state(path)
+        for path in unit.files - self._file_states.keys():
+            self._file_states[path] = _file_state(path)
         return unit
 
     def take_changed_files(self) -> set[Path]:
-        changed = {path for path, state in list(self.file_states.items()) if _file_state(path) != state}
+        changed = {path for path, state in list(self._file_states.items()) if _file_state(path) != state}
         for path in changed:
-            del self.file_states[path]
+            del self._file_states[path]
         return changed
 
 

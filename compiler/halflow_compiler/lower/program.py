@@ -81,7 +81,9 @@ def emit_program(target: Op | ExportCall, options: Options, form: Literal["llvm"
 def runnable_ops() -> frozenset[str]:
     """The known ops that a run can meet: those with a lowering, and those that the op around them deals with."""
     inner = {definition.name for definition in all_definitions() if definition.is_terminator}
-    return frozenset({*LOWERINGS, *ELEMENTWISE, *inner, *_DECLARATIONS} & {each.name for each in all_definitions()})
+    # The lowering of an extern dispatch only says why its ready-made objects cannot be run.
+    known = {definition.name for definition in all_definitions()} - {"hal.dispatch.extern"}
+    return frozenset({*LOWERINGS, *ELEMENTWISE, *inner, *_DECLARATIONS} & known)
 
 
 def _lower_host(target: Op | ExportCall, options: Options) -> tuple[Unit, Signature]:
