@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import importlib
+from typing import TYPE_CHECKING
 
-TYPE_CHECKING = False  # `typing` takes 10 ms to import, and `halflow --version` needs none of it
 if TYPE_CHECKING:
     from halflow.checking import InputError, check
     from halflow.loading import Module, RunError, RunWarning, load

@@ -1,7 +1,5 @@
 """`python -m halflow`."""
 
-import sys
+from halflow.cli import entry
 
-from halflow.cli import main
-
-sys.exit(main())
+entry()

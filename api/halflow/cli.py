@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import importlib
 import io
 import os
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
 from halflow import __version__
 
@@ -19,8 +21,18 @@ _COMMANDS = {
     "header": "print the C prototypes that a file's external functions lower to",
     "lsp": "start the language server on standard input and output",
 }
+_OBJECTS_BETWEEN_COLLECTIONS = 1_000_000
 _INTERRUPTED = 130
 _BROKEN_PIPE = 141
+
+
+def entry() -> NoReturn:
+    """The installed command."""
+    # Imports and trees are objects that all stay alive, which the collector would walk again and again.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    status = main()
+    gc.freeze()  # or the interpreter would take every tree apart on its way out
+    sys.exit(status)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -53,7 +53,8 @@ class Helpers:
     """Compiles on the other cores. llvmlite locks out other threads, so each helper is a fork that fills the cache."""
 
     def __init__(self) -> None:
-        self._most = len(os.sched_getaffinity(0)) - 1
+        cores = len(os.sched_getaffinity(0))
+        self._most = cores if cores > 1 else 0  # with one fewer, a core would idle until the next offer
         self._running: list[int] = []
 
     def __enter__(self) -> Helpers:

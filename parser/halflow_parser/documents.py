@@ -45,7 +45,9 @@ def split(text: str) -> Iterator[Chunk]:
 def _find(text: str, word: str, start: int) -> int:
     """In steps, since no other thread can run during one search."""
     for step in range(start, len(text), _SEARCH_STEP):
-        if (found := text.find(word, step, step + _SEARCH_STEP + len(word))) >= 0:
+        end = step + _SEARCH_STEP + len(word)
+        first = text.find(word[0], step, end)  # one character is found many times as fast, and weights have none
+        if first >= 0 and (found := text.find(word, first, end)) >= 0:
             return found
     return -1
 

@@ -104,7 +104,7 @@ def string_end(text: str, start: int, end: int) -> int:
     if text.startswith('"0x', start):
         # `find` is twenty times as fast as a pattern, and these strings hold a model's weights.
         closing = text.find('"', start + 1, end)
-        if closing > 0 and all(text.find(stop, start, closing) < 0 for stop in "\n\r\\"):
+        if closing > 0 and text[closing - 1] != "\\" and all(text.find(stop, start, closing) < 0 for stop in "\n\r"):
             return closing + 1
     if match := STRING.match(text, start, end):
         return match.end()

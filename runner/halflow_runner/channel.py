@@ -42,8 +42,15 @@ REPLIES: msgspec.msgpack.Decoder[Progress | Finished] = msgspec.msgpack.Decoder(
 )
 
 
-def send(connection: socket.socket, message: RunRequest | Progress | Finished) -> None:
-    body = _ENCODER.encode(message)
+def encode(message: RunRequest | Progress | Finished) -> bytes:
+    return _ENCODER.encode(message)
+
+
+def send(connection: socket.socket, message: Progress | Finished) -> None:
+    send_encoded(connection, encode(message))
+
+
+def send_encoded(connection: socket.socket, body: bytes) -> None:
     connection.sendall(_LENGTH.pack(len(body)))
     connection.sendall(body)
 

@@ -76,6 +76,10 @@ class Runner:
             return Outcome(status="refused", message="nothing is run in a workspace that is not trusted")
         if reason := why_unsupported():
             return Outcome(status="refused", message=reason)
+        try:
+            encoded = channel.encode(request)  # while the worker may still be starting
+        except UnicodeEncodeError:
+            return Outcome(status="refused", message="the text or an input is not valid Unicode")
         while True:
             try:
                 child = self._take_child(request.guards)
@@ -85,7 +89,7 @@ class Runner:
             child.ran_unguarded |= not request.guards and not request.emit
             conversation = _Conversation(child, request, on_progress, cancel)
             try:
-                outcome = conversation.finish()
+                outcome = conversation.finish(encoded)
             finally:
                 self._give_back(child, conversation.is_reusable)
             # If a child dies before it runs anything, an earlier kernel may be to blame.
@@ -134,12 +138,10 @@ class _Conversation:
         self.is_reusable = False
         self.has_died = False
 
-    def finish(self) -> Outcome:
+    def finish(self, encoded_request: bytes) -> Outcome:
         try:
-            channel.send(self._child.connection, self._request)
+            channel.send_encoded(self._child.connection, encoded_request)
             outcome = self._await_outcome()
-        except UnicodeEncodeError:
-            outcome = Outcome(status="refused", message="the text or an input is not valid Unicode")
         except (EOFError, OSError, MemoryError, msgspec.DecodeError):
             self.has_died = True
             self._read_output()

@@ -14,6 +14,8 @@ from typing import BinaryIO
 from halflow_runner.channel import COMMAND, FORK, receive_exactly
 
 _ANSWER_SECONDS = 120.0
+# Collecting garbage during its imports would only delay the first run.
+_START_TEMPLATE = "import gc; gc.disable(); from halflow_runner.template import main; main()"
 _EXIT_SECONDS = 0.1
 # The template must stay single-threaded to fork safely, and numpy's BLAS starts threads when it is imported.
 _SINGLE_THREADED = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
@@ -39,7 +41,7 @@ class Template:
             self._control, theirs = socket.socketpair()
             self._control.settimeout(_ANSWER_SECONDS)
             # -P: a `numpy.py` in the user's folder must not be imported.
-            command = [sys.executable, "-P", "-m", "halflow_runner.template", str(theirs.fileno())]
+            command = [sys.executable, "-P", "-c", _START_TEMPLATE, str(theirs.fileno())]
             try:
                 self._process = subprocess.Popen(
                     command,

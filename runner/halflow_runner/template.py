@@ -21,6 +21,7 @@ from halflow_runner.requests import RunRequest
 from halflow_runner.session import Session, warm_up
 
 _PR_SET_PDEATHSIG = 1
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000  # trees and LLVM modules stay alive until the run ends
 
 
 def serve(control: socket.socket) -> None:
@@ -90,9 +91,7 @@ def main() -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     warm_up()
     gc.freeze()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    gc.enable()
     serve(socket.socket(fileno=int(sys.argv[1])))
     os._exit(0)  # the client waits, and taking the interpreter apart is slow
-
-
-if __name__ == "__main__":
-    main()

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import gc
 import sys
 from collections import Counter
 from pathlib import Path
@@ -27,8 +26,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(options: argparse.Namespace) -> int:
-    # A tree is millions of objects that all stay alive, which the collector would walk again and again.
-    gc.set_threshold(1_000_000)
     files = mlir_files(options.paths)
     reports: list[Report] = []
     unreadable = 0

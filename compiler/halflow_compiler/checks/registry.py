@@ -11,7 +11,6 @@ from __future__ import annotations
 
 import functools
 import importlib
-import pkgutil
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -60,8 +59,8 @@ def check(*patterns: str) -> Callable[[Check], Check]:
 
 @functools.cache
 def load_checks() -> None:
-    for module in pkgutil.walk_packages(checks.__path__, f"{checks.__name__}."):
-        importlib.import_module(module.name)
+    for file in sorted(Path(checks.__file__).parent.glob("*/[!_]*.py")):
+        importlib.import_module(f"{checks.__name__}.{file.parent.name}.{file.stem}")
 
 
 @functools.lru_cache(maxsize=4096)

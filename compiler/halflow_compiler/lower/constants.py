@@ -15,7 +15,7 @@ from halflow_compiler.lower import memory
 from halflow_compiler.lower.registry import unsupported
 from halflow_compiler.lower.values import Buffer, Origin, Splat, UnsupportedTypeError, llvm_type
 from halflow_compiler.native import LoweringError, storage_bits
-from halflow_parser.attributes import Attribute, DenseAttr, FloatAttr, IntegerAttr, ResourceAttr
+from halflow_parser.attributes import Attribute, DenseAttr, Excerpt, FloatAttr, IntegerAttr, ResourceAttr
 from halflow_parser.ir import Op
 from halflow_parser.types import F32, F64, I1, ComplexType, FloatType, ShapedType, Type, VectorType, bit_width
 
@@ -102,13 +102,14 @@ def _element_bits(op: Op, attribute: Attribute) -> NDArray[Any]:
     """One unsigned integer for each element, or two for a complex one."""
     type_ = _type_of(op, attribute)
     count, parts = type_.element_count or 0, 2 if isinstance(type_.element, ComplexType) else 1
-    literal = attribute.literal.strip() if isinstance(attribute, DenseAttr) else ""
+    spelling = attribute.spelling if isinstance(attribute, DenseAttr) else ""
+    literal = spelling if isinstance(spelling, Excerpt) else Excerpt(spelling, 0, len(spelling))
     if isinstance(attribute, ResourceAttr):
         bits = _from_bytes(op, _resource(op, attribute.name), type_)
-    elif literal.startswith('"'):
-        bits = _from_bytes(op, memoryview(_from_hex(op, literal[3:-1])), type_)
+    elif literal.text.startswith('"', literal.start):
+        bits = _from_bytes(op, memoryview(_from_hex(op, literal.text[literal.start + 3 : literal.end - 1])), type_)
     else:
-        bits = _read_numbers(op, literal, type_.element)
+        bits = _read_numbers(op, str(literal), type_.element)
     if len(bits) == parts:
         if count * bits.nbytes > _MOST_SPLAT_BYTES:
             raise unsupported(op, f"with a repeated value that fills more than {_MOST_SPLAT_BYTES >> 30} GiB")
