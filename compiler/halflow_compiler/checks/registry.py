@@ -58,14 +58,21 @@ def check(*patterns: str) -> Callable[[Check], Check]:
 
 
 @functools.cache
+def load_folder(pattern: str) -> None:
+    root = Path(checks.__file__).parent
+    for file in sorted(root.glob(f"{pattern}/[!_]*.py")):
+        importlib.import_module(".".join((checks.__name__, *file.with_suffix("").parts[len(root.parts) :])))
+
+
 def load_checks() -> None:
-    for file in sorted(Path(checks.__file__).parent.glob("*/[!_]*.py")):
-        importlib.import_module(f"{checks.__name__}.{file.parent.name}.{file.stem}")
+    """Also those in the folders of a family, which are otherwise loaded on demand."""
+    load_folder("*")
+    load_folder("*/*")
 
 
 @functools.lru_cache(maxsize=4096)
 def checks_for(name: str, understood: bool) -> tuple[Check, ...]:
-    load_checks()
+    load_folder("*")
     patterns = (ANY_OP, name, f"{name.partition('.')[0]}.*") if understood else (ANY_OP,)
     return tuple(dict.fromkeys(function for pattern in patterns for function in _CHECKS.get(pattern, ())))
 

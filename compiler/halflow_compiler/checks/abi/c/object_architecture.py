@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from halflow_compiler.abi.library import Link
-from halflow_compiler.checks.abi.boundary import check_objects
+from halflow_compiler.checks.abi.c.boundary import check_objects
 from halflow_compiler.diagnostics import Diagnostic, Severity, rule
 from halflow_parser.ir import Op
 

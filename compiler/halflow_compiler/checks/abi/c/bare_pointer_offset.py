@@ -3,8 +3,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from halflow_compiler.abi.signature import Convention, Signature
-from halflow_compiler.checks.abi.boundary import check_signature
-from halflow_compiler.checks.abi.externals import label, name_location
+from halflow_compiler.checks.abi.c.boundary import check_signature
+from halflow_compiler.checks.abi.c.externals import label, name_location
 from halflow_compiler.diagnostics import Diagnostic, Severity, rule
 from halflow_parser.attributes import StridedLayout
 from halflow_parser.types import INDEX, MemRefType

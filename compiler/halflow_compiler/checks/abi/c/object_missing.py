@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from halflow_compiler.abi.library import Link, LinkedObject
-from halflow_compiler.checks.abi.boundary import check_objects
+from halflow_compiler.checks.abi.c.boundary import check_objects
 from halflow_compiler.checks.wording import nearest_name
 from halflow_compiler.diagnostics import Diagnostic, Edit, Fix, Severity, rule
 from halflow_parser.ir import Op

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from halflow_compiler.abi.library import Link
 from halflow_compiler.abi.linker import loaded_files
-from halflow_compiler.checks.abi.boundary import check_objects
-from halflow_compiler.checks.abi.externals import file_label
+from halflow_compiler.checks.abi.c.boundary import check_objects
+from halflow_compiler.checks.abi.c.externals import file_label
 from halflow_compiler.checks.wording import listed
 from halflow_compiler.diagnostics import Diagnostic, Severity, rule
 from halflow_parser.ir import Op

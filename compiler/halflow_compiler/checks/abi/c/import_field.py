@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 from halflow_compiler.abi.signature import FIELDS, Linkage, Signature, field_names
-from halflow_compiler.checks.abi.boundary import check_signature
-from halflow_compiler.checks.abi.externals import attribute_location, label
+from halflow_compiler.checks.abi.c.boundary import check_signature
+from halflow_compiler.checks.abi.c.externals import attribute_location, label
 from halflow_compiler.checks.wording import nearest_name
 from halflow_compiler.diagnostics import Diagnostic, Edit, Fix, Severity, rule
 from halflow_compiler.model.spelling import find_spelled

@@ -10,8 +10,8 @@ from halflow_compiler.abi.comparing import compare
 from halflow_compiler.abi.ctype import CParameter, CType, Kind, Prototype
 from halflow_compiler.abi.library import Link
 from halflow_compiler.abi.signature import Part, Signature
-from halflow_compiler.checks.abi.boundary import check_linked
-from halflow_compiler.checks.abi.externals import c_location, label
+from halflow_compiler.checks.abi.c.boundary import check_linked
+from halflow_compiler.checks.abi.c.externals import c_location, label
 from halflow_compiler.diagnostics import Diagnostic, Related, Severity, rule
 from halflow_parser.ir import Op, Use
 from halflow_parser.types import TensorType

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from halflow_compiler.abi.library import Link
 from halflow_compiler.abi.objects import is_prebuilt
-from halflow_compiler.checks.abi.boundary import check_objects
+from halflow_compiler.checks.abi.c.boundary import check_objects
 from halflow_compiler.diagnostics import Diagnostic, Severity, rule
 from halflow_parser.ir import Op
 

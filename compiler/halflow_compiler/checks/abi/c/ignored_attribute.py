@@ -3,8 +3,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from halflow_compiler.abi.signature import FIELDS, Convention, Linkage, Signature, field_names, import_attribute
-from halflow_compiler.checks.abi.boundary import check_signature
-from halflow_compiler.checks.abi.externals import attribute_location, label, removing
+from halflow_compiler.checks.abi.c.boundary import check_signature
+from halflow_compiler.checks.abi.c.externals import attribute_location, label, removing
 from halflow_compiler.diagnostics import Diagnostic, Severity, rule
 from halflow_parser.attributes import as_integer
 
