@@ -69,7 +69,7 @@ class Dispatch(Struct, frozen=True, eq=False):
 
 
 def type_of(use: Use) -> Type:
-    """The type that the dispatch spells for an operand, else that of its definition."""
+    """The type that an op spells for an operand, else that of its definition."""
     return use.value.type if use.type == UNKNOWN else use.type
 
 

@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from halflow_parser import scanner
 from halflow_parser.attributes import Attribute, SymbolRef
 from halflow_parser.ir import Location, Op, Use
 
-_COMMENT_OR_STRING = re.compile(r'"(?:[^"\\\n]|\\.)*+"|(//[^\n]*)')
+COMMENT_OR_STRING = re.compile(rf"{scanner.STRING_TEXT}|(//[^\n\r]*)")
 _ALIAS_NAME = re.compile(r"#[\w$.-]+")
 _LIST_PUNCTUATION = re.compile(r"->|[<(\[{>)\]},]")
 
@@ -23,8 +24,8 @@ def find_spelled(location: Location, pattern: str, inside: Attribute | None = No
         alias = next((place for place in places[1:] if place.op.attributes.get("value") == inside), None)
         places = list(_with_aliases(alias)) if alias else places
     for place in places:
-        if match := re.search(pattern, _code(place)):
-            return _part(place, *match.span(1 if match.groups() else 0))
+        if match := re.search(pattern, code_of(place)):
+            return part_of(place, *match.span(1 if match.groups() else 0))
     return None
 
 
@@ -41,7 +42,7 @@ def constant_count_spelling(op: Op) -> Location | None:
 def binding_spellings(op: Op) -> list[Location]:
     """Each binding in the layout of an op, by slot."""
     layout = layout_spelling(op)
-    lists = re.finditer(r"\bbindings\s*=\s*\[", _code(layout))
+    lists = re.finditer(r"\bbindings\s*=\s*\[", code_of(layout))
     return [_written_out(item) for opener in lists for item in _items(layout, opener.end())]
 
 
@@ -58,17 +59,17 @@ def operand_type_spelling(use: Use) -> Location | None:
     if use not in operands:
         return None
     rest = Location(op, operands[-1].end, op.length)
-    openers = list(re.finditer(r":\s*\(", _code(rest)))
+    openers = list(re.finditer(r":\s*\(", code_of(rest)))
     types = _items(rest, openers[-1 if op.is_generic else 0].end()) if openers else []
     return types[operands.index(use)] if len(types) == len(operands) else None
 
 
-def _code(location: Location) -> str:
+def code_of(location: Location) -> str:
     """The text, with blanks for its comments."""
-    return _COMMENT_OR_STRING.sub(lambda match: " " * len(match[0]) if match[1] else match[0], location.text)
+    return COMMENT_OR_STRING.sub(lambda match: " " * len(match[0]) if match[1] else match[0], location.text)
 
 
-def _part(location: Location, start: int, end: int) -> Location:
+def part_of(location: Location, start: int, end: int) -> Location:
     return Location(location.op, location.start + start, location.start + end)
 
 
@@ -77,7 +78,7 @@ def _with_aliases(location: Location) -> Iterator[Location]:
     queue = [location]
     for place in queue:
         yield place
-        for name in _ALIAS_NAME.findall(_code(place)):
+        for name in _ALIAS_NAME.findall(code_of(place)):
             if name in aliases and name not in seen:
                 seen.add(name)
                 queue.append(aliases[name].attribute_location("value"))
@@ -93,12 +94,12 @@ def _written_out(location: Location) -> Location:
 
 def _items(location: Location, start: int) -> list[Location]:
     """The entries of the list whose opening bracket ends at `start`."""
-    code, depth, items = _code(location), 0, []
+    code, depth, items = code_of(location), 0, []
     for mark in _LIST_PUNCTUATION.finditer(code, start):
         if depth == 0 and mark[0] in ",>)]}":
             if text := code[start : mark.start()].strip():
                 first = code.index(text, start)
-                items.append(_part(location, first, first + len(text)))
+                items.append(part_of(location, first, first + len(text)))
             if mark[0] != ",":
                 break
             start = mark.end()

@@ -5,11 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from halflow_compiler.checks.legacy.rewriting import closing_of, code_of, old_spellings, part_of, rewrite, upgrade
+from halflow_compiler.checks.legacy.rewriting import closing_of, old_spellings, rewrite, upgrade
 from halflow_compiler.checks.registry import Context, check
 from halflow_compiler.diagnostics import Diagnostic, Fix, Severity, rule
 from halflow_compiler.model.executables import exports_running
 from halflow_compiler.model.layouts import PipelineLayout, has_descriptor_sets, layout_of, read_layout
+from halflow_compiler.model.spelling import code_of, part_of
 from halflow_parser.attributes import DialectAttr, as_integer, as_items
 from halflow_parser.ir import ALIAS, Location, Op
 

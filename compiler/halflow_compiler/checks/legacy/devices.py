@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from halflow_compiler.checks.legacy.rewriting import closing_of, code_of, part_of, rewrite, upgrade
+from halflow_compiler.checks.legacy.rewriting import closing_of, rewrite, upgrade
 from halflow_compiler.checks.registry import Context, check
 from halflow_compiler.diagnostics import Diagnostic, Edit, Severity, rule
+from halflow_compiler.model.spelling import code_of, part_of
 from halflow_parser.ir import ALIAS, Location, Op
 
 RULE = rule(

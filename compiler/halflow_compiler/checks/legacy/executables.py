@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from halflow_compiler.checks.legacy.rewriting import code_of, old_spellings, part_of, rewrite, upgrade
+from halflow_compiler.checks.legacy.rewriting import old_spellings, rewrite, upgrade
 from halflow_compiler.checks.registry import Context, check
 from halflow_compiler.diagnostics import Diagnostic, Edit, Severity, rule
+from halflow_compiler.model.spelling import code_of, part_of
 from halflow_parser.ir import Location, Op, Region
 
 VARIANT = rule(

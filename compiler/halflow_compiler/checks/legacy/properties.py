@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from halflow_compiler.checks.legacy.rewriting import code_of, old_spellings, rewrite, upgrade
+from halflow_compiler.checks.legacy.rewriting import old_spellings, rewrite, upgrade
 from halflow_compiler.checks.registry import ANY_OP, Context, check
 from halflow_compiler.checks.wording import listed
 from halflow_compiler.diagnostics import Diagnostic, Edit, Severity, rule
+from halflow_compiler.model.spelling import code_of
 from halflow_parser.attributes import UNIT, IntegerAttr
 from halflow_parser.ir import Location, Op
 from halflow_parser.types import I1

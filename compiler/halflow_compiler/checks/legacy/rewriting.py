@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
 from halflow_compiler.diagnostics import Edit, Fix
+from halflow_compiler.model.spelling import COMMENT_OR_STRING
 from halflow_parser import notes, scanner
 from halflow_parser.ir import Location, Op
-
-_COMMENT_OR_STRING = re.compile(rf"{scanner.STRING_TEXT}|(//[^\n\r]*)")
 
 
 def old_spellings(op: Op, *kinds: str) -> Iterator[Location]:
@@ -17,15 +15,6 @@ def old_spellings(op: Op, *kinds: str) -> Iterator[Location]:
     for note in op.notes:
         if note.kind == notes.OLD_SPELLING and note.detail in kinds:
             yield Location(op, note.start, note.end)
-
-
-def code_of(location: Location) -> str:
-    """The text, with blanks for its comments."""
-    return _COMMENT_OR_STRING.sub(lambda match: " " * len(match[0]) if match[1] else match[0], location.text)
-
-
-def part_of(location: Location, start: int, end: int) -> Location:
-    return Location(location.op, location.start + start, location.start + end)
 
 
 def indent_at(location: Location) -> str:
@@ -36,7 +25,7 @@ def indent_at(location: Location) -> str:
 
 def rewrite(location: Location, text: str) -> Edit:
     """Replaces a range. A comment in it that the new text lacks goes first, on a line of its own."""
-    comments = [match[1] for match in _COMMENT_OR_STRING.finditer(location.text) if match[1] and match[1] not in text]
+    comments = [match[1] for match in COMMENT_OR_STRING.finditer(location.text) if match[1] and match[1] not in text]
     line_break = f"\n{indent_at(location)}"
     return Edit(location, "".join(f" {comment}{line_break}" for comment in comments) + text)
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from halflow_compiler.checks.registry import Context, check
-from halflow_compiler.checks.type.parts import type_of
 from halflow_compiler.diagnostics import Diagnostic, Related, Severity, rule
+from halflow_compiler.model.dispatches import type_of
 from halflow_parser.attributes import SymbolRef, TypeAttr
 from halflow_parser.ir import Op
 from halflow_parser.symbols import resolve

@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterator
 
 from halflow_compiler.checks.registry import ANY_OP, Context, check
 from halflow_compiler.checks.type.constraints import broken_constraints
-from halflow_compiler.checks.type.parts import Part, has_type_errors, parts_of, type_of
+from halflow_compiler.checks.type.parts import Part, has_type_errors, parts_of
 from halflow_compiler.diagnostics import Diagnostic, Severity, rule
+from halflow_compiler.model.dispatches import type_of
 from halflow_parser import types
 from halflow_parser.ir import Op
 from halflow_parser.signatures import Slot, implied_types

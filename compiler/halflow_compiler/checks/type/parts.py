@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
 from typing import NamedTuple
 
+from halflow_compiler.model.dispatches import type_of
 from halflow_parser.ir import Location, Op, Use, Value
 from halflow_parser.signatures import split_by_arity
-from halflow_parser.types import UNKNOWN, Type, surely_differ
+from halflow_parser.types import Type, surely_differ
 
 
 class Part(NamedTuple):
@@ -22,14 +22,6 @@ class Part(NamedTuple):
     @property
     def location(self) -> Location:
         return self.item.location if self.item.name else self.item.op.location
-
-
-def type_of(use: Use) -> Type:
-    return use.value.type if use.type is UNKNOWN else use.type
-
-
-def types_of(uses: Sequence[Use]) -> list[Type]:
-    return [type_of(use) for use in uses]
 
 
 def has_type_errors(op: Op) -> bool:
