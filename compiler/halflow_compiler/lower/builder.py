@@ -8,6 +8,7 @@ from contextlib import contextmanager
 
 from llvmlite import ir
 
+from halflow_compiler.lower.instructions import QuickBuilder
 from halflow_compiler.lower.values import (
     BIT,
     INT32,
@@ -36,14 +37,6 @@ class Loop:
         self.results = list(carried)
 
 
-class _Callee(ir.Value):  # type: ignore[misc]
-    """llvmlite takes the type of a call from its callee, which an opaque pointer lacks."""
-
-    def __init__(self, function: ir.Value, function_type: ir.FunctionType) -> None:
-        self.function_type, self.type, self.get_reference = function_type, POINTER, function.get_reference
-        self.calling_convention = ""
-
-
 def mangle(type_: ir.Type) -> str:
     """A type as the name of an intrinsic spells it."""
     if isinstance(type_, ir.VectorType):
@@ -51,7 +44,7 @@ def mangle(type_: ir.Type) -> str:
     return "p0" if isinstance(type_, ir.PointerType) else str(type_.intrinsic_name)
 
 
-class Builder(ir.IRBuilder):  # type: ignore[misc]
+class Builder(QuickBuilder):
     """Builds one function. Its first block is kept for stack slots and other values that the whole body may use."""
 
     def __init__(self, function: ir.Function) -> None:
@@ -131,7 +124,8 @@ class Builder(ir.IRBuilder):  # type: ignore[misc]
 
     def words(self, *indices: Index) -> list[ir.Value]:
         """Indices as LLVM values. One of them may be a vector, which makes vectors of the rest."""
-        return self.broadcast([word(index) for index in indices])
+        values = [word(index) for index in indices]
+        return values if all(value.type is WORD for value in values) else self.broadcast(values)
 
     def splat(self, value: ir.Value, width: int | None) -> ir.Value:
         """A scalar in each of `width` lanes. A vector stays as it is, as does a scalar when `width` is None."""
@@ -166,23 +160,27 @@ class Builder(ir.IRBuilder):  # type: ignore[misc]
             return self.trunc(value, target)
         return self.sext(value, target) if signed else self.zext(value, target)
 
-    def call_symbol(self, name: str, result: ir.Type, arguments: Sequence[ir.Value]) -> ir.Value:
+    def call_symbol(
+        self, name: str, result: ir.Type, arguments: Sequence[ir.Value], flags: Sequence[str] = ()
+    ) -> ir.Value:
         """Calls a function, and declares it at its first use."""
         callee = self.module.globals.get(name)
         if callee is None:
             callee = ir.Function(self.module, ir.FunctionType(result, [value.type for value in arguments]), name)
-        return self.call_pointer(callee, result, arguments)
-
-    def call_pointer(self, function: ir.Value, result: ir.Type, arguments: Sequence[ir.Value]) -> ir.Value:
-        """The arguments, and not an earlier declaration, decide the type of the call."""
-        return self.call(_Callee(function, ir.FunctionType(result, [value.type for value in arguments])), arguments)
+        return self.call_pointer(callee, result, arguments, flags)
 
     def intrinsic(
-        self, name: str, *arguments: ir.Value, result: ir.Type | None = None, overloads: Sequence[ir.Type] = ()
+        self,
+        name: str,
+        *arguments: ir.Value,
+        result: ir.Type | None = None,
+        overloads: Sequence[ir.Type] = (),
+        flags: Sequence[str] = (),
     ) -> ir.Value:
         """Calls `llvm.NAME`. The result and the overloaded type are the first argument's, unless given."""
         suffix = ".".join(map(mangle, overloads or [arguments[0].type]))
-        return self.call_symbol(f"llvm.{name}.{suffix}", arguments[0].type if result is None else result, arguments)
+        result = arguments[0].type if result is None else result
+        return self.call_symbol(f"llvm.{name}.{suffix}", result, arguments, flags)
 
     def stack(self, type_: ir.Type, count: int = 1, align: int = 16) -> ir.Value:
         """A slot that lasts as long as the function, however often this point is passed."""
@@ -191,7 +189,7 @@ class Builder(ir.IRBuilder):  # type: ignore[misc]
         return slot
 
     def field(self, struct: ir.Value, layout: ir.LiteralStructType, position: int) -> ir.Value:
-        return self.gep(struct, [ir.Constant(INT32, 0), ir.Constant(INT32, position)], source_etype=layout)
+        return self.element_address(layout, struct, constant(INT32, 0), constant(INT32, position))
 
     def spill(self, values: Sequence[ir.Value]) -> ir.Value:
         """The address of a struct of the values."""
@@ -221,11 +219,7 @@ class Builder(ir.IRBuilder):  # type: ignore[misc]
 
     def advance(self, pointer: ir.Value, type_: ir.Type, count: Index) -> ir.Value:
         """The address `count` values of a type further on. A vector of counts gives a vector of addresses."""
-        if _is(count, 0):
-            return pointer
-        address = self.gep(pointer, [word(count)], source_etype=type_)
-        address.type = widened(ir.PointerType(), width_of(word(count)))
-        return address
+        return pointer if _is(count, 0) else self.element_address(type_, pointer, word(count))
 
     @contextmanager
     def fast_math(self, *flags: str) -> Iterator[None]:
@@ -240,17 +234,15 @@ class Builder(ir.IRBuilder):  # type: ignore[misc]
         start, end, step = (constant(type_, n) if isinstance(n, int) else n for n in (start, end, step))
         before, header, body, after = self.block, *(self.append_basic_block() for _ in range(3))
         self.branch(header)
-        self.position_at_end(header)
+        self.go_on_in(header)
         phis = [self.phi(value.type) for value in (start, *carried)]
         feed(phis, [start, *carried], before)
         self.cbranch(self.icmp_signed("<", phis[0], end), body, after)
-        self.position_at_end(body)
         loop = Loop(phis[0], phis[1:])
-        with self.repeating():
+        with self.detour(body, after), self.repeating():
             yield loop
-        feed(phis, [self.add(loop.index, step, flags=["nsw"]), *loop.carried], self.block)
-        self.branch(header)
-        self.position_at_end(after)
+            feed(phis, [self.add(loop.index, step, flags=["nsw"]), *loop.carried], self.block)
+            self.branch(header)
 
     @contextmanager
     def repeating(self) -> Iterator[None]:

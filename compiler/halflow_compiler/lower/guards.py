@@ -25,7 +25,7 @@ def fault_if(
 ) -> None:
     """Ends the run with the message `describe(*values)`. Of vectors, it takes the first lane that is at fault."""
     b = cx.b
-    if number_in(condition) == 0:
+    if number_in(condition) == 0 or b.is_ruled_out(condition):
         return
     fixed = [value if isinstance(value, int) else None for value in values]
 
@@ -35,12 +35,12 @@ def fault_if(
 
     failing, passing = b.append_basic_block(), b.append_basic_block()
     b.cbranch(b.any_lane(condition), failing, passing)
-    b.position_at_end(failing)
-    sent = first_lane(cx, condition, [value for value in values if not isinstance(value, int)])
-    site = cx.unit.site(Fault(op, (I64,) * len(sent), kind=kind, describe=describe_sent))
-    b.call_symbol(native.REPORT, VOID, [word(site), b.write_words([b.resize(n, 64, signed=True) for n in sent])])
-    b.unreachable()
-    b.position_at_end(passing)
+    with b.detour(failing, passing):
+        sent = first_lane(cx, condition, [value for value in values if not isinstance(value, int)])
+        site = cx.unit.site(Fault(op, (I64,) * len(sent), kind=kind, describe=describe_sent))
+        b.call_symbol(native.REPORT, VOID, [word(site), b.write_words([b.resize(n, 64, signed=True) for n in sent])])
+        b.unreachable()
+    b.rule_out(condition)
 
 
 def check_element(
@@ -86,8 +86,8 @@ def check_slice(
         return
     b, name, verb, rank = cx.b, _name_of(op, writes), _verb(writes), buffer.rank
     lasts = [b.plus(at, b.times(b.minus(size, 1), step)) for at, size, step in zip(offsets, sizes, steps, strict=True)]
-    ends = (zip(corner, buffer.sizes, strict=True) for corner in (offsets, lasts))
-    outside = _any(b, (is_at_least(b, index, size) for corner in ends for index, size in corner))
+    cut = [dim for dim in range(rank) if not _is_whole(offsets[dim], sizes[dim], steps[dim], buffer.sizes[dim])]
+    outside = _any(b, (is_at_least(b, corner[dim], buffer.sizes[dim]) for corner in (offsets, lasts) for dim in cut))
 
     def describe(binding: int, *numbers: int) -> str:
         ranges = zip(numbers[:rank], numbers[rank : 2 * rank], strict=True)
@@ -97,6 +97,11 @@ def check_slice(
     details = buffer.origin.binding, *offsets, *lasts, *buffer.sizes
     fault_if(cx, op, _unless_empty(b, outside, sizes), FaultKind.OUT_OF_BOUNDS, describe, *details)
     check_view(cx, op, memory.subview(b, buffer, offsets, sizes, steps), writes)
+
+
+def _is_whole(offset: Index, size: Index, step: Index, bound: Index) -> bool:
+    is_as_long = size == bound if isinstance(size, int) and isinstance(bound, int) else size is bound
+    return is_as_long and isinstance(offset, int) and isinstance(step, int) and (offset, step) == (0, 1)
 
 
 def check_view(cx: Lowering, op: Op, buffer: Buffer, writes: bool = False) -> None:

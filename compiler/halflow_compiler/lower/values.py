@@ -145,7 +145,12 @@ def vector_constant(element: ir.Type, numbers: Sequence[int | float]) -> ir.Cons
 
 
 def word(index: Index) -> ir.Value:
-    return ir.Constant(WORD, index) if isinstance(index, int) else index
+    return _word(index) if isinstance(index, int) else index
+
+
+@functools.lru_cache(maxsize=4096)
+def _word(number: int) -> ir.Constant:
+    return ir.Constant(WORD, int(number))
 
 
 def known(value: Index) -> Index:

@@ -103,9 +103,8 @@ def _reduce(cx: Lowering, op: Op, mask: ir.Value | None) -> Lowered:
 def _reduce_whole(cx: Lowering, op: Op, vector: ir.Value, start: ir.Value) -> ir.Value:
     kind, lane = _kind(op), start.type
     if kind in ("add", "mul") and not isinstance(lane, ir.IntType):
-        total = cx.b.intrinsic(f"vector.reduce.f{kind}", start, vector, overloads=[vector.type])
-        total.fastmath.update(fast_math_flags(op))
-        return total
+        name = f"vector.reduce.f{kind}"
+        return cx.b.intrinsic(name, start, vector, overloads=[vector.type], flags=fast_math_flags(op))
     whole = cx.b.intrinsic(f"vector.reduce.{_REDUCTIONS.get(kind, kind)}", vector, result=lane)
     return _combine(cx, op, start, whole, None)
 
