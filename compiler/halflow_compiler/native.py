@@ -92,7 +92,7 @@ class Options(Struct, frozen=True):
     # Report `NonFinite`. This is slow, and a passing infinity is often harmless: run again with it once a result holds
     # a NaN or an infinity.
     watch_floats: bool = False
-    progress: Callable[[int, int], None] | None = None  # called with the pieces compiled so far, and their total
+    progress: Callable[[int, int], None] | None = None  # called with the modules compiled so far, and their total
 
 
 class Site(Struct, frozen=True):
@@ -170,9 +170,9 @@ class Constant(Struct, frozen=True):
 
 
 class Piece(Struct, frozen=True):
-    """One position-independent ELF object: the host code, or one kernel. No piece refers to another's symbols."""
+    """The host code, or one kernel. No piece refers to another's symbols."""
 
-    code: bytes
+    objects: tuple[bytes, ...]  # position-independent ELF. Link one that several pieces have only once
     defines: tuple[str, ...]
     constants: tuple[Constant, ...]
     externals: tuple[External, ...]

@@ -5,8 +5,9 @@ from __future__ import annotations
 import contextlib
 import functools
 import hashlib
-import os
+from enum import Enum, auto
 from pathlib import Path
+from typing import NamedTuple
 
 import llvmlite
 from llvmlite import binding
@@ -19,6 +20,23 @@ _MOST_CACHED = 4096
 
 class InvalidCodeError(ValueError):
     """LLVM refused a module."""
+
+
+class Effort(Enum):
+    NONE = auto()
+    LIGHT = auto()  # for loops that come vectorized and hoisted, on which the full pipeline only spends time
+    FULL = auto()
+
+
+class Source(NamedTuple):
+    """A module of LLVM IR, and how hard to work on it."""
+
+    text: str
+    effort: Effort
+
+    @property
+    def is_optimized(self) -> bool:
+        return self.effort is not Effort.NONE
 
 
 @functools.cache
@@ -39,56 +57,24 @@ def target_machine(optimized: bool) -> binding.TargetMachine:
     )
 
 
-def object_code(text: str, optimized: bool, light: bool = False) -> bytes:
-    """`light` is for loops that come vectorized and hoisted, on which the full pipeline only spends time."""
-    machine = target_machine(optimized)
-    path = _cache_path(text, optimized, light)
+def object_code(source: Source) -> bytes:
+    path = _cache_path(source)
     if (code := _read_cached(path)) is None:
-        code = machine.emit_object(_prepare(text, optimized, light))
+        code = target_machine(source.is_optimized).emit_object(_prepare(source))
         _write_cached(path, code)
     return code
 
 
-class Helpers:
-    """Compiles on the other cores. llvmlite locks out other threads, so each helper is a fork that fills the cache."""
-
-    def __init__(self) -> None:
-        cores = len(os.sched_getaffinity(0))
-        self._most = cores if cores > 1 else 0  # with one fewer, a core would idle until the next offer
-        self._running: list[int] = []
-
-    def __enter__(self) -> Helpers:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        for pid in self._running:
-            os.waitpid(pid, 0)
-
-    def offer(self, text: str, light: bool = False) -> bool:
-        """Whether a helper took on a module to optimize. If it fails, `object_code` does the work again."""
-        self._running = [pid for pid in self._running if not os.waitpid(pid, os.WNOHANG)[0]]
-        if len(self._running) >= self._most or os.access(_cache_path(text, True, light), os.R_OK):
-            return False
-        try:
-            pid = os.fork()
-        except OSError:
-            return False
-        if not pid:
-            try:
-                os.closerange(3, os.sysconf("SC_OPEN_MAX"))  # whoever waits for our parent's pipes must not wait for us
-                object_code(text, True, light)
-            finally:
-                os._exit(0)
-        self._running.append(pid)
-        return True
+def cached_code(source: Source) -> bytes | None:
+    return _read_cached(_cache_path(source))
 
 
-def optimized_text(text: str, optimized: bool, light: bool) -> str:
-    return str(_prepare(text, optimized, light))
+def optimized_text(source: Source) -> str:
+    return str(_prepare(source))
 
 
-def assembly(text: str, optimized: bool, light: bool) -> str:
-    return str(target_machine(optimized).emit_assembly(_prepare(text, optimized, light)))
+def assembly(source: Source) -> str:
+    return str(target_machine(source.is_optimized).emit_assembly(_prepare(source)))
 
 
 def compile_bitcode(data: bytes) -> bytes:
@@ -98,27 +84,27 @@ def compile_bitcode(data: bytes) -> bytes:
         module.verify()
     except RuntimeError as error:
         raise InvalidCodeError(str(error).strip()) from None
-    return bytes(target_machine(True).emit_object(_retarget(module, optimized=True, light=False)))
+    return bytes(target_machine(True).emit_object(_retarget(module, Effort.FULL)))
 
 
-def _prepare(text: str, optimized: bool, light: bool) -> binding.ModuleRef:
+def _prepare(source: Source) -> binding.ModuleRef:
     # Past this point LLVM answers invalid code by aborting the process.
     try:
-        module = binding.parse_assembly(text, binding.create_context())
+        module = binding.parse_assembly(source.text, binding.create_context())
         module.verify()
     except RuntimeError as error:
         raise InvalidCodeError(str(error).strip()) from None
-    return _retarget(module, optimized, light)
+    return _retarget(module, source.effort)
 
 
-def _retarget(module: binding.ModuleRef, optimized: bool, light: bool) -> binding.ModuleRef:
-    machine = target_machine(optimized)
+def _retarget(module: binding.ModuleRef, effort: Effort) -> binding.ModuleRef:
+    machine = target_machine(effort is not Effort.NONE)
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
-    if optimized:
+    if effort is not Effort.NONE:
         tuning = binding.create_pipeline_tuning_options(speed_level=2)
         tuning.loop_vectorization = tuning.slp_vectorization = True
         passes = binding.create_pass_builder(machine, tuning)
-        (_light_pipeline() if light else passes.getModulePassManager()).run(module, passes)
+        (_light_pipeline() if effort is Effort.LIGHT else passes.getModulePassManager()).run(module, passes)
     return module
 
 
@@ -136,8 +122,8 @@ def _compiler_identity() -> str:
     return f"{llvmlite.__version__} {binding.get_host_cpu_name()} {sorted(host_features())}"
 
 
-def _cache_path(text: str, optimized: bool, light: bool) -> Path:
-    return cache_folder("code") / _digest(f"{_compiler_identity()} {optimized} {light} {text}".encode()).hex()
+def _cache_path(source: Source) -> Path:
+    return cache_folder("code") / _digest(f"{_compiler_identity()} {source.effort} {source.text}".encode()).hex()
 
 
 def _digest(data: bytes) -> bytes:

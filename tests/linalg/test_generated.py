@@ -4,7 +4,7 @@ import pytest
 
 from support.compiling import load_in_iree
 from support.tensor_generator import Program
-from support.tensors import watch
+from support.tensors import VECTORS, watch
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -14,9 +14,10 @@ def test_plain_loops_match_numpy(seed):
 
 
 @pytest.mark.parametrize("seed", range(100, 112))
-def test_fast_schedules_match_numpy(seed):
+@pytest.mark.parametrize("optimize", [True, VECTORS])
+def test_fast_schedules_match_numpy(seed, optimize):
     program = Program(seed)
-    program.assert_matches(watch(program.text, *program.inputs, optimize=True)[0])
+    program.assert_matches(watch(program.text, *program.inputs, optimize=optimize)[0])
 
 
 @pytest.mark.iree

@@ -5,8 +5,10 @@ import numpy as np
 import pytest
 
 from halflow_compiler import optimize
+from halflow_compiler.lower import program as lowering
+from halflow_compiler.optimize import Effort
 from support import running
-from support.tensors import check, program, sample
+from support.tensors import VECTORS, check, program, sample, watch
 
 static_and_dynamic = pytest.mark.parametrize("dynamic", [False, True], ids=["static", "dynamic"])
 
@@ -178,4 +180,33 @@ def test_a_contraction_uses_the_matrix_kernel_and_threads(spec, dynamic):
     operands = operands_of(spec, SIZES)
     text = program(contraction(spec), operands, operands[2:], dynamic)
     code = running.run(text, "main", *operands, emit="llvm").code
-    assert "@multiply.f32" in code and "@halflow.parallel" in code
+    assert "@halflow.multiply.f32" in code and "@halflow.parallel" in code
+
+
+@pytest.mark.parametrize(
+    ("size", "guards", "efforts"),
+    [
+        (8, True, [Effort.NONE]),
+        (128, True, [Effort.NONE, Effort.LIGHT]),
+        (128, False, [Effort.LIGHT, Effort.LIGHT]),
+        (512, True, [Effort.LIGHT, Effort.LIGHT]),
+    ],
+)
+def test_effort_follows_the_work_and_two_products_share_one_routine(size, guards, efforts, monkeypatch):
+    compiled = []
+    monkeypatch.setattr(lowering, "compile_all", lambda sources, _: compiled.extend(sources) or {})
+    a = np.eye(size, dtype="f4")
+    body = contraction("mk,kn->mn").replace("%r", "%p") + "\n" + contraction("mk,kn->mn").replace("%a, ", "%p, ")
+    result = running.call(program(body, [a, a, a], [a], False, ""), "main", a, a, a, guards=guards)
+    np.testing.assert_array_equal(result, 3 * a)
+    assert [source.effort for source in compiled] == efforts
+
+
+def test_the_tiles_of_many_nests_share_the_stack():
+    """Unoptimized code has a place for each slot, and 300 tiles would be more than the stack holds."""
+    x = sample(48, 48, dtype="f8")
+    turn = "%t{0} = linalg.transpose ins(%u{1} : $a) outs(%a : $a) permutation = [1, 0]\n"
+    keep = "%u{0} = util.optimization_barrier %t{0} : $a\n"
+    body = "".join((turn + keep).format(n + 1, n) for n in range(301)).replace("%u0", "%a").replace("%u301", "%r")
+    (result,), _ = watch(program(body, [x], [x], False, ""), x, optimize=VECTORS)
+    np.testing.assert_array_equal(result, x.T)

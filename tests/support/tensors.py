@@ -8,10 +8,13 @@ import numpy as np
 from msgspec.structs import replace
 
 from halflow_compiler import native
+from halflow_compiler.lower.unit import Unit
 from halflow_compiler.settings import Settings
 from halflow_runner import job
 from halflow_runner.machine.runtime import the_runtime
 from support import running
+
+VECTORS = "vectors"
 
 _ELEMENTS = {"bool": "i1", "complex64": "complex<f32>", "complex128": "complex<f64>", "bfloat16": "bf16"}
 
@@ -46,6 +49,11 @@ def program(body, inputs, results, dynamic=False, prelude=""):
 
 @contextlib.contextmanager
 def optimizing(optimize):
+    """VECTORS is what a guarded run of middling size gets: the fast schedules, compiled without optimization."""
+    if optimize is VECTORS:
+        with mock.patch.multiple(Unit, wants_speed=lambda _: True, is_heavy=False):
+            yield
+        return
     choose = job.compile_options
     with mock.patch.object(job, "compile_options", lambda *arguments: replace(choose(*arguments), optimize=optimize)):
         yield
@@ -105,9 +113,10 @@ def assert_same(actual, expected, tolerance=1e-6):
 
 def check(body, inputs, *expected, dynamic=False, optimize=False, tolerance=1e-6, prelude="", **options):
     """Asserts the results of a `program`, and returns its `Memory`."""
-    results, memory = watch(program(body, inputs, expected, dynamic, prelude), *inputs, optimize=optimize, **options)
-    for actual, wanted in zip(results, expected, strict=True):
-        assert_same(actual, np.asarray(wanted), tolerance)
+    for each in (VECTORS, True) if optimize else (optimize,):
+        results, memory = watch(program(body, inputs, expected, dynamic, prelude), *inputs, optimize=each, **options)
+        for actual, wanted in zip(results, expected, strict=True):
+            assert_same(actual, np.asarray(wanted), tolerance)
     return memory
 
 

@@ -11,6 +11,7 @@ from llvmlite import ir
 from halflow_compiler.lower.instructions import QuickBuilder
 from halflow_compiler.lower.values import (
     BIT,
+    BYTE,
     INT32,
     POINTER,
     WORD,
@@ -24,6 +25,7 @@ from halflow_compiler.lower.values import (
     width_of,
     word,
 )
+from halflow_compiler.native import ALIGNMENT
 
 _SPARE_WORDS = 16
 
@@ -55,6 +57,7 @@ class Builder(QuickBuilder):
         self.float_flags: tuple[str, ...] = ()  # added to each float op of `arith`
         self.loop_depth = 0
         self.has_loops = False
+        self._spare_scratch: dict[int, list[ir.Value]] = {}
         self._outgoing: list[ir.Value | None] = []
 
     def plus(self, left: Index, right: Index) -> Index:
@@ -187,6 +190,14 @@ class Builder(QuickBuilder):
         slot = self.prologue.alloca(type_, ir.Constant(INT32, count))
         slot.type, slot.align = ir.PointerType(), align
         return slot
+
+    @contextmanager
+    def scratch(self, size: int) -> Iterator[ir.Value]:
+        """Aligned bytes of the stack, which later code may have again."""
+        spare = self._spare_scratch.setdefault(size, [])
+        slot = spare.pop() if spare else self.stack(BYTE, size, ALIGNMENT)
+        yield slot
+        spare.append(slot)
 
     def field(self, struct: ir.Value, layout: ir.LiteralStructType, position: int) -> ir.Value:
         return self.element_address(layout, struct, constant(INT32, 0), constant(INT32, position))

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Callable
 from typing import Literal
 
 from msgspec import Struct
 
 from halflow_compiler import native, optimize
+from halflow_compiler.batches import compile_all
 from halflow_compiler.lower import alone, dialects, host
 from halflow_compiler.lower.kernel import lower_kernel
 from halflow_compiler.lower.registry import ELEMENTWISE, LOWERINGS, naming_types
@@ -25,7 +24,6 @@ from halflow_parser.ir import Op, cached_on_op
 __all__ = ["compile_program", "dialects", "emit_program", "ops", "runnable_ops"]
 
 _MOST_REMEMBERED = 64
-_LEAST_KERNELS_FOR_HELPERS = 4
 _DECLARATIONS = (
     *EXECUTABLES,
     *EXPORTS,
@@ -49,33 +47,39 @@ class _Compiled(Struct, frozen=True):
 
 def compile_program(target: Op | ExportCall, options: Options) -> Program:
     first, signature = _lower_host(target, options)
-    kernels = list(first.compilation.kernels.values())
     weights = sum(len(constant.data) for constant in first.constants)
-    with optimize.Helpers() as helpers:
-        started: list[Callable[[], _Compiled]] = []
-        for unit in kernels:
-            if unit.has_unknown_sizes:  # a model with large weights makes large tensors from small inputs
-                unit.expect_bytes(weights)
-            if options.progress:
-                options.progress(len(started), 1 + len(kernels))
-            started.append(_start_kernel(unit, helpers if len(kernels) >= _LEAST_KERNELS_FOR_HELPERS else None))
-        compiled = [_compile(first, str(first.module))]
-    compiled += [finish() for finish in started]
-    sites = {number: site for part in compiled for number, site in part.sites.items()}
-    return Program(signature, tuple(part.piece for part in compiled), sites, tuple(first.compilation.notes.values()))
+    units = [first, *first.compilation.kernels.values()]
+    memos: dict[Unit, tuple[dict[object, _Compiled], object]] = {}
+    compiled: dict[Unit, _Compiled] = {}
+    for unit in units[1:]:
+        if unit.has_unknown_sizes:  # a model with large weights makes large tensors from small inputs
+            unit.suspect_bytes(weights)
+        remembered, key = memos[unit] = _memo_of(unit)
+        if key in remembered:
+            compiled[unit] = remembered[key]
+        else:
+            lower_kernel(unit)
+    sources = {unit: unit.sources() for unit in units if unit not in compiled}
+    codes = compile_all((source for parts in sources.values() for source in parts), options.progress)
+    for unit, parts in sources.items():
+        compiled[unit] = _assemble(unit, [codes.get(source) or _compile(unit, source) for source in parts])
+    for unit, (remembered, key) in memos.items():
+        remembered[key] = compiled[unit]
+    sites = {number: site for unit in units for number, site in compiled[unit].sites.items()}
+    pieces = tuple(compiled[unit].piece for unit in units)
+    return Program(signature, pieces, sites, tuple(first.compilation.notes.values()))
 
 
 def emit_program(target: Op | ExportCall, options: Options, form: Literal["llvm", "asm"]) -> str:
-    """The code of each kernel, then of the host."""
+    """The code of each kernel, then of the host, then of the routines that they share."""
     emit, comment = (optimize.optimized_text, ";") if form == "llvm" else (optimize.assembly, "#")
     first, _ = _lower_host(target, options)
     for unit in first.compilation.kernels.values():
         lower_kernel(unit)
-    return "\n".join(
-        f"{comment} ----- {unit.kernel.label if unit.kernel else 'host code'} -----\n"
-        + emit(str(unit.module), _is_worth_optimizing(unit), unit.is_tensor_code)
-        for unit in (*first.compilation.kernels.values(), first)
-    )
+    units = (*first.compilation.kernels.values(), first)
+    parts = [(unit.kernel.label if unit.kernel else "host code", unit.sources()[0]) for unit in units]
+    parts += {name: source for unit in units for name, source in unit.routines.items()}.items()
+    return "\n".join(f"{comment} ----- {label} -----\n{emit(source)}" for label, source in parts)
 
 
 def runnable_ops() -> frozenset[str]:
@@ -94,29 +98,14 @@ def _lower_host(target: Op | ExportCall, options: Options) -> tuple[Unit, Signat
         return unit, host.lower_function_entry(unit, target)
 
 
-def _start_kernel(unit: Unit, helpers: optimize.Helpers | None) -> Callable[[], _Compiled]:
-    """What it returns gives the code once the helpers have ended. An edit outside the executable keeps the code."""
+def _memo_of(unit: Unit) -> tuple[dict[object, _Compiled], object]:
+    """Where a kernel's code is kept, and under which key. An edit outside the executable keeps the code."""
     options, executable = unit.options, unit.source.enclosing(*EXECUTABLES)
     remembered = _kernels_of(executable) if executable and not _reads_resources(executable) else {}
-    key = (
-        unit.source,
-        unit.symbol,
-        unit.picked,
-        unit.wants_speed(),
-        options.optimize,
-        options.guards,
-        options.watch_floats,
-    )
-    if (known := remembered.get(key)) is not None:
-        return lambda: known
     if len(remembered) >= _MOST_REMEMBERED:
         remembered.clear()
-    lower_kernel(unit)
-    text = str(unit.module)
-    finish = functools.cache(lambda: remembered.setdefault(key, _compile(unit, text)))
-    if not (helpers and _is_worth_optimizing(unit) and helpers.offer(text, unit.is_tensor_code)):
-        finish()
-    return finish
+    speed = unit.wants_speed(), unit.is_heavy, options.optimize
+    return remembered, (unit.source, unit.symbol, unit.picked, *speed, options.guards, options.watch_floats)
 
 
 @cached_on_op
@@ -130,16 +119,15 @@ def _reads_resources(executable: Op) -> bool:
     return any(isinstance(value, ResourceAttr) for op in executable.walk() for value in op.attributes.values())
 
 
-def _is_worth_optimizing(unit: Unit) -> bool:
-    return unit.has_loops and unit.wants_speed()
-
-
-def _compile(unit: Unit, text: str) -> _Compiled:
+def _compile(unit: Unit, source: optimize.Source) -> bytes:
     try:
-        code = optimize.object_code(text, _is_worth_optimizing(unit), unit.is_tensor_code)
+        return optimize.object_code(source)
     except optimize.InvalidCodeError as error:
         message = f"LLVM refused the code that halflow made for this: {error}"
         raise LoweringError(unit.source.location, message, help="`halflow check` may find a type error here") from None
+
+
+def _assemble(unit: Unit, codes: list[bytes]) -> _Compiled:
     defines = (unit.symbol,) if unit.kernel else (native.INITIALIZE, native.ENTRY)
-    piece = Piece(code, defines, tuple(unit.constants), tuple(unit.externals.values()), unit.source)
+    piece = Piece(tuple(codes), defines, tuple(unit.constants), tuple(unit.externals.values()), unit.source)
     return _Compiled(piece, unit.sites)

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from llvmlite import ir
 from numpy.typing import NDArray
 
 from halflow_compiler import native, optimize
 from halflow_compiler.diagnostics import Related
+from halflow_compiler.lower.builder import Builder
 from halflow_compiler.lower.context import Lowering, TensorPlan
-from halflow_compiler.lower.values import BYTE, POINTER
+from halflow_compiler.lower.values import BYTE, POINTER, VOID
 from halflow_compiler.model.executables import Export
 from halflow_parser.ir import Op, Region
 
@@ -19,7 +20,20 @@ _LARGEST_INLINE_CONSTANT = 256
 _SITES_PER_UNIT = 1 << 24
 _WORK_WORTH_OPTIMIZING = 1 << 20
 """Scalar operations that take about as long, unoptimized, as optimizing a small kernel does."""
+_HEAVY_WORK = 1 << 27
+"""The same for code that comes in vectors, and so runs well enough without."""
 _OPERATIONS_PER_BYTE = 4
+
+
+class Routine(NamedTuple):
+    """A function in a module of its own, which is optimized once for all the kernels that call it."""
+
+    symbol: str
+    text: str
+
+    @classmethod
+    def of(cls, function: ir.Function) -> Routine:
+        return cls(function.name, str(function.module))
 
 
 class Compilation:
@@ -54,6 +68,7 @@ class Unit:
         self.vector_bytes = 64 if "avx512f" in self.features else 32 if "avx" in self.features else 16
         self.sites: dict[int, native.Site] = {}
         self.constants: list[native.Constant] = []
+        self.routines: dict[str, optimize.Source] = {}  # by symbol
         self.externals: dict[str, native.External] = {}
         self.functions: dict[Region, ir.Function] = {}
         self.pending: list[Region] = []  # called, but not yet lowered
@@ -63,6 +78,7 @@ class Unit:
         self.is_tensor_code = True  # all its hot loops are the tensor lowerings', which need little optimizing
         self.has_unknown_sizes = False  # among the bindings that a kernel gets
         self._work = self.options.input_bytes * _OPERATIONS_PER_BYTE
+        self._suspected_work = 0
         self._first_site = number * _SITES_PER_UNIT + 1
 
     @property
@@ -84,6 +100,10 @@ class Unit:
         function.linkage = "" if public else "internal"
         function.attributes.add("nounwind")
         return function
+
+    def call_routine(self, b: Builder, routine: Routine, arguments: Sequence[ir.Value]) -> None:
+        self.routines[routine.symbol] = optimize.Source(routine.text, optimize.Effort.LIGHT)
+        b.call_symbol(routine.symbol, VOID, arguments)
 
     def variable(self, type_: ir.Type, initial: Any = None) -> ir.Value:
         """The address of a writable global, zero unless `initial` is given."""
@@ -121,10 +141,24 @@ class Unit:
         """Notes data that the code is likely to go through."""
         self.expect_work(size * _OPERATIONS_PER_BYTE)
 
-    def wants_speed(self, work: int | None = None) -> bool:
-        """Whether code that does this many scalar operations, or an unknown number, is worth making fast."""
+    def suspect_bytes(self, size: int) -> None:
+        """A guess, which is worth vectors, but does not make the code heavy."""
+        self._suspected_work = size * _OPERATIONS_PER_BYTE
+
+    def wants_speed(self) -> bool:
+        """Whether the code is worth making fast."""
         if self.options.optimize is not None:
             return self.options.optimize
-        if work is not None:
-            self.expect_work(work)
-        return (self._work if work is None else work) >= _WORK_WORTH_OPTIMIZING
+        return max(self._work, self._suspected_work) >= _WORK_WORTH_OPTIMIZING
+
+    @property
+    def is_heavy(self) -> bool:
+        """Whether even code in vectors should be optimized. Guards take longer than that would save."""
+        return bool(self.options.optimize) or not self.options.guards or self._work >= _HEAVY_WORK
+
+    def sources(self) -> list[optimize.Source]:
+        """Once it is lowered: the module, then its routines."""
+        effort = optimize.Effort.NONE
+        if self.has_loops and self.wants_speed() and (self.is_heavy or not self.is_tensor_code):
+            effort = optimize.Effort.LIGHT if self.is_tensor_code else optimize.Effort.FULL
+        return [optimize.Source(str(self.module), effort), *self.routines.values()]

@@ -71,7 +71,8 @@ class Image:
         imports |= {each.symbol: self._import(each) for each in externals.values() if each.is_runtime_import}
         imports |= {constant.symbol: self._place(constant.data) for piece in pieces for constant in piece.constants}
         builder = binding.JITLibraryBuilder()
-        for code in (*(piece.code for piece in pieces), *first_definitions_win(files)):
+        generated = dict.fromkeys(code for piece in pieces for code in piece.objects)
+        for code in (*generated, *first_definitions_win(files)):
             builder.add_object_img(code)
         for name, address in imports.items():
             builder.import_symbol(name, address)

@@ -10,7 +10,7 @@ import signal
 import weakref
 from collections.abc import Callable, Iterator, Mapping
 from ctypes import c_int64, c_uint64, c_void_p
-from importlib import resources
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -91,8 +91,8 @@ class Runtime:
     """There is one for each process; it belongs to the thread that made it. Threads start at the first shared job."""
 
     def __init__(self) -> None:
-        source = resources.files(__package__).joinpath("runtime.ll").read_text()
-        builder = binding.JITLibraryBuilder().add_object_img(optimize.object_code(source, optimized=False))
+        source = optimize.Source(Path(__file__).with_name("runtime.ll").read_text(), optimize.Effort.NONE)
+        builder = binding.JITLibraryBuilder().add_object_img(optimize.object_code(source))
         optimize.target_machine(False)  # registers the target, which a cached object does not
         self._jit = binding.create_lljit_compiler(use_jit_link=True, suppress_errors=True)
         self._library = self.link(builder, [*_SERVICES, *_FUNCTIONS, *_VARIABLES, "stop"])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 
 from llvmlite import ir
@@ -11,6 +12,7 @@ from halflow_compiler.lower.builder import Builder
 from halflow_compiler.lower.context import Lowering
 from halflow_compiler.lower.floats import narrow, widen
 from halflow_compiler.lower.tensors.loops.lanes import prefetch, scheduled_loop
+from halflow_compiler.lower.unit import Routine
 from halflow_compiler.lower.values import POINTER, VOID, WORD, Buffer, Index, llvm_type, word
 from halflow_compiler.native import storage_bits
 from halflow_parser.types import I16, FloatType, Type
@@ -27,14 +29,15 @@ def _register_bytes(cx: Lowering, factor: Type) -> int:
     return 32 if "avx2" in cx.unit.features else 16
 
 
-def _registers(cx: Lowering, factor: Type) -> int:
+def _registers(register_bytes: int) -> int:
     """For each row of a tile. AVX-512 has twice as many."""
-    return 4 if _register_bytes(cx, factor) == 64 else 2
+    return 4 if register_bytes == 64 else 2
 
 
 def columns_of(cx: Lowering, factor: Type, total: Type) -> int:
     """The width of a register tile."""
-    return _registers(cx, factor) * _register_bytes(cx, factor) * 8 // storage_bits(total)
+    register_bytes = _register_bytes(cx, factor)
+    return _registers(register_bytes) * register_bytes * 8 // storage_bits(total)
 
 
 def multiply(cx: Lowering, left: Buffer, right: Buffer, product: Buffer, precision: Type) -> None:
@@ -44,14 +47,19 @@ def multiply(cx: Lowering, left: Buffer, right: Buffer, product: Buffer, precisi
     of floats are rounded to `precision` at each step, as in IREE.
     """
     b, (height, depth) = cx.b, left.sizes
-    name = f"multiply.{left.element}.{precision}"
-    kind = _PairKernel if left.element == I16 else _Kernel
-    function = b.module.globals.get(name) or kind(cx, name, left.element, product.element, precision).build()
-    if kind is _PairKernel:
+    if left.element == I16:
         with b.loop(0, height) as row:
             memory.store(b, left, [row.index, depth], ir.Constant(llvm_type(I16), 0))
     matrices = [(memory.address(b, matrix), word(matrix.strides[0])) for matrix in (left, right, product)]
-    b.call(function, [*(part for matrix in matrices for part in matrix), *map(word, (*product.sizes, depth))])
+    arguments = [*(part for matrix in matrices for part in matrix), *map(word, (*product.sizes, depth))]
+    routine = _routine(left.element, product.element, precision, _register_bytes(cx, left.element))
+    cx.unit.call_routine(b, routine, arguments)
+
+
+@functools.cache
+def _routine(factor: Type, total: Type, precision: Type, register_bytes: int) -> Routine:
+    kind = _PairKernel if factor == I16 else _Kernel
+    return Routine.of(kind(factor, total, precision, register_bytes).build())
 
 
 class _Matrix:
@@ -68,21 +76,20 @@ class _Matrix:
 
 
 class _Kernel:
-    """`void (left, stride, right, stride, product, stride, height, width, depth)`, shared by all nests."""
+    """`void (left, stride, right, stride, product, stride, height, width, depth)`."""
 
     step = 1  # in depth
 
-    def __init__(self, cx: Lowering, name: str, factor: Type, total: Type, precision: Type) -> None:
-        self.function = ir.Function(cx.b.module, ir.FunctionType(VOID, [POINTER, WORD] * 3 + [WORD] * 3), name)
-        self.function.linkage = "internal"
-        self.function.attributes.add("noinline")
+    def __init__(self, factor: Type, total: Type, precision: Type, register_bytes: int) -> None:
+        signature = ir.FunctionType(VOID, [POINTER, WORD] * 3 + [WORD] * 3)
+        self.function = ir.Function(ir.Module(), signature, f"halflow.multiply.{factor}.{precision}")
         self.b, arguments = Builder(self.function), self.function.args
         self.left, self.right = _Matrix(self.b, factor, *arguments[0:2]), _Matrix(self.b, factor, *arguments[2:4])
         self.product = _Matrix(self.b, total, *arguments[4:6])
         self.precision = precision
         self.height, self.width, self.depth = arguments[6:]
-        self.columns = columns_of(cx, factor, total)
-        self.lanes = self.columns // _registers(cx, factor)
+        self.lanes = register_bytes * 8 // storage_bits(total)
+        self.columns = self.lanes * _registers(register_bytes)
         self.register = ir.VectorType(self.product.unit, self.lanes)
         self.longest = _PANEL_BYTES * 8 // (self.columns * storage_bits(factor))
 

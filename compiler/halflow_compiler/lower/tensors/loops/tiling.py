@@ -12,8 +12,8 @@ from halflow_compiler.lower.context import Lowering
 from halflow_compiler.lower.parallel import parallel_range
 from halflow_compiler.lower.tensors.loops.expressions import Loop
 from halflow_compiler.lower.tensors.loops.scope import Range, Scope
-from halflow_compiler.lower.values import VOID, Buffer, Index, storage_type
-from halflow_compiler.native import ALIGNMENT
+from halflow_compiler.lower.values import Buffer, Index
+from halflow_compiler.native import storage_bits
 from halflow_parser.types import Type
 
 
@@ -70,11 +70,8 @@ def counting(cx: Lowering, first: Index, end: Index) -> Iterator[Index]:
 
 @contextmanager
 def stack_tile(b: Builder, element: Type, sizes: Sequence[int]) -> Iterator[Buffer]:
-    """Its lifetime is marked, so that the tiles of all nests of a function share the stack."""
-    base = b.stack(storage_type(element), math.prod(sizes), ALIGNMENT)
-    b.intrinsic("lifetime.start", base, result=VOID)
-    yield memory.dense(b, element, base, sizes)
-    b.intrinsic("lifetime.end", base, result=VOID)
+    with b.scratch(math.prod(sizes) * max(storage_bits(element) // 8, 1)) as base:
+        yield memory.dense(b, element, base, sizes)
 
 
 @contextmanager

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 
 from llvmlite import ir
 
 from halflow_compiler.lower import memory
 from halflow_compiler.lower.builder import Builder
-from halflow_compiler.lower.context import Lowering
 from halflow_compiler.lower.tensors.loops.expressions import Element, Loop, linear
 from halflow_compiler.lower.tensors.loops.lanes import prefetch, scheduled_loop
 from halflow_compiler.lower.tensors.loops.scope import Scope
+from halflow_compiler.lower.unit import Routine
 from halflow_compiler.lower.values import DOUBLE, FLOAT, POINTER, VOID, WORD, Buffer, Index, word
 from halflow_compiler.native import ALIGNMENT, storage_bits
 
@@ -34,18 +35,16 @@ def turn(scope: Scope, element: Element, along: Loop, across: Loop, tile: Buffer
     stride: Index = 0
     for slope, step in zip(element.slopes(across) or (), element.buffer.strides, strict=True):
         stride = b.plus(stride, b.times(step, slope))
-    b.call(_transposer(cx, storage_bits(element.type)), [source, word(stride), tile.base, word(rows), word(length)])
+    arguments = [source, word(stride), tile.base, word(rows), word(length)]
+    cx.unit.call_routine(b, _transposer(storage_bits(element.type)), arguments)
     return Element(tile, [linear(along) - first_along, linear(across) - first_across])
 
 
-def _transposer(cx: Lowering, bits: int) -> ir.Function:
-    """`void (source, stride, tile, rows, columns)`, shared by all nests."""
-    name, unit = f"transpose.{bits}", {32: FLOAT, 64: DOUBLE}.get(bits) or ir.IntType(bits)
-    if name in cx.b.module.globals:
-        return cx.b.module.globals[name]
-    function = ir.Function(cx.b.module, ir.FunctionType(VOID, [POINTER, WORD, POINTER, WORD, WORD]), name)
-    function.linkage = "internal"
-    function.attributes.add("noinline")
+@functools.cache
+def _transposer(bits: int) -> Routine:
+    """`void (source, stride, tile, rows, columns)`."""
+    name, unit = f"halflow.transpose.{bits}", {32: FLOAT, 64: DOUBLE}.get(bits) or ir.IntType(bits)
+    function = ir.Function(ir.Module(), ir.FunctionType(VOID, [POINTER, WORD, POINTER, WORD, WORD]), name)
     source, stride, tile, rows, columns = function.args
     b = Builder(function)
 
@@ -74,7 +73,7 @@ def _transposer(cx: Lowering, bits: int) -> ir.Function:
         with scheduled_loop(b, done, columns, None) as column:
             write(row.index, column.index, read(row.index, column.index, unit))
     b.ret_void()
-    return function
+    return Routine.of(function)
 
 
 def _turned(b: Builder, rows: Sequence[ir.Value]) -> list[ir.Value]:
