@@ -26,7 +26,7 @@ def check(path: str | os.PathLike[str]) -> list[Report]:
 
 def open_file(path: Path) -> tuple[SourceText, Settings]:
     try:
-        return read_source(path), load_settings(path)
+        return read_source(path, may_map=True), load_settings(path)
     except (UnreadableError, SettingsError) as error:
         raise InputError(str(error)) from None
 

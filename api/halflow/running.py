@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import sys
 import threading
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from halflow.reports import Report, print_reports, to_report
 from halflow_compiler.diagnostics import Diagnostic, Related, Severity
 from halflow_parser.ir import Document, HasText, Location, Span
 from halflow_parser.lines import LineIndex
-from halflow_runner.client import Runner
+from halflow_runner.client import ProgressListener
 from halflow_runner.outcomes import Outcome, Progress
 from halflow_runner.requests import RunRequest
 
@@ -20,38 +21,41 @@ if TYPE_CHECKING:
 _QUIET_SECONDS = 1.0
 
 
-def run_with_progress(runner: Runner, request: RunRequest) -> Outcome:
+def run_with_progress(run: Callable[[RunRequest, ProgressListener | None], Outcome], request: RunRequest) -> Outcome:
     """On a terminal, a run that takes a while says what it is doing."""
     if not sys.stderr.isatty():
-        return runner.run(request)
+        return run(request, None)
     line = _ProgressLine()
-    timer = threading.Timer(_QUIET_SECONDS, line.show)
-    timer.start()
     try:
-        return runner.run(request, line.update)
+        return run(request, line.update)
     finally:
-        timer.cancel()
-        timer.join()
         line.hide()
 
 
 class _ProgressLine:
     def __init__(self) -> None:
-        self._message = "starting"
+        self._message = ""
         self._status: Status | None = None
+        self._timer: threading.Timer | None = None
 
-    def show(self) -> None:
+    def update(self, progress: Progress) -> None:
+        self._message = progress.message
+        if self._timer is None:  # no sooner, as the run starts with a fork
+            self._timer = threading.Timer(_QUIET_SECONDS, self._show)
+            self._timer.start()
+        elif self._status is not None:
+            self._status.update(self._message)
+
+    def _show(self) -> None:
         from rich.console import Console
 
         self._status = Console(stderr=True).status(self._message)
         self._status.start()
 
-    def update(self, progress: Progress) -> None:
-        self._message = progress.message
-        if self._status is not None:
-            self._status.update(self._message)
-
     def hide(self) -> None:
+        if self._timer is not None:
+            self._timer.cancel()
+            self._timer.join()
         if self._status is not None:
             self._status.stop()
 

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import codecs
+import mmap
 import os
 import shutil
 import stat
 from pathlib import Path
+from typing import BinaryIO
 
 from msgspec import Struct
 
@@ -22,6 +24,7 @@ _MARKS = {
     codecs.BOM_UTF16_BE: "utf-16-be",
 }
 _SAMPLE = 4096
+_LEAST_MAPPED = 1 << 24
 
 BYTECODE_MESSAGE = "this is MLIR bytecode; turn it into text with `iree-opt FILE -o FILE.mlir`"
 
@@ -36,15 +39,19 @@ class SourceText(Struct, frozen=True):
     mark: bytes = b""
 
 
-def read_source(path: Path) -> SourceText:
+def read_source(path: Path, *, may_map: bool = False) -> SourceText:
+    """Mapping a large file saves a copy. It is not for a server, which would die if the file shrank just then."""
     try:
         with path.open("rb") as file:
             status = os.fstat(file.fileno())
-            is_too_large = stat.S_ISREG(status.st_mode) and status.st_size > limits.FILE_BYTES
-            data = b"" if is_too_large else file.read(status.st_size + 1 if status.st_size else limits.FILE_BYTES + 1)
+            size = status.st_size if stat.S_ISREG(status.st_mode) else 0
+            data: bytes | mmap.mmap | None = None
+            if size <= limits.FILE_BYTES:
+                data = _mapped(file) if may_map and size >= _LEAST_MAPPED else None
+                data = data or file.read(size + 1 if size else limits.FILE_BYTES + 1)
     except OSError as error:
         raise UnreadableError(f"{path}: {error.strerror or error}") from None
-    if is_too_large or len(data) > limits.FILE_BYTES:
+    if data is None or len(data) > limits.FILE_BYTES:
         raise UnreadableError(f"{path}: larger than the limit of {limits.FILE_BYTES >> 20} MB")
     try:
         return decode(data)
@@ -52,11 +59,19 @@ def read_source(path: Path) -> SourceText:
         raise UnreadableError(f"{path}: {error}") from None
 
 
-def decode(data: bytes) -> SourceText:
-    if data.startswith(_BYTECODE):
+def _mapped(file: BinaryIO) -> mmap.mmap | None:
+    try:
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    except (OSError, ValueError):  # not every file system can
+        return None
+
+
+def decode(data: bytes | mmap.mmap) -> SourceText:
+    sample = data[:_SAMPLE]
+    if sample.startswith(_BYTECODE):
         raise UnreadableError(BYTECODE_MESSAGE)
-    mark = next((mark for mark in _MARKS if data.startswith(mark)), b"")
-    encoding = _MARKS.get(mark) or _unmarked_encoding(data[:_SAMPLE])
+    mark = next((mark for mark in _MARKS if sample.startswith(mark)), b"")
+    encoding = _MARKS.get(mark) or _unmarked_encoding(sample)
     body = memoryview(data)[len(mark) :]
     try:
         return SourceText(str(body, encoding), encoding, mark)

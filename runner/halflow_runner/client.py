@@ -1,4 +1,4 @@
-"""Runs requests in children of a warm worker, so that native code never runs in the caller's process."""
+"""Runs requests in other processes, so that native code never runs in the caller's process."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ import msgspec
 from halflow_compiler.iree_tools import iree_tool
 from halflow_runner import channel
 from halflow_runner.outcomes import Outcome, Progress
-from halflow_runner.processes import Child, Template, WorkerError
+from halflow_runner.processes import Child, Template, WorkerError, fork_for
 from halflow_runner.requests import RunRequest
 
 COMPILE_SECONDS = 900.0
@@ -28,6 +28,7 @@ MAX_OUTPUT_BYTES = 1 << 20
 # The child stops a slow kernel itself, to say where it was. This covers one that blocks or handles the signal.
 _GRACE_SECONDS = 2.0
 _POLL_MILLISECONDS = 20
+_NOT_UNICODE = Outcome(status="refused", message="the text or an input is not valid Unicode")
 
 ProgressListener = Callable[[Progress], None]
 
@@ -43,6 +44,28 @@ def why_unsupported() -> str | None:
 def has_iree() -> bool:
     """Whether `halflow[iree]` is installed."""
     return all(map(iree_tool, ("iree-compile", "iree-run-module")))
+
+
+def run_once(request: RunRequest, on_progress: ProgressListener | None = None) -> Outcome:
+    """For a process that has one thread. A fork of it needs neither a warm worker nor a copy of the text."""
+    if refusal := _refusal(request):
+        return refusal
+    try:
+        channel.encode(msgspec.structs.replace(request, text=""))  # a command line may hold any bytes
+        child = fork_for(request)
+    except UnicodeEncodeError:
+        return _NOT_UNICODE
+    except WorkerError as error:
+        return Outcome(status="refused", message=str(error))
+    try:
+        return _Conversation(child, request, on_progress, None).finish(None)
+    finally:
+        child.end()
+
+
+def _refusal(request: RunRequest) -> Outcome | None:
+    reason = why_unsupported() if request.settings.is_trusted else "nothing is run in a workspace that is not trusted"
+    return Outcome(status="refused", message=reason) if reason else None
 
 
 class Runner:
@@ -72,14 +95,12 @@ class Runner:
         cancel: threading.Event | None = None,
     ) -> Outcome:
         """Blocks until the run ends. Setting `cancel` kills the child. Every failure comes back as an outcome."""
-        if not request.settings.is_trusted:
-            return Outcome(status="refused", message="nothing is run in a workspace that is not trusted")
-        if reason := why_unsupported():
-            return Outcome(status="refused", message=reason)
+        if refusal := _refusal(request):
+            return refusal
         try:
             encoded = channel.encode(request)  # while the worker may still be starting
         except UnicodeEncodeError:
-            return Outcome(status="refused", message="the text or an input is not valid Unicode")
+            return _NOT_UNICODE
         while True:
             try:
                 child = self._take_child(request.guards)
@@ -138,9 +159,11 @@ class _Conversation:
         self.is_reusable = False
         self.has_died = False
 
-    def finish(self, encoded_request: bytes) -> Outcome:
+    def finish(self, encoded_request: bytes | None) -> Outcome:
+        """The request is None if the child has it already."""
         try:
-            channel.send_encoded(self._child.connection, encoded_request)
+            if encoded_request is not None:
+                channel.send_encoded(self._child.connection, encoded_request)
             outcome = self._await_outcome()
         except (EOFError, OSError, MemoryError, msgspec.DecodeError):
             self.has_died = True

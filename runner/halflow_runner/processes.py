@@ -1,28 +1,34 @@
-"""The client's handles on the template process and the children that it forks."""
+"""The processes that run requests: children of a warm template, or one forked from the client itself."""
 
 from __future__ import annotations
 
 import contextlib
+import functools
+import gc
 import os
 import select
+import signal
 import socket
 import subprocess
 import sys
 import threading
-from typing import BinaryIO
+from collections.abc import Callable
+from typing import BinaryIO, NoReturn
 
 from halflow_runner.channel import COMMAND, FORK, receive_exactly
+from halflow_runner.machine.streams import STDERR, STDIN, STDOUT
+from halflow_runner.requests import RunRequest
 
 _ANSWER_SECONDS = 120.0
 # Collecting garbage during its imports would only delay the first run.
 _START_TEMPLATE = "import gc; gc.disable(); from halflow_runner.template import main; main()"
 _EXIT_SECONDS = 0.1
-# The template must stay single-threaded to fork safely, and numpy's BLAS starts threads when it is imported.
+# A worker must stay single-threaded to fork safely, and numpy's BLAS starts threads when it is imported.
 _SINGLE_THREADED = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
 
 
 class WorkerError(Exception):
-    """The template process cannot be started."""
+    """A process cannot be started."""
 
 
 class Template:
@@ -71,19 +77,17 @@ class Template:
     def fork(self) -> Child:
         """A fresh child. A template that has died is replaced."""
         connection, their_connection = socket.socketpair()
-        reader, writer = os.pipe()
-        os.set_blocking(reader, False)
-        output = os.fdopen(reader, "rb", buffering=0)
+        output, writer = _output_pipe()
         with self._lock, their_connection, os.fdopen(writer, "wb"):
             for _attempt in range(2):
                 self.start()
                 if pid := self._ask(FORK, their_connection.fileno(), writer):
-                    return Child(self, self._process, pid, connection, output)
+                    return Child(functools.partial(self._end_child, self._process, pid), connection, output)
         connection.close()
         output.close()
         raise WorkerError("the worker ended as it started; its error output says why")
 
-    def end_child(self, parent: object, pid: int) -> int | None:
+    def _end_child(self, parent: object, pid: int) -> int | None:
         with self._lock:
             return self._ask(pid) if parent is self._process else None
 
@@ -99,12 +103,8 @@ class Template:
 
 
 class Child:
-    def __init__(
-        self, template: Template, parent: object, pid: int, connection: socket.socket, output: BinaryIO
-    ) -> None:
-        self._template = template
-        self._parent = parent
-        self._pid: int | None = pid
+    def __init__(self, kill: Callable[[], int | None], connection: socket.socket, output: BinaryIO) -> None:
+        self._kill: Callable[[], int | None] | None = kill
         self.connection = connection
         self.output = output  # its stdout and stderr
         self.is_used = False
@@ -117,9 +117,86 @@ class Child:
         return not poller.poll(0)
 
     def end(self) -> int | None:
-        """Kills it if it still lives. Gives its exit code, negative for a signal, if the template can tell."""
-        pid, self._pid = self._pid, None
-        code = None if pid is None else self._template.end_child(self._parent, pid)
+        """Kills it if it still lives. Gives its exit code, negative for a signal, if that is known."""
+        kill, self._kill = self._kill, None
+        code = kill() if kill else None
         self.connection.close()
         self.output.close()
         return code
+
+
+def fork_for(request: RunRequest) -> Child:
+    """A copy of this process, which must have one thread, at work on a request that need not be sent."""
+    connection, their_connection = socket.socketpair()
+    output, writer = _output_pipe()
+    their_lifeline, lifeline = os.pipe()
+    try:
+        pid = os.fork()
+    except OSError as error:
+        raise WorkerError(f"the worker cannot be started: {error}") from error
+    if not pid:
+        connection.close()
+        output.close()
+        os.close(lifeline)
+        _run_alone(request, their_connection, writer, their_lifeline)
+    their_connection.close()
+    os.close(writer)
+    os.close(their_lifeline)
+
+    def kill() -> int:
+        code = end_group(pid)
+        os.close(lifeline)
+        return code
+
+    return Child(kill, connection, output)
+
+
+def _run_alone(request: RunRequest, connection: socket.socket, output: int, lifeline: int) -> NoReturn:
+    try:
+        os.setsid()
+        _die_with(lifeline)
+        os.dup2(os.open(os.devnull, os.O_RDONLY), STDIN)
+        adopt_streams(connection, output)
+        os.environ.update(_SINGLE_THREADED)
+        gc.disable()
+        from halflow_runner import child
+
+        child.settle()
+        child.answer_all([request], connection)
+    except Exception as error:
+        print(f"halflow: the worker failed: {error}", file=sys.stderr, flush=True)
+    finally:
+        os._exit(1)
+
+
+def _die_with(lifeline: int) -> None:
+    """When the other end of the pipe closes, Linux kills this process and the compilers that it has started."""
+    import fcntl  # which Windows lacks
+
+    fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpid())
+    fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
+    fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
+    if select.select([lifeline], [], [], 0)[0]:
+        os._exit(1)
+
+
+def _output_pipe() -> tuple[BinaryIO, int]:
+    reader, writer = os.pipe()
+    os.set_blocking(reader, False)
+    return os.fdopen(reader, "rb", buffering=0), writer
+
+
+def adopt_streams(connection: socket.socket, output: int) -> None:
+    """For a new child: what it prints goes to the client."""
+    os.dup2(output, STDOUT)
+    os.dup2(output, STDERR)
+    os.close(output)
+    connection.set_inheritable(False)
+
+
+def end_group(pid: int) -> int:
+    """Kills a child with all that it has started, and gives its exit code."""
+    for kill in (os.killpg, os.kill):  # a very young child has no group yet
+        with contextlib.suppress(ProcessLookupError):
+            kill(pid, signal.SIGKILL)
+    return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])

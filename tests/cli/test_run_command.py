@@ -32,8 +32,9 @@ def runner():
 def halflow(runner, tmp_path, monkeypatch, capsys):
     """Runs a command on `k.mlir`. One worker serves all, as starting one takes longer than any of them."""
     monkeypatch.chdir(tmp_path)
-    for name in ("run", "bench", "test"):
-        monkeypatch.setattr(f"halflow.commands.{name}.Runner", lambda: contextlib.nullcontext(runner))
+    monkeypatch.setattr("halflow.commands.test.Runner", lambda: contextlib.nullcontext(runner))
+    for name in ("run", "bench"):
+        monkeypatch.setattr(f"halflow.commands.{name}.run_once", runner.run)
 
     def halflow(command, text, *flags):
         Path("k.mlir").write_text(text)

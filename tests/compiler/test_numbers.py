@@ -116,3 +116,20 @@ def test_index_ops_are_arith_ops_by_other_names():
       return %down, %up, %larger, %is_less : index, index, index, i1
     }"""
     assert [result.item() for result in call(text, "main", "-20")] == [-3, -2, -20, True]
+
+
+WEIGHTS = np.arange(70_001, dtype=np.int32)
+
+
+@pytest.mark.parametrize("is_resource", [False, True])
+def test_weights_that_are_decoded_in_pieces(is_resource):
+    digits = WEIGHTS.tobytes().hex()
+    trailer = f'{{-# dialect_resources: {{ builtin: {{ blob: "0x04000000{digits}" }} }} #-}}' * is_resource
+    text = _constant("dense_resource<blob>" if is_resource else f'dense<"0x{digits}">', "tensor<70001xi32>", trailer)
+    np.testing.assert_array_equal(call(text, "main"), WEIGHTS)
+
+
+@pytest.mark.parametrize("ending", ["0", "zz", "é0"])
+def test_weights_that_end_badly(ending):
+    text = _constant(f'dense<"0x{WEIGHTS.tobytes().hex()}{ending}">', "tensor<70001xi32>")
+    assert "not hexadecimal" in failure_of(text)[2]

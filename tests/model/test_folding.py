@@ -1,7 +1,7 @@
 import pytest
 
 from halflow_compiler.model.folding import fold, unknowns_of
-from halflow_parser.source import parse
+from halflow_parser.source import SourceFile, parse
 
 
 def last_value(body):
@@ -52,3 +52,19 @@ def test_unknown_values_can_be_given():
 def test_a_long_chain_of_shared_values_needs_no_recursion():
     steps = "\n".join(f"%v{n + 1} = arith.maxsi %v{n}, %v{n} : index" for n in range(3000))
     assert fold(last_value(f"%v0 = arith.addi %five, %five : index\n{steps}")) == 10
+
+
+def test_what_was_folded_is_forgotten_when_the_start_of_its_chain_is_edited():
+    text = """func.func @f() {
+  %a = arith.constant 3 : index
+  scf.execute_region {
+    %b = arith.addi %a, %a : index
+    %c = arith.muli %b, %a : index
+    scf.yield
+  }
+  return
+}"""
+    file = SourceFile(text)
+    assert fold(file.op_at(text.index("arith.muli")).result) == 18
+    file.edit(text.index("3"), text.index("3") + 1, "5")
+    assert fold(file.op_at(text.index("arith.muli")).result) == 50

@@ -161,6 +161,36 @@ Runner().run(request, lambda progress: progress.stage == "running" and print(flu
     assert_all_end([worker, *children])
 
 
+def test_a_killed_command_takes_its_run_and_all_that_it_started_along(tmp_path):
+    body = f'if (fork()) fclose(fopen("{tmp_path}/forked", "w")); for (;;) __asm__ volatile("nop");'
+    request = c_request(tmp_path, body, before="#include <stdio.h>\n#include <unistd.h>\n")
+    command = [sys.executable, "-m", "halflow", "run", request.path, "--input=1xf32", "--timeout=60"]
+    with subprocess.Popen(command) as caller:
+        while not (tmp_path / "forked").exists() and caller.poll() is None:
+            time.sleep(0.01)
+        (child,) = children_of(caller.pid)
+        started = children_of(child)
+        caller.kill()
+    assert started
+    assert_all_end([child, *started])
+
+
+@pytest.mark.parametrize(
+    ("body", "flag", "status", "words"),
+    [
+        ('printf("in C"); out[0] = 7;', "--input=1xf32", 0, "in C\nresult[0]: hal.buffer_view\n1xf32=7"),
+        ("out[0] = getchar();", "--input=1xf32", 0, "1xf32=-1"),
+        ("exit(3);", "--input=1xf32", 1, "with exit status 3"),
+        ("", b"--input=\xff", 2, "not valid Unicode"),
+    ],
+)
+def test_the_command_runs_in_a_fork_of_itself(tmp_path, body, flag, status, words):
+    request = c_request(tmp_path, body, before="#include <stdio.h>\n#include <stdlib.h>\n")
+    command = [sys.executable, "-m", "halflow", "run", request.path, flag]
+    done = subprocess.run(command, input="typed", capture_output=True, text=True)
+    assert done.returncode == status and words in done.stdout + done.stderr
+
+
 def test_an_untrusted_workspace_starts_nothing():
     runner = Runner()
     outcome = runner.run(RunRequest(text=GOOD.text, call=GOOD.call, settings=Settings(is_trusted=False)))

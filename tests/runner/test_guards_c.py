@@ -1,5 +1,7 @@
 """Each run diagnostic, from a kernel that is broken in C."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -53,6 +55,14 @@ def test_a_constant_in_a_writable_binding(runner, tmp_path, statement, codes):
     text, path = write_c_program(tmp_path, DOUBLE_IN_C + statement)
     outcome = runner.run(RunRequest(text=on_a_constant(text), call=FunctionCall("main"), path=path))
     assert [report.code for report in outcome.reports] == codes and outcome.finished == (not codes)
+
+
+def test_a_kernel_cannot_change_the_weights_of_later_runs(runner, tmp_path):
+    text, path = write_c_program(tmp_path, DOUBLE_IN_C + "x[begin] = 0;")
+    weights = f'dense<"0x{"0000803F" * 20_000}"> : tensor<20000xf32>'
+    text = re.sub(r"dense<\[.*?> : tensor<9xf32>", weights, on_a_constant(text)).replace("<9x", "<20000x")
+    outcome = runner.run(RunRequest(text=text, call=FunctionCall("main"), path=path))
+    assert [report.code for report in outcome.reports] == ["run/readonly"]
 
 
 def test_read_one_past_the_end(diagnose, tmp_path):

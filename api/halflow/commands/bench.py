@@ -11,7 +11,7 @@ from msgspec.structs import asdict, replace
 from halflow.checking import InputError
 from halflow.run_flags import add_call_flags, read_request
 from halflow.running import conclude, run_with_progress
-from halflow_runner.client import Runner
+from halflow_runner.client import run_once
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,14 +20,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(options: argparse.Namespace) -> int:
-    with Runner() as runner:
-        runner.start()
-        try:
-            request = replace(read_request(options), guards=False, bench=True, max_elements=0)
-        except InputError as error:
-            print(f"halflow: {error}", file=sys.stderr)
-            return 2
-        outcome = run_with_progress(runner, request)
+    try:
+        request = replace(read_request(options), guards=False, bench=True, max_elements=0)
+    except InputError as error:
+        print(f"halflow: {error}", file=sys.stderr)
+        return 2
+    outcome = run_with_progress(run_once, request)
     if (timing := outcome.timing) is not None and options.format == "json":
         print(json.dumps({**asdict(timing), "compile_ms": outcome.compile_ms}))
     elif timing is not None:

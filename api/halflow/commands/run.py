@@ -13,7 +13,7 @@ from halflow.run_flags import add_call_flags, positive_integer, read_request
 from halflow.running import conclude, run_with_progress
 from halflow_compiler.checks.wording import count
 from halflow_parser.lines import LineIndex
-from halflow_runner.client import Runner
+from halflow_runner.client import run_once
 from halflow_runner.outcomes import Dispatch, Outcome, Shown, Traced
 from halflow_runner.requests import RunRequest, Workgroup, read_triple
 
@@ -39,10 +39,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(options: argparse.Namespace) -> int:
     try:
-        with Runner() as runner:
-            runner.start()
-            request = _read_request(options)
-            outcome = run_with_progress(runner, request)
+        request = _read_request(options)
+        outcome = run_with_progress(run_once, request)
         _print_outcome(outcome, request, options)
     except InputError as error:
         print(f"halflow: {error}", file=sys.stderr)

@@ -84,7 +84,7 @@ def _verdicts(
         if not case.problem:
             request = runnable.request(case, analysis.path, analysis.settings)
             request = msgspec.structs.replace(request, plugins=case.plugins + plugins, max_result_bytes=0)
-            outcome = run_with_progress(runner, request)
+            outcome = run_with_progress(runner.run, request)
             yield _judge(outcome, file, case.name, lines), outcome
     if problem := _unreadable_test(analysis, file):
         yield _Verdict(file, "", "error", problem), None

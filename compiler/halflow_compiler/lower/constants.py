@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import binascii
+import ctypes
 import math
+import mmap
 import re
 from typing import TYPE_CHECKING, Any
 
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
 
 _WORDS = re.compile(r"[^\s\[\](),]+")
 _RESOURCE_HEADER = 4
+_DIGITS_AT_ONCE = 1 << 16
 _MOST_SPLAT_BYTES = 2 << 30
 _NUMPY_FLOATS = {"f16": "float16", "f32": "float32", "f64": "float64"}
 
@@ -107,7 +110,7 @@ def _element_bits(op: Op, attribute: Attribute) -> NDArray[Any]:
     if isinstance(attribute, ResourceAttr):
         bits = _from_bytes(op, _resource(op, attribute.name), type_)
     elif literal.text.startswith('"', literal.start):
-        bits = _from_bytes(op, memoryview(_from_hex(op, literal.text[literal.start + 3 : literal.end - 1])), type_)
+        bits = _from_bytes(op, _from_hex(op, literal.text, literal.start + 3, literal.end - 1), type_)
     else:
         bits = _read_numbers(op, str(literal), type_.element)
     if len(bits) == parts:
@@ -125,14 +128,28 @@ def _resource(op: Op, name: str) -> memoryview:
         reason = "was elided when the file was printed" if name == "__elided__" else f"`{name}` is not in the file"
         advice = "print the file again without the `--mlir-elide-...` flags"
         raise LoweringError(op.location, f"the data of this constant {reason}", help=advice)
-    return memoryview(_from_hex(op, text[2:]))[_RESOURCE_HEADER:]
+    return _from_hex(op, text, min(len("0x") + 2 * _RESOURCE_HEADER, len(text)), len(text))
 
 
-def _from_hex(op: Op, digits: str) -> bytes:
+def _from_hex(op: Op, text: str, start: int, end: int) -> memoryview:
     try:
-        return binascii.unhexlify(digits)
+        if end - start <= _DIGITS_AT_ONCE:
+            return memoryview(binascii.unhexlify(text[start:end]))
+        return _from_long_hex(text, start, end)
     except ValueError:
         raise LoweringError(op.location, "the data of this constant is not hexadecimal") from None
+
+
+def _from_long_hex(text: str, start: int, end: int) -> memoryview:
+    """In pieces, straight to pages that code can use: each copy of a model's weights costs as much as decoding them."""
+    pages = mmap.mmap(-1, (end - start) // 2, mmap.MAP_PRIVATE | mmap.MAP_POPULATE)
+    for at in range(start, end, _DIGITS_AT_ONCE):
+        pages.write(binascii.unhexlify(text[at : min(at + _DIGITS_AT_ONCE, end)]))
+    # All runs of the program share them, so a kernel's stray write must fail as it does for a short constant.
+    ctypes.CDLL(None).mprotect(
+        ctypes.byref(ctypes.c_char.from_buffer(pages)), ctypes.c_size_t(len(pages)), mmap.PROT_READ
+    )
+    return memoryview(pages).toreadonly()
 
 
 def _from_bytes(op: Op, data: memoryview, type_: ShapedType) -> NDArray[Any]:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 
 from halflow_parser.affine import AffineExpr, AffineMap, Binary, Dim, Symbol
 from halflow_parser.attributes import IntegerAttr
-from halflow_parser.ir import Op, Value
+from halflow_parser.ir import Op, Value, cached_on_op
+from halflow_parser.names import is_scope
 from halflow_parser.types import IndexType, IntegerType, ShapedType, Type, bit_width
 
 
@@ -60,26 +61,57 @@ _AFFINE_OPERATORS: dict[str, Callable[[int, int], int]] = {
 }
 _IDENTITIES = ("util.assume.int", "util.optimization_barrier")
 _DIMS = ("tensor.dim", "memref.dim")
+_MOST_MEMOS = 64
 
 
 def fold(value: Value, known: Mapping[Value, int] | None = None) -> int | None:
     """The signed value of an integer or index. `known` gives values from outside, such as push constants."""
     known = known or {}
-    folded: dict[Value, int | None] = {}
-    for step, sources in _steps_towards(value, known):
+    if value in known:
+        return _wrap(known[value], value.type)
+    if (sources := _sources(value)) is None:
+        return None
+    if not sources:
+        return _evaluate(value, [])
+    # Many dispatches ask for sizes at the end of the same long chains.
+    memos = _memos_of(_scope_around(value.op))
+    if len(memos) > _MOST_MEMOS:
+        memos.clear()
+    folded = memos.setdefault(frozenset(known.items()), {})
+    for step, sources in _steps_towards(value, known, folded):
         if step in known:
             folded[step] = _wrap(known[step], step.type)
         elif sources is None:
-            return None
+            return folded.setdefault(value, None)
         else:
             numbers = [number for source in sources if (number := folded.get(source)) is not None]
             folded[step] = _evaluate(step, numbers) if len(numbers) == len(sources) else None
     return folded[value]
 
 
-def unknowns_of(value: Value) -> list[Value]:
+def unknowns_of(value: Value) -> tuple[Value, ...]:
     """The values that `fold` must be told in order to fold this one."""
-    return [step for step, sources in _steps_towards(value, {}) if sources is None]
+    if _sources(value) is None:
+        return (value,)
+    found = _unknowns_in(_scope_around(value.op))
+    if value not in found:
+        found[value] = tuple(step for step, sources in _steps_towards(value, (), ()) if sources is None)
+    return found[value]
+
+
+def _scope_around(op: Op) -> Op:
+    """All that the op's values are computed from lies in it."""
+    return next(filter(is_scope, op.ancestors()))
+
+
+@cached_on_op
+def _memos_of(_scope: Op) -> dict[frozenset[tuple[Value, int]], dict[Value, int | None]]:
+    return {}
+
+
+@cached_on_op
+def _unknowns_in(_scope: Op) -> dict[Value, tuple[Value, ...]]:
+    return {}
 
 
 def fold_shape(
@@ -92,15 +124,17 @@ def fold_shape(
     return tuple(next(sizes) if size is None else size for size in type_.shape)
 
 
-def _steps_towards(value: Value, known: Mapping[Value, int]) -> Iterator[tuple[Value, list[Value] | None]]:
-    """The value and all that it is computed from, each with its sources and after them."""
+def _steps_towards(
+    value: Value, known: Container[Value], done: Container[Value]
+) -> Iterator[tuple[Value, list[Value] | None]]:
+    """The value and all that it is computed from and is not yet done, each with its sources and after them."""
     sources: dict[Value, list[Value] | None] = {}
     stack = [(value, False)]
     while stack:
         step, is_ready = stack.pop()
         if is_ready:
             yield step, sources[step]
-        elif step not in sources:
+        elif step not in sources and step not in done:
             sources[step] = None if step in known else _sources(step)
             stack.append((step, True))
             stack += [(source, False) for source in reversed(sources[step] or ())]

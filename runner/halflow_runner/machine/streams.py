@@ -6,7 +6,7 @@ import contextlib
 import os
 from collections.abc import Iterator
 
-STDOUT, STDERR = 1, 2
+STDIN, STDOUT, STDERR = 0, 1, 2
 
 
 @contextlib.contextmanager
