@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 
 from halflow.reports import Report, print_reports, to_report
 from halflow_compiler.diagnostics import Diagnostic, Related, Severity
-from halflow_parser.ir import Document, HasText, Location, Span
+from halflow_parser.ir import Document, Location, Span
 from halflow_parser.lines import LineIndex
+from halflow_parser.text import Text
 from halflow_runner.client import ProgressListener
 from halflow_runner.outcomes import Outcome, Progress
 from halflow_runner.requests import RunRequest
@@ -61,7 +62,7 @@ class _ProgressLine:
 
 
 def reports_of(outcome: Outcome, file: str, lines: LineIndex) -> list[Report]:
-    whole = Document(HasText(), 0)
+    whole = Document(Text(), 0)
 
     def locate(span: Span) -> Location:
         return Location(whole, *span)

@@ -23,10 +23,10 @@ def without_suppressed(found: list[Diagnostic], file: SourceFile, settings: Sett
     lines = file.lines
     everywhere = {
         *settings.ignore,
-        *(code for _, match in _comments(lines, "ignore-file", _IGNORE_FILE) for code in _codes(match)),
+        *(code for _, match in _comments(file, "halflow:", _IGNORE_FILE) for code in _codes(match)),
     }
-    has_comments = "halflow:" in lines.text
-    expected = {_expected_line(lines, line, match[1]) for line, match in _comments(lines, "expected-", _EXPECTED)}
+    has_comments = bool(file.offsets_of("halflow:"))
+    expected = {_expected_line(lines, line, match[1]) for line, match in _comments(file, "expected-", _EXPECTED)}
     return [
         report
         for report in found
@@ -45,13 +45,10 @@ def _codes(match: re.Match[str]) -> list[str]:
     return [_EVERYTHING] if match[1] is None else match[1].replace(",", " ").split()
 
 
-def _comments(lines: LineIndex, word: str, pattern: re.Pattern[str]) -> Iterator[tuple[int, re.Match[str]]]:
-    position = lines.text.find(word)
-    while position >= 0:
-        line = lines.line_of(position)
-        if match := _search_line(lines, line, pattern):
+def _comments(file: SourceFile, word: str, pattern: re.Pattern[str]) -> Iterator[tuple[int, re.Match[str]]]:
+    for line in dict.fromkeys(map(file.lines.line_of, file.offsets_of(word))):
+        if match := _search_line(file.lines, line, pattern):
             yield line, match
-        position = lines.text.find(word, lines.line_start(line + 1))
 
 
 def _search_line(lines: LineIndex, line: int, pattern: re.Pattern[str]) -> re.Match[str] | None:

@@ -25,7 +25,7 @@ TOO_MANY = rule(
 # Stand among the names that a unit offers or reads, though no symbol can have them.
 _VALUES = "\0values"  # SSA values outside any function
 _DEVICES = "\0devices"
-_ANYTHING = "\0anything"  # what a unit reads when it names a missing symbol, to suggest another
+_ANYTHING = "\0anything"  # read by a unit that names a missing symbol, to suggest another, or that must come last
 
 _FileState = tuple[int, int, int] | None
 
@@ -175,7 +175,7 @@ class Module:
     def _find_changes(self) -> None:
         seen, module = self._seen, self._op
         children = module.children
-        changed = [op for op in children if seen.get(op) != op.revision]
+        changed = self._edited_inside() or [op for op in children if seen.get(op) != op.revision]
         seen.update((op, op.revision) for op in changed)
         removed = sorted(seen.keys() - children, key=lambda op: op.offset) if len(seen) > len(children) else []
         if any(op.name == ALIAS for op in (*changed, *removed)):
@@ -196,6 +196,13 @@ class Module:
             self._header, self._symbols = header, None
             self.forget_all()
         self._revision = module.revision
+
+    def _edited_inside(self) -> list[Op]:
+        """The children that were edited, if the module remembers them all and none was replaced."""
+        edits, count = self._op.edited_children, self._op.revision - self._revision
+        if self._revision < 0 or count > len(edits) or None in edits[-count:]:
+            return []
+        return list(dict.fromkeys(filter(None, edits[-count:])))
 
     def _follow_names(self, names: list[str]) -> None:
         """Marks the units that read a changed name, and those that read these in turn."""
@@ -218,7 +225,8 @@ class Module:
 
     def _check(self, op: Op, checker: UnitChecker) -> None:
         unit = checker.check(op.walk())
-        if not is_symbol_table(op) and not unit.reads <= symbols_of(self._op).keys():
+        is_terminator = op.definition is not None and op.definition.is_terminator
+        if is_terminator or (not is_symbol_table(op) and not unit.reads <= symbols_of(self._op).keys()):
             unit.reads.add(_ANYTHING)
         if has_loose_values(op):
             unit.reads.add(_VALUES)

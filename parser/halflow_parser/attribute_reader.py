@@ -15,7 +15,6 @@ from halflow_parser.attributes import (
     Attribute,
     DenseAttr,
     DialectAttr,
-    Excerpt,
     IntegerAttr,
     OpaqueAttr,
     ResourceAttr,
@@ -24,6 +23,7 @@ from halflow_parser.attributes import (
 from halflow_parser.cursor import Cursor
 from halflow_parser.ir import INVALID, Note, Op
 from halflow_parser.scanner import ParseError, ascii_pattern
+from halflow_parser.text import Excerpt
 from halflow_parser.types import I64, UNKNOWN, FunctionType, ShapedType, TensorType, Type
 
 T = TypeVar("T")
@@ -41,14 +41,14 @@ class AttributeReader(Cursor):
     def __init__(self, text: str, start: int, end: int, aliases: AliasScope) -> None:
         super().__init__(text, start, end)
         self.aliases = aliases
-        self.may_keep_text = (
-            False  # true for a whole document; else each edit could keep another copy of the file alive
-        )
         self.op = Op(INVALID)  # the op being read, which gets the notes
         self.origin = start  # where that op starts
 
     def note(self, kind: str, start: int, end: int, detail: str = "") -> None:
         self.op.notes.append(Note(kind, start - self.origin, end - self.origin, detail))
+
+    def excerpt(self, start: int, end: int) -> Excerpt:
+        return self.op.document.source.excerpt(start, end)
 
     def comma_list(self, read: Callable[[], T]) -> list[T]:
         items = [read()]
@@ -139,12 +139,12 @@ class AttributeReader(Cursor):
         if self.character != "<":
             raise self.expected("`<`")
         self.move_past(scanner.dense_end(self.text, opener, self.end))
-        body = Excerpt(self.text, opener + 1, self.token_end - 1)
+        start, end = opener + 1, self.token_end - 1
         type_ = TensorType(buffer.shape, buffer.element) if isinstance(buffer, ShapedType) else buffer
         if word != "dense":
-            return ResourceAttr(str(body).strip(' "'), type_)
-        is_weights = len(body) > _LONGEST_COPY and self.text[body.start] == self.text[body.end - 1] == '"'
-        return DenseAttr(body if is_weights and self.may_keep_text else without_comments(str(body)), type_)
+            return ResourceAttr(self.text[start:end].strip(' "'), type_)
+        is_weights = end - start > _LONGEST_COPY and self.text[start] == self.text[end - 1] == '"'
+        return DenseAttr(self.excerpt(start, end) if is_weights else without_comments(self.text[start:end]), type_)
 
     def note_aliases(self, start: int, end: int) -> dict[str, Attribute]:
         """The values of the aliases in a range. Those that are not defined get a note."""

@@ -7,6 +7,7 @@ from typing import ClassVar
 
 from msgspec import Struct
 
+from halflow_parser.text import Excerpt
 from halflow_parser.types import F64, I1, I64, Type
 
 DYNAMIC = -(2**63)
@@ -125,20 +126,6 @@ class DialectAttr(Attribute, frozen=True):
         return f"{'#' if self.name else ''}{self.name}{f'<{body}>' if body else ''}{suffix}"
 
 
-class Excerpt(Struct, frozen=True):
-    """A part of a file's text that is too long to copy."""
-
-    text: str
-    start: int
-    end: int
-
-    def __str__(self) -> str:
-        return self.text[self.start : self.end]
-
-    def __len__(self) -> int:
-        return self.end - self.start
-
-
 class DenseAttr(Attribute, frozen=True):
     """The literal stays text, as it may be hundreds of megabytes: `1.0`, `[[1, 2], [3, 4]]` or `"0x..."`."""
 
@@ -151,6 +138,15 @@ class DenseAttr(Attribute, frozen=True):
 
     def __str__(self) -> str:
         return f"dense<{self.literal}> : {self.type}"
+
+
+class BlobAttr(Attribute, frozen=True):
+    """A string in the resource section, which may be hundreds of megabytes."""
+
+    contents: Excerpt
+
+    def __str__(self) -> str:
+        return f'"{self.contents}"'
 
 
 class ResourceAttr(Attribute, frozen=True):

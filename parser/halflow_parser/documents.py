@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 from halflow_parser import scanner
 from halflow_parser.aliases import AliasScope
-from halflow_parser.ir import ALIAS, Block, Document, HasText, Region
+from halflow_parser.ir import ALIAS, Block, Document, Region
 from halflow_parser.names import resolve_names
 from halflow_parser.structure import Parser
+from halflow_parser.text import Text
 
 SEPARATOR_MARK = "// -----"
 SPLIT_FLAG = "split-input-file"
-_SEARCH_STEP = 1 << 21
 _REST_OF_LINE = re.compile(r"[^\n\r]*")
 
 
@@ -24,42 +24,29 @@ class Chunk(NamedTuple):
     is_dump: bool
 
 
-def split(text: str) -> Iterator[Chunk]:
+def split(source: Text) -> Iterator[Chunk]:
     """A line of just `// -----` splits any file. In a lit test, so does any line that starts like it."""
-    start, is_dump, is_lit_test = 0, False, None
-    position = _find(text, SEPARATOR_MARK, 0)
-    while position >= 0:
+    text, start, is_dump = source.text, 0, False
+    for position in source.offsets_of(SEPARATOR_MARK):
+        if (column := scanner.indentation(text, position)) < 0:
+            continue
         rest = _REST_OF_LINE.match(text, position + len(SEPARATOR_MARK))
         assert rest is not None
-        column = scanner.indentation(text, position)
-        starts_dump = rest[0].startswith("// IR Dump") and column >= 0
-        if is_lit_test is None:
-            is_lit_test = _find(text, SPLIT_FLAG, 0) >= 0
-        if starts_dump or (column == 0 and not rest[0].strip()) or (is_lit_test and column >= 0):
+        starts_dump = rest[0].startswith("// IR Dump")
+        if starts_dump or (column == 0 and not rest[0].strip()) or source.offsets_of(SPLIT_FLAG):
             yield Chunk(start, position, is_dump)
             start, is_dump = position, starts_dump
-        position = _find(text, SEPARATOR_MARK, rest.end())
     yield Chunk(start, len(text), is_dump)
 
 
-def _find(text: str, word: str, start: int) -> int:
-    """In steps, since no other thread can run during one search."""
-    for step in range(start, len(text), _SEARCH_STEP):
-        end = step + _SEARCH_STEP + len(word)
-        first = text.find(word[0], step, end)  # one character is found many times as fast, and weights have none
-        if first >= 0 and (found := text.find(word, first, end)) >= 0:
-            return found
-    return -1
-
-
-def parse_document(source: HasText, chunk: Chunk) -> Document:
+def parse_document(source: Text, chunk: Chunk) -> Document:
     document = _parse(source, chunk, trusts_indentation=False)
     if document.unclosed and document.is_misindented:
         return _parse(source, chunk, trusts_indentation=True)
     return document
 
 
-def _parse(source: HasText, chunk: Chunk, *, trusts_indentation: bool) -> Document:
+def _parse(source: Text, chunk: Chunk, *, trusts_indentation: bool) -> Document:
     document = Document(source, chunk.start)
     document.length, document.is_dump, document.understood = chunk.end - chunk.start, chunk.is_dump, True
     region = Region(document)
@@ -69,7 +56,7 @@ def _parse(source: HasText, chunk: Chunk, *, trusts_indentation: bool) -> Docume
     document.regions.append(region)
 
     parser = Parser(source.text, chunk.start, chunk.end, AliasScope({}, 0), trusts_indentation=trusts_indentation)
-    parser.op, parser.may_keep_text = document, True
+    parser.op = document
     while parser.character:
         block.ops.append(parser.read_op(block))
     document.unclosed = parser.unclosed

@@ -11,7 +11,8 @@ import functools
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-from halflow_parser.attributes import DYNAMIC, Attribute, as_integer, as_integers, as_string
+from halflow_parser.attributes import DYNAMIC, Attribute, BlobAttr, as_integer, as_integers, as_string
+from halflow_parser.text import Excerpt, Text
 from halflow_parser.types import UNKNOWN, Type
 
 if TYPE_CHECKING:
@@ -167,6 +168,7 @@ class Op:
         "attributes",
         "block",
         "definition",
+        "edited_children",
         "facts",
         "groups",
         "is_generic",
@@ -208,6 +210,8 @@ class Op:
         self.successors: list[Successor] = []
         self.notes: list[Note] = []
         self.revision = 0  # grows with each edit inside
+        # For each of the latest revisions, the child that it lay in; None if children were replaced.
+        self.edited_children: tuple[Op | None, ...] = ()
         self.symbols: dict[str, Op] | None = None  # kept by `symbols_of` until a direct child is replaced
         self.facts: dict[object, Any] | None = None
 
@@ -322,7 +326,7 @@ class Document(Op):
 
     __slots__ = ("aliases", "is_dump", "is_misindented", "source", "unclosed")
 
-    def __init__(self, source: HasText, offset: int) -> None:
+    def __init__(self, source: Text, offset: int) -> None:
         super().__init__(DOCUMENT, None, offset)
         self.source = source
         self.aliases: dict[str, Op] = {}  # by `#name` or `!name`
@@ -336,14 +340,11 @@ class Document(Op):
         return self.source.text
 
     @property
-    def resources(self) -> dict[str, str]:
+    def resources(self) -> dict[str, Excerpt]:
         """The `0x...` text of each `dense_resource`. Its first four bytes give the alignment."""
         sections = (op for op in self.children if op.name == RESOURCES)
-        return {name: as_string(blob) or "" for op in sections for name, blob in op.attributes.items()}
-
-
-class HasText:
-    text: str
+        entries = (entry for op in sections for entry in op.attributes.items())
+        return {name: blob.contents for name, blob in entries if isinstance(blob, BlobAttr)}
 
 
 UNDEFINED = Value("", UNKNOWN, Op(INVALID))

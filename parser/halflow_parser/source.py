@@ -5,17 +5,18 @@ from __future__ import annotations
 import bisect
 
 from halflow_parser.documents import SEPARATOR_MARK, SPLIT_FLAG, Chunk, parse_document, split
-from halflow_parser.ir import Document, HasText, Op
+from halflow_parser.ir import Document, Op
 from halflow_parser.lines import LineIndex
 from halflow_parser.reparse import reparse
 from halflow_parser.splicing import Change
+from halflow_parser.text import Text
 
 
-class SourceFile(HasText):
+class SourceFile(Text):
     def __init__(self, text: str) -> None:
-        self.text = text
+        super().__init__(text)
         self.lines = LineIndex(text)
-        self.documents = [parse_document(self, chunk) for chunk in split(text)]
+        self.documents = [parse_document(self, chunk) for chunk in split(self)]
 
     def edit(self, start: int, end: int, new_text: str) -> int | None:
         """Replaces a range of the text. Gives the number of ops read again, or None if whole documents were."""
@@ -23,7 +24,7 @@ class SourceFile(HasText):
         end = min(max(end, start), len(self.text))
         change = Change(start, end, start + len(new_text))
         could_split = self._could_split(start, end)
-        self.text = "".join((self.text[:start], new_text, self.text[end:]))
+        self.replace(start, end, new_text)
         self.lines.update(self.text, *change)
         if not could_split and not self._could_split(start, change.new_end):
             document = self.document_at(start)
@@ -49,7 +50,7 @@ class SourceFile(HasText):
                 continue
             document.offset = change.moved(document.offset)
             kept[Chunk(document.offset, document.offset + document.length, document.is_dump)] = document
-        self.documents = [kept.get(chunk) or parse_document(self, chunk) for chunk in split(self.text)]
+        self.documents = [kept.get(chunk) or parse_document(self, chunk) for chunk in split(self)]
 
     def document_at(self, offset: int) -> Document:
         return self.documents[max(bisect.bisect_right(self.documents, offset, key=lambda op: op.offset) - 1, 0)]

@@ -8,6 +8,8 @@ from typing import NamedTuple
 from halflow_parser.ir import Block, Document, Note, Op, Region, Successor, Use, Value
 from halflow_parser.structure import Place
 
+_REMEMBERED_EDITS = 16
+
 
 class Change(NamedTuple):
     """The text from `start` to `old_end` was replaced by that from `start` to `new_end`."""
@@ -63,15 +65,17 @@ def splice(block: Block, first: int, stop: int, ops: list[Op], growth: int) -> N
     """Replaces `block.ops[first:stop]`, and moves all that comes after them in the document."""
     later = block.ops[stop:]
     block.ops[first:stop] = ops
+    child: Op | None = None
     while True:
         op = block.region.op
         op.revision += 1
+        op.edited_children = (*op.edited_children[1 - _REMEMBERED_EDITS :], child)
         op.facts = None
         if growth:
             _move_rest(block, later, growth)
         if op.block is None:
             return
-        block = op.block
+        block, child = op.block, op
         later = block.ops[_index(op) + 1 :] if growth else []
 
 
@@ -85,14 +89,16 @@ def _move_rest(block: Block, later_ops: list[Op], growth: int) -> None:
     region = block.region
     op, edge = region.op, body_end(block)
     blocks = [each for part in op.regions for each in part.blocks]
-    for child in (*later_ops, *(child for later in blocks[blocks.index(block) + 1 :] for child in later.ops)):
-        child.offset += growth
+    for ops in (later_ops, *(later.ops for later in blocks[blocks.index(block) + 1 :])):
+        for child in ops:
+            child.offset += growth
 
     def moved(start: int, end: int) -> tuple[int, int]:
         return start + growth * (start >= edge), end + growth * (end > edge)
 
-    arguments = [argument for each in blocks for argument in each.arguments]
-    spans: list[Use | Value | Successor | Block | Region] = [*op.uses, *op.successors, *op.regions, *blocks, *arguments]
+    values = {argument for each in blocks for argument in each.arguments}
+    values.update(use.value for use in op.uses if use.value.op is op and use.value.block)  # an unknown op implies these
+    spans: list[Use | Value | Successor | Block | Region] = [*op.uses, *op.successors, *op.regions, *blocks, *values]
     for item in spans:
         item.start, item.end = moved(item.start, item.end)
     op.attribute_spans = {name: moved(*span) for name, span in op.attribute_spans.items()}

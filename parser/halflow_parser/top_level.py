@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from halflow_parser import scanner
-from halflow_parser.attributes import Attribute, DenseAttr, IntegerAttr, StringAttr, TypeAttr
+from halflow_parser.attributes import Attribute, BlobAttr, DenseAttr, IntegerAttr, TypeAttr
 from halflow_parser.op_reader import OpReader
 
 COMPILER_MESSAGE = scanner.ascii_pattern(r"[^\n\r{]{0,1000}?[\d)]: (?:error|warning|remark|note): ")
@@ -56,4 +56,4 @@ def _read_blob(reader: OpReader) -> Attribute:
         return reader.attribute(typed=False)
     start = reader.position
     reader.move_past(scanner.string_end(reader.text, start, reader.end))
-    return StringAttr(reader.text[start + 1 : reader.token_end - 1])
+    return BlobAttr(reader.excerpt(start + 1, reader.token_end - 1))

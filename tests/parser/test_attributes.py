@@ -85,7 +85,10 @@ def test_one_text_with_two_meanings_of_an_alias():
 
 def test_resources_are_kept_as_text():
     document = parse('{-# dialect_resources: { builtin: { w: "0x04000000AABB", "v 2": "0x04000000" } } #-}')
-    assert document.resources == {"w": "0x04000000AABB", "v 2": "0x04000000"}
+    assert {name: str(blob) for name, blob in document.resources.items()} == {
+        "w": "0x04000000AABB",
+        "v 2": "0x04000000",
+    }
 
 
 def test_weights_are_not_copied():

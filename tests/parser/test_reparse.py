@@ -106,6 +106,28 @@ def test_only_the_edited_unit_and_its_readers_are_checked_again():
     assert len(checked) == 2  # the executable, and the function that dispatches it
 
 
+def test_a_name_that_an_unknown_op_implies_after_its_region_moves_with_an_edit_inside():
+    edited("1 :", "100 :", "my.op {\n  func.func @f() {\n    %a = arith.constant 1 : i32\n    return\n  }\n} with(%n)")
+
+
+def test_a_terminator_outside_any_function_is_checked_again_when_an_op_follows():
+    analysis = Analysis("util.return\nutil.global @a : i32\nutil.global @b : i32\nmy.op\n")
+    assert analysis.diagnostics() == []
+    analysis.edit(analysis.file.text.index("my.op"), len(analysis.file.text), "")
+    assert [report.code for report in analysis.diagnostics()] == ["type/terminator"]
+
+
+@pytest.mark.parametrize("count", [2, 40], ids=["remembered", "too many to remember"])
+def test_all_units_that_were_edited_between_two_checks_are_checked(count):
+    unit = "func.func @f{}() {{\n  %a = arith.constant 1 : i32\n  %b = arith.addi %a, %a : i32\n  return\n}}\n"
+    analysis = Analysis("".join(map(unit.format, range(50))))
+    assert analysis.diagnostics() == []
+    for _ in range(count):
+        start = analysis.file.text.index("%a, %a")
+        analysis.edit(start, start + 2, "%gone")
+    assert len(analysis.diagnostics()) == count
+
+
 def test_a_missing_symbol_is_looked_for_again_after_any_edit():
     text = TOUR.replace("flow.dispatch @kernels", "flow.dispatch @kernel")
     analysis = Analysis(text)

@@ -55,7 +55,7 @@ class ObjectReference(Struct, frozen=True):
         """None when there is no `data`, or it is elided or malformed."""
         try:
             if isinstance(self.data, ResourceAttr):
-                return bytes.fromhex(self.op.document.resources[self.data.name][2:])[_ALIGNMENT_BYTES:]
+                return bytes.fromhex(str(self.op.document.resources[self.data.name])[2:])[_ALIGNMENT_BYTES:]
             return _dense_bytes(self.data) if self.data else None
         except (KeyError, ValueError):
             return None

@@ -17,8 +17,9 @@ from halflow_compiler.lower import memory
 from halflow_compiler.lower.registry import unsupported
 from halflow_compiler.lower.values import Buffer, Origin, Splat, UnsupportedTypeError, llvm_type
 from halflow_compiler.native import LoweringError, storage_bits
-from halflow_parser.attributes import Attribute, DenseAttr, Excerpt, FloatAttr, IntegerAttr, ResourceAttr
+from halflow_parser.attributes import Attribute, DenseAttr, FloatAttr, IntegerAttr, ResourceAttr
 from halflow_parser.ir import Op
+from halflow_parser.text import Excerpt
 from halflow_parser.types import F32, F64, I1, ComplexType, FloatType, ShapedType, Type, VectorType, bit_width
 
 if TYPE_CHECKING:
@@ -123,12 +124,12 @@ def _element_bits(op: Op, attribute: Attribute) -> NDArray[Any]:
 
 
 def _resource(op: Op, name: str) -> memoryview:
-    text = op.document.resources.get(name)
-    if text is None:
+    blob = op.document.resources.get(name)
+    if blob is None:
         reason = "was elided when the file was printed" if name == "__elided__" else f"`{name}` is not in the file"
         advice = "print the file again without the `--mlir-elide-...` flags"
         raise LoweringError(op.location, f"the data of this constant {reason}", help=advice)
-    return _from_hex(op, text, min(len("0x") + 2 * _RESOURCE_HEADER, len(text)), len(text))
+    return _from_hex(op, blob.text, blob.start + len("0x") + 2 * _RESOURCE_HEADER, blob.end)
 
 
 def _from_hex(op: Op, text: str, start: int, end: int) -> memoryview:
