@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from statistics import median
 
 import numpy as np
 
@@ -17,6 +19,7 @@ from halflow_runner.client import Runner
 
 FUNCTION = "torch_jit"
 TOKENS = 128
+_ROUNDS = 5
 _VOCABULARY = 30522
 _FLOW_FILE = cache_folder("benchmarks") / "minilm.mlir"  # the user's cache, before a run moves to an empty one
 
@@ -45,17 +48,24 @@ def _inputs() -> list[np.ndarray]:
 
 
 def first_result(scratch: Path) -> Iterator[Row]:
-    """From the text to the output file, with each tool's default flags."""
+    """From the text to the output file, with each tool's default flags and no cached code."""
     flow, module, ours, theirs = flow_file(), scratch / "minilm.vmfb", scratch / "ours.npy", scratch / "theirs.npy"
     call = [f"--function={FUNCTION}"]
     for position, array in enumerate(_inputs()):
         np.save(scratch / f"input{position}.npy", array)
         call.append(f"--input=@{scratch}/input{position}.npy")
-    iree_seconds = run_tool("iree-compile", flow, *rival.HOST_FLAGS, "-o", module).seconds
-    iree_seconds += run_tool("iree-run-module", f"--module={module}", *call, f"--output=@{theirs}").seconds
-    seconds = run_tool("halflow", "run", flow, *call, f"--output=@{ours}", "--timeout=60").seconds
-    assert_close("halflow", np.load(ours), np.load(theirs), tolerance=1e-4)
-    yield Row("MiniLM (180 MB), from text to first result", seconds, iree_seconds, "s", least_ratio=2)
+    rounds = []
+    for _ in range(_ROUNDS):
+        iree_seconds = run_tool("iree-compile", flow, *rival.HOST_FLAGS, "-o", module).seconds
+        iree_seconds += run_tool("iree-run-module", f"--module={module}", *call, f"--output=@{theirs}").seconds
+        shutil.rmtree(cache_folder("code"), ignore_errors=True)
+        seconds = run_tool("halflow", "run", flow, *call, f"--output=@{ours}", "--timeout=60").seconds
+        assert_close("halflow", np.load(ours), np.load(theirs), tolerance=1e-4)
+        ours.unlink()
+        rounds.append((seconds, iree_seconds))
+    title, medians = "MiniLM (180 MB), from text to first result", map(median, zip(*rounds, strict=True))
+    yield Row(title, next(medians), next(medians), "s", least_ratio=2)
+    yield Row(f"The worst of these {_ROUNDS} rounds", *max(rounds, key=lambda pair: pair[0] / pair[1]), "s")
 
 
 def warm_inference(scratch: Path) -> Iterator[Row]:
