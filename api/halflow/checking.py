@@ -25,8 +25,19 @@ def check(path: str | os.PathLike[str]) -> list[Report]:
 
 
 def open_file(path: Path) -> tuple[SourceText, Settings]:
+    return read_file(path), settings_for(path)
+
+
+def read_file(path: Path) -> SourceText:
     try:
-        return read_source(path, may_map=True), load_settings(path)
+        return read_source(path, may_map=True)
+    except UnreadableError as error:
+        raise InputError(str(error)) from None
+
+
+def settings_for(path: Path) -> Settings:
+    try:
+        return load_settings(path)
     except (UnreadableError, SettingsError) as error:
         raise InputError(str(error)) from None
 

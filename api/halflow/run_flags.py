@@ -8,9 +8,10 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from halflow.checking import InputError, open_file
+from halflow.checking import InputError, read_file, settings_for
 from halflow.paths import add_search_path_flag
 from halflow_compiler.settings import Settings
+from halflow_parser.abridging import read_abridged
 from halflow_runner.requests import Call, Expected, ExportCall, FunctionCall, RunRequest
 
 
@@ -71,16 +72,16 @@ def plugins_of(options: argparse.Namespace) -> tuple[str, ...]:
     return tuple(str(Path(plugin).absolute()) for plugin in options.executable_plugin)
 
 
-def read_request(options: argparse.Namespace) -> RunRequest:
-    """Raises InputError."""
+def read_request(options: argparse.Namespace, *, needs_whole_text: bool = False) -> RunRequest:
+    """For `run_once`. Raises InputError."""
     call = _read_call(options)
-    source, settings = open_file(options.file)
+    text = (None if needs_whole_text else read_abridged(options.file)) or read_file(options.file).text
     return RunRequest(
-        text=source.text,
+        text=text,
         call=call,
         from_comments=call in (FunctionCall(call.name), ExportCall(call.name or "")),
         path=options.file.absolute(),
-        settings=with_flags(settings, options),
+        settings=with_flags(settings_for(options.file), options),
         directory=Path.cwd(),
         expected=tuple(map(Expected, options.expected_output)),
         plugins=plugins_of(options),

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from halflow.reports import Report, print_reports, to_report
 from halflow_compiler.diagnostics import Diagnostic, Related, Severity
+from halflow_parser.abridging import Abridged
 from halflow_parser.ir import Document, Location, Span
 from halflow_parser.lines import LineIndex
 from halflow_parser.text import Text
@@ -61,11 +62,12 @@ class _ProgressLine:
             self._status.stop()
 
 
-def reports_of(outcome: Outcome, file: str, lines: LineIndex) -> list[Report]:
+def reports_of(outcome: Outcome, file: str, lines: LineIndex, move: Callable[[int], int] = int) -> list[Report]:
+    """`move` turns an offset of the outcome into one of the lines."""
     whole = Document(Text(), 0)
 
     def locate(span: Span) -> Location:
-        return Location(whole, *span)
+        return Location(whole, *map(move, span))
 
     reports = []
     for found in outcome.reports:
@@ -79,8 +81,9 @@ def reports_of(outcome: Outcome, file: str, lines: LineIndex) -> list[Report]:
 def print_outcome_reports(outcome: Outcome, file: str, text: str) -> None:
     if outcome.reports:
         sys.stdout.flush()
-        lines = LineIndex(text)
-        print_reports(reports_of(outcome, file, lines), lines, sys.stderr)
+        whole, move = (text.whole(), text.whole_offset) if isinstance(text, Abridged) else (text, int)
+        lines = LineIndex(whole)
+        print_reports(reports_of(outcome, file, lines, move), lines, sys.stderr)
 
 
 def conclude(outcome: Outcome, file: str, text: str) -> int:

@@ -21,9 +21,9 @@ from halflow_parser.attributes import (
     SymbolRef,
 )
 from halflow_parser.cursor import Cursor
+from halflow_parser.excerpts import Excerpt
 from halflow_parser.ir import INVALID, Note, Op
 from halflow_parser.scanner import ParseError, ascii_pattern
-from halflow_parser.text import Excerpt
 from halflow_parser.types import I64, UNKNOWN, FunctionType, ShapedType, TensorType, Type
 
 T = TypeVar("T")

@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from msgspec import Struct
 
-from halflow_parser.text import Excerpt
+from halflow_parser.excerpts import Excerpt
 from halflow_parser.types import F64, I1, I64, Type
 
 DYNAMIC = -(2**63)

@@ -12,7 +12,8 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from halflow_parser.attributes import DYNAMIC, Attribute, BlobAttr, as_integer, as_integers, as_string
-from halflow_parser.text import Excerpt, Text
+from halflow_parser.excerpts import Excerpt
+from halflow_parser.text import Text
 from halflow_parser.types import UNKNOWN, Type
 
 if TYPE_CHECKING:

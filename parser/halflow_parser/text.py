@@ -6,25 +6,10 @@ import bisect
 import weakref
 from collections.abc import Iterator
 
+from halflow_parser.abridging import Abridged
+from halflow_parser.excerpts import Excerpt
+
 _SEARCH_STEP = 1 << 21
-
-
-class Excerpt:
-    """A part of a text that is too long to copy."""
-
-    __slots__ = ("__weakref__", "end", "start", "text")
-
-    def __init__(self, text: str, start: int, end: int) -> None:
-        self.text, self.start, self.end = text, start, end
-
-    def __str__(self) -> str:
-        return self.text[self.start : self.end]
-
-    def __repr__(self) -> str:
-        return f"Excerpt({str(self)!r})"
-
-    def __len__(self) -> int:
-        return self.end - self.start
 
 
 class Text:
@@ -35,6 +20,8 @@ class Text:
 
     def excerpt(self, start: int, end: int) -> Excerpt:
         """It moves on to each new version, so as not to keep the old one alive, until an edit touches it."""
+        if isinstance(self.text, Abridged):
+            return self.text.excerpt(start, end)
         excerpt = Excerpt(self.text, start, end)
         self._excerpts.add(excerpt)
         return excerpt
@@ -46,6 +33,7 @@ class Text:
         return self._offsets[word]
 
     def replace(self, start: int, end: int, new_text: str) -> None:
+        assert not isinstance(self.text, Abridged)
         self.text = "".join((self.text[:start], new_text, self.text[end:]))
         growth = len(new_text) - (end - start)
         for excerpt in list(self._excerpts):

@@ -18,8 +18,8 @@ from halflow_compiler.lower.registry import unsupported
 from halflow_compiler.lower.values import Buffer, Origin, Splat, UnsupportedTypeError, llvm_type
 from halflow_compiler.native import LoweringError, storage_bits
 from halflow_parser.attributes import Attribute, DenseAttr, FloatAttr, IntegerAttr, ResourceAttr
+from halflow_parser.excerpts import Characters
 from halflow_parser.ir import Op
-from halflow_parser.text import Excerpt
 from halflow_parser.types import F32, F64, I1, ComplexType, FloatType, ShapedType, Type, VectorType, bit_width
 
 if TYPE_CHECKING:
@@ -106,12 +106,11 @@ def _element_bits(op: Op, attribute: Attribute) -> NDArray[Any]:
     """One unsigned integer for each element, or two for a complex one."""
     type_ = _type_of(op, attribute)
     count, parts = type_.element_count or 0, 2 if isinstance(type_.element, ComplexType) else 1
-    spelling = attribute.spelling if isinstance(attribute, DenseAttr) else ""
-    literal = spelling if isinstance(spelling, Excerpt) else Excerpt(spelling, 0, len(spelling))
+    literal = attribute.spelling if isinstance(attribute, DenseAttr) else ""
     if isinstance(attribute, ResourceAttr):
         bits = _from_bytes(op, _resource(op, attribute.name), type_)
-    elif literal.text.startswith('"', literal.start):
-        bits = _from_bytes(op, _from_hex(op, literal.text, literal.start + 3, literal.end - 1), type_)
+    elif literal[:1] == '"':
+        bits = _from_bytes(op, _from_hex(op, literal, len('"0x'), len(literal) - 1), type_)
     else:
         bits = _read_numbers(op, str(literal), type_.element)
     if len(bits) == parts:
@@ -129,10 +128,10 @@ def _resource(op: Op, name: str) -> memoryview:
         reason = "was elided when the file was printed" if name == "__elided__" else f"`{name}` is not in the file"
         advice = "print the file again without the `--mlir-elide-...` flags"
         raise LoweringError(op.location, f"the data of this constant {reason}", help=advice)
-    return _from_hex(op, blob.text, blob.start + len("0x") + 2 * _RESOURCE_HEADER, blob.end)
+    return _from_hex(op, blob, len("0x") + 2 * _RESOURCE_HEADER, len(blob))
 
 
-def _from_hex(op: Op, text: str, start: int, end: int) -> memoryview:
+def _from_hex(op: Op, text: Characters, start: int, end: int) -> memoryview:
     try:
         if end - start <= _DIGITS_AT_ONCE:
             return memoryview(binascii.unhexlify(text[start:end]))
@@ -141,11 +140,13 @@ def _from_hex(op: Op, text: str, start: int, end: int) -> memoryview:
         raise LoweringError(op.location, "the data of this constant is not hexadecimal") from None
 
 
-def _from_long_hex(text: str, start: int, end: int) -> memoryview:
+def _from_long_hex(text: Characters, start: int, end: int) -> memoryview:
     """In pieces, straight to pages that code can use: each copy of a model's weights costs as much as decoding them."""
     pages = mmap.mmap(-1, (end - start) // 2, mmap.MAP_PRIVATE | mmap.MAP_POPULATE)
     for at in range(start, end, _DIGITS_AT_ONCE):
         pages.write(binascii.unhexlify(text[at : min(at + _DIGITS_AT_ONCE, end)]))
+    if pages.tell() < len(pages):
+        raise ValueError("the file has shrunk")
     # All runs of the program share them, so a kernel's stray write must fail as it does for a short constant.
     ctypes.CDLL(None).mprotect(
         ctypes.byref(ctypes.c_char.from_buffer(pages)), ctypes.c_size_t(len(pages)), mmap.PROT_READ

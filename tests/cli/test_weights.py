@@ -1,0 +1,91 @@
+"""A run leaves the weights of a large file where they are, and gives what it would give with the whole text."""
+
+import re
+
+import numpy as np
+import pytest
+
+from halflow.running import print_outcome_reports
+from halflow_parser import abridging
+from halflow_parser.abridging import read_abridged
+from halflow_parser.reading import read_source
+from support import running
+
+COUNT = 40_000
+TYPE = f"tensor<{COUNT}xi32>"
+WEIGHTS = [np.arange(COUNT, dtype="i4") * factor for factor in (1, 3, 7)]
+DIGITS = [array.tobytes().hex() for array in WEIGHTS]
+MODEL = f"""// Gewichte: groß 😀
+util.global private @w {{inlining_policy = #util.inline.never}} = dense<"0x{DIGITS[0]}"> : {TYPE}
+func.func @main() -> ({TYPE}, {TYPE}, {TYPE}) {{
+  %a = util.global.load @w : {TYPE}
+  %b = arith.constant dense<"0x{DIGITS[1]}"> : {TYPE} // é
+  %c = arith.constant dense_resource<blob> : {TYPE}
+  return %a, %b, %c : {TYPE}, {TYPE}, {TYPE}
+}}
+{{-#
+  dialect_resources: {{
+    builtin: {{
+      short: "0x0400000001",
+      blob: "0x04000000{DIGITS[2]}"
+    }}
+  }}
+#-}}"""
+
+
+@pytest.fixture
+def save(tmp_path, monkeypatch):
+    monkeypatch.setattr(abridging, "_LEAST_FILE_BYTES", 1000)
+
+    def save(text, encoding="utf-8"):
+        path = tmp_path / "model.mlir"
+        path.write_bytes(text.encode(encoding, errors="replace"))
+        return path
+
+    return save
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_the_weights_come_from_the_file(save, line_end):
+    whole = MODEL.replace("\n", line_end)
+    text = read_abridged(save(whole))
+    assert len(text) < len(whole) / 2 and text.whole() == whole
+    np.testing.assert_array_equal(running.call(text, "main"), WEIGHTS)
+
+
+def test_a_report_behind_weights_has_its_column_in_the_file(save, capsys):
+    path = save(MODEL.replace(" // é", " %d = arith.addi %b, %gone : " + TYPE))
+    printed = []
+    for text in (read_abridged(path), read_source(path).text):
+        print_outcome_reports(running.run(text, "main"), "model.mlir", text)
+        printed.append(capsys.readouterr().err)
+    assert printed[0] == printed[1] and re.match(r"model.mlir:5:3200\d\d: error\[ssa/undefined-value\]", printed[0])
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "latin-1"])
+def test_other_encodings_are_read_whole(save, encoding):
+    assert read_abridged(save(MODEL, encoding)) is None
+
+
+def test_a_string_that_the_parser_may_copy_is_not_left_out(save):
+    assert (
+        read_abridged(save(f'#object = #hal.executable.object<{{\n  data = dense<"0x{DIGITS[0]}"> : {TYPE}}}>')) is None
+    )
+
+
+def test_a_file_that_shrinks_gives_an_error_and_no_numbers(save):
+    text = read_abridged(save(MODEL))
+    save(MODEL[: -len(DIGITS[2]) // 2])
+    outcome = running.run(text, "main")
+    assert outcome.status == "failed" and "not hexadecimal" in outcome.message
+
+
+def test_a_missing_file_is_left_to_the_ordinary_reader(tmp_path):
+    assert read_abridged(tmp_path / "gone.mlir") is None
+
+
+def test_a_mapped_file_reads_like_any_other(save, monkeypatch):
+    monkeypatch.setattr("halflow_parser.reading._LEAST_MAPPED", 1000)
+    for encoding in ("utf-8", "utf-8-sig", "utf-16", "latin-1"):
+        path = save(MODEL, encoding)
+        assert read_source(path, may_map=True) == read_source(path)
