@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 from llvmlite import ir
 
-from halflow_compiler.lower import approximations
+from halflow_compiler.lower.approximations import APPROXIMATIONS
+from halflow_compiler.lower.approximations.exponentials import exp_of_negative
 from halflow_compiler.lower.builder import Builder
 from halflow_compiler.lower.values import FLOAT, POINTER, VOID, WORD
 
@@ -20,6 +21,11 @@ EDGES = [
     -0.0,
     1.0,
     -1.0,
+    1.0000001,
+    0.99999994,
+    -0.99999994,
+    89.41598,
+    89.41599,
     math.inf,
     -math.inf,
     math.nan,
@@ -31,25 +37,28 @@ EDGES = [
     1e-45,
     3.4e38,
 ]
+FUNCTIONS = {name.removeprefix("math."): function for name, function in APPROXIMATIONS.items()}
+FUNCTIONS["exp_of_negative"] = exp_of_negative
+_ARCS = ("asin", "acos", "atan", "atan2", "asinh", "acosh", "atanh")
 EXACT = {
-    "exp": np.exp,
-    "log": np.log,
-    "tanh": np.tanh,
+    **{name: getattr(np, f"arc{name[1:]}" if name in _ARCS else name, None) for name in FUNCTIONS},
     "erf": np.vectorize(math.erf),
-    "sin": np.sin,
-    "cos": np.cos,
     "exp_of_negative": np.exp,
+    "powf": np.power,
 }
+BINARY = ["atan2", "powf"]
+on_each_cpu = pytest.mark.parametrize(("cpu", "lanes"), [("host", LANES), ("baseline", 1)])
 
 
-def evaluate(approximation, values, cpu, lanes):
+def evaluate(name, *operands, cpu="host", lanes=LANES):
     module = ir.Module()
     function = ir.Function(module, ir.FunctionType(VOID, [POINTER, WORD]), "apply")
     b = Builder(function)
+    rows, length = function.args
     type_ = ir.VectorType(FLOAT, lanes) if lanes > 1 else FLOAT
-    with b.loop(0, function.args[1], lanes) as loop:
-        place = b.advance(function.args[0], FLOAT, loop.index)
-        b.store(approximation(b, b.load(place, typ=type_, align=4)), place, align=4)
+    with b.loop(0, length, lanes) as loop:
+        places = [b.advance(rows, FLOAT, b.plus(loop.index, b.times(length, n))) for n in range(len(operands))]
+        b.store(FUNCTIONS[name](b, *(b.load(place, typ=type_, align=4) for place in places)), places[0], align=4)
     b.ret_void()
 
     llvm.initialize_native_target()
@@ -58,21 +67,33 @@ def evaluate(approximation, values, cpu, lanes):
     machine = llvm.Target.from_default_triple().create_target_machine(features=features)
     with llvm.create_mcjit_compiler(llvm.parse_assembly(str(module)), machine) as engine:
         engine.finalize_object()
-        results = values.copy()
+        count = len(operands[0])
+        results = np.pad(np.float32(operands), ((0, 0), (0, -count % lanes)))
         apply = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)(engine.get_function_address("apply"))
-        apply(results.ctypes.data, len(results))
-    return results
+        apply(results.ctypes.data, results.shape[1])
+    return results[0, :count]
 
 
 def sweep():
-    values = np.concatenate(
+    return np.concatenate(
         [
             np.float32(EDGES),
             np.float32(np.arange(30000) * np.pi / 2),
             np.arange(0, 2**32, STEP, dtype=np.int64).astype(np.uint32).view(np.float32),
         ]
     )
-    return values[: len(values) // LANES * LANES]
+
+
+def pairs():
+    """All edges with each other, any floats, and those whose power or angle is neither 0, 1 nor infinite."""
+    chance, count = np.random.default_rng(0), 100_000
+    edges = np.reshape(np.meshgrid(*[[*EDGES, -1e-45, 0.5, -0.5, 2, -2, 3, -3, 2**24 - 1, 2**24]] * 2), (2, -1))
+    anything = chance.integers(0, 2**32, (2, count), dtype=np.uint32).view(np.float32)
+    bases = np.float32(np.exp2(chance.uniform(-1, 1, count) * np.exp2(chance.uniform(-20, 7, count))))
+    with np.errstate(all="ignore"):
+        telling = [bases, chance.uniform(-150, 130, count) / np.log2(bases)]
+        whole = [chance.normal(size=count), chance.integers(-30, 30, count)]
+        return np.concatenate([edges, anything, telling, whole, chance.normal(size=(2, count))], 1, dtype=np.float32)
 
 
 def errors_in_ulps(results, exact):
@@ -84,23 +105,36 @@ def errors_in_ulps(results, exact):
         return np.abs(results[finite] - exact[finite]) / np.where(exact[finite] == 0, 2.0**-149, ulp)
 
 
-@pytest.mark.parametrize(("cpu", "lanes"), [("host", LANES), ("baseline", 1)])
-@pytest.mark.parametrize("name", EXACT)
+@on_each_cpu
+@pytest.mark.parametrize("name", FUNCTIONS)
 def test_stays_within_its_stated_bound(name, cpu, lanes):
-    approximation, values = getattr(approximations, name), sweep()
-    if name == "exp_of_negative":
-        values = -np.abs(values)
+    operands = pairs() if name in BINARY else [-np.abs(sweep()) if name == "exp_of_negative" else sweep()]
     with np.errstate(all="ignore"):
-        exact = EXACT[name](values.astype(np.float64))
-    results = evaluate(approximation, values, cpu, lanes)
+        # Times 1, since numpy would take a signalling NaN to the power 0 for a NaN.
+        exact = EXACT[name](*np.float64(operands) * 1)
+    results = evaluate(name, *operands, cpu=cpu, lanes=lanes)
     if name == "exp_of_negative":
         exact[(exact < 1.2e-38) & (results == 0)] = 0
-    bound = float(re.search(r"within ([\d.]+) ulp", approximation.__doc__)[1])
+    bound = float(re.search(r"within ([\d.]+) ulp", FUNCTIONS[name].__doc__)[1])
     assert errors_in_ulps(results, exact).max() <= bound
+    np.testing.assert_array_equal(np.signbit(results[exact == 0]), np.signbit(exact[exact == 0]))
 
 
 @pytest.mark.parametrize("name", ["tanh", "erf"])
-def test_odd_functions_keep_the_sign_of_zero_and_end_at_one(name):
-    values = np.float32([0.0, -0.0, 20.0, -20.0, 1e30, -1e30, math.inf, -math.inf])
-    results = evaluate(getattr(approximations, name), values, "host", LANES)
-    assert results.tobytes() == np.float32([0.0, -0.0, 1, -1, 1, -1, 1, -1]).tobytes()
+def test_odd_functions_end_at_one(name):
+    assert evaluate(name, [20.0, -20.0, 1e30, -1e30, math.inf, -math.inf]).tolist() == [1, -1] * 3
+
+
+@on_each_cpu
+def test_whole_results_are_exact(cpu, lanes):
+    def compute(name, *operands):
+        return evaluate(name, *operands, cpu=cpu, lanes=lanes).tolist()
+
+    exponents = list(range(-149, 128))
+    assert compute("exp2", exponents) == [2.0**n for n in exponents]
+    assert compute("log2", [2.0**n for n in exponents]) == exponents
+    assert compute("log10", [10**n for n in range(11)]) == list(range(11))
+    assert compute("cbrt", [n**3 for n in range(-256, 257)]) == list(range(-256, 257))
+    powers = [(base, n) for base in range(-300, 301) for n in range(25) if abs(base**n) <= 2**24]
+    assert compute("powf", *zip(*powers, strict=True)) == [base**n for base, n in powers]
+    assert compute("powf", [n * n for n in range(4096)], [0.5] * 4096) == list(range(4096))

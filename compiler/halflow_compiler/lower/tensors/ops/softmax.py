@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from contextlib import ExitStack
 
-from halflow_compiler.lower import approximations
+from halflow_compiler.lower.approximations.exponentials import exp_of_negative
 from halflow_compiler.lower.context import Lowering
 from halflow_compiler.lower.registry import unsupported
 from halflow_compiler.lower.tensors import shapes
@@ -85,7 +85,7 @@ def _emit_row(
     value = arithmetic.cast(source.at(result.subscripts), total.type)
     shifted = arithmetic.combine("sub", value, total)
     if total.type == F32:
-        power: Expr = Apply(F32, [shifted], lambda cx, lanes: approximations.exp_of_negative(cx.b, lanes))
+        power: Expr = Apply(F32, [shifted], lambda cx, lanes: exp_of_negative(cx.b, lanes))
     else:
         power = arithmetic.call("math.exp", [shifted])
     lowest, least_sum = (-_LARGEST_F32, _TINY) if zeros_when_masked else (-math.inf, 0)
