@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import statistics
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -53,7 +54,7 @@ class Race(Struct, frozen=True):
         outcome = runner.run(request)
         if outcome.timing is None or not outcome.results or (result := outcome.results[0].tensor) is None:
             raise RuntimeError(f"halflow did not run @{self.function}: {outcome.message}")
-        assert_close("halflow", np.frombuffer(result.data, np.float32).reshape(result.shape), self.expected)
+        assert_close("halflow", np.load(io.BytesIO(result.to_npy())), self.expected)
         return outcome.timing.median_ms
 
 

@@ -8,7 +8,7 @@ from halflow_compiler import optimize
 from halflow_compiler.lower import program as lowering
 from halflow_compiler.optimize import Effort
 from support import running
-from support.tensors import VECTORS, check, program, sample, watch
+from support.tensors import VECTORS, check, element_of, program, sample, watch
 
 static_and_dynamic = pytest.mark.parametrize("dynamic", [False, True], ids=["static", "dynamic"])
 
@@ -55,14 +55,52 @@ def test_matrix_products_of_each_type(dtype, result):
     check(contraction("mk,kn->mn"), [a, b, c], c + a.astype(result) @ b.astype(result), optimize=True)
 
 
-@pytest.mark.parametrize("is_wide", [False, True], ids=["sse", "avx512"])
-def test_schedules_for_other_vector_widths(is_wide, monkeypatch):
+@pytest.mark.parametrize("width", ["sse", "avx2", "avx512f"])
+def test_schedules_for_other_vector_widths(width, monkeypatch):
     """LLVM splits vectors that this CPU cannot hold."""
-    claimed = optimize.host_features() & {"avx", "avx2"} | {"avx512f"} if is_wide else frozenset()
+    claimed = frozenset() if width == "sse" else optimize.host_features() & {"avx", "avx2"} | {width} - {"avx2"}
     monkeypatch.setattr(optimize, "host_features", lambda: claimed)
     for dtype, result in [("f4", "f4"), ("i1", "i4")]:
         a, b, c = operands_of("mk,nk->mn", {"m": 13, "n": 75, "k": 70}, dtype, result)
         check(contraction("mk,nk->mn"), [a, b, c], c + a.astype(result) @ b.astype(result).T, optimize=True)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "i1"])
+def test_each_mix_of_wide_and_narrow_tiles(dtype):
+    for n in (8, 17, 48, 49, 64, 81):
+        a, b, c = operands_of("mk,kn->mn", {"m": 23, "n": n, "k": 21}, dtype, "f4" if dtype == "f4" else "i4")
+        check(contraction("mk,kn->mn"), [a, b, c], c + a.astype(c.dtype) @ b, dynamic=True, optimize=True)
+
+
+@static_and_dynamic
+def test_a_left_factor_that_is_read_where_it_lies(dynamic):
+    a, b, c = sample(2, 700, 45), sample(37, 40), sample(300, 40)
+    body = f"""%s = tensor.extract_slice %a[1, 5, 3] [1, 300, 37] [1, 2, 1] : $a to tensor<300x37xf32>
+    {contraction("mk,kn->mn").replace("%a", "%s").replace("$a", "tensor<300x37xf32>")}"""
+    check(body, [a, b, c], c + a[1, 5:605:2, 3:40] @ b, dynamic=dynamic, optimize=True)
+
+
+@pytest.mark.parametrize(("stride", "dtype"), [(2, "f4"), (3, "i1"), (4, "f2"), (2, "f8"), (5, "f4")])
+def test_lanes_that_lie_a_few_elements_apart(stride, dtype):
+    x = sample(9, 255 * stride + 1, dtype=dtype)
+    picked = np.ascontiguousarray(x[:, ::stride])
+    body = f"""%r = linalg.generic {{iterator_types = ["parallel", "parallel"],
+      indexing_maps = [affine_map<(i, j) -> (i, {stride} * j)>, affine_map<(i, j) -> (i, j)>]}}
+      ins(%a : $a) outs(%b : $b) {{
+    ^bb0(%x: {element_of(x)}, %y: {element_of(x)}):
+      linalg.yield %x : {element_of(x)}
+    }} -> $r"""
+    check(body, [x, np.zeros_like(picked)], picked, optimize=True)
+
+
+@pytest.mark.parametrize("size", [2, 3, 5])
+def test_pooling_along_the_innermost_dimension(size):
+    image, window = sample(1, 3, 41, 141), np.zeros((size, size), "f4")
+    image[0, 1, 7, 20] = np.nan
+    largest = np.lib.stride_tricks.sliding_window_view(image, window.shape, (2, 3))[:, :, ::2, ::2].max((4, 5))
+    steps = "{strides = dense<2> : tensor<2xi64>, dilations = dense<1> : tensor<2xi64>}"
+    body = f"%r = linalg.pooling_nchw_max {steps} ins(%a, %b : $a, $b) outs(%c : $c) -> $r"
+    check(body, [image, window, np.full_like(largest, -np.inf)], largest, optimize=True, guards=False)
 
 
 def test_unsigned_bytes_are_not_taken_for_negative():

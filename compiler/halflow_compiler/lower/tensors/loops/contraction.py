@@ -1,6 +1,6 @@
 """Runs sums of products as matrix products, whatever their indexing maps.
 
-The loops fall into rows, columns, depth and batch by which factor they index. Blocks of both factors are computed into
+The loops fall into rows, columns, depth and batch by which factor they index. Blocks of the factors are computed into
 scratch matrices, which takes care of transposes, convolution windows, casts and fused producers. The stores then read
 the product from a third, which takes care of fused consumers.
 """
@@ -136,7 +136,7 @@ class _Blocks:
         tile_columns = microkernel.columns_of(cx, factor, total)
         width, length = b.times(b.ceil_quotient(columns, tile_columns), tile_columns), b.plus(depth, 1)
         self.lefts, self.rights = _allocate(cx, factor, rows, length), _allocate(cx, factor, length, width)
-        self.products = _allocate(cx, total, b.plus(rows, microkernel.ROWS), width)
+        self.products = _allocate(cx, total, b.plus(rows, microkernel.NARROW_ROWS), width)
 
     def release(self, cx: Lowering) -> None:
         for matrix in (self.products, self.rights, self.lefts):
@@ -150,10 +150,23 @@ class _Blocks:
         height, width, depth = (
             b.product(map(scope.size, loops)) for loops in (self.left.loops, self.right.loops, self.fold.loops)
         )
-        _pack(scope, self.lefts, self.left.loops, self.fold.loops, self.left.value)
-        left = memory.subview(b, self.lefts, (0, 0), (height, depth))
+        matrix = self._left_in_place(scope)
+        if matrix is None:
+            _pack(scope, matrix := self.lefts, self.left.loops, self.fold.loops, self.left.value)
+        left = memory.subview(b, matrix, (0, 0), (height, depth))
         product = memory.subview(b, self.products, (0, 0), (height, width))
         microkernel.multiply(scope.cx, left, self.rights, product, self.fold.type)
+
+    def _left_in_place(self, scope: Scope) -> Buffer | None:
+        """The block of the left factor, if it lies in memory just as the kernel reads it."""
+        value, groups = self.left.value, (self.left.loops, self.fold.loops)
+        if not isinstance(value, Element) or value.guard or value.type != self.lefts.element or value.type == I16:
+            return None
+        rows, depths = ([loop for loop in loops if lanes.steps(scope, [loop]) != 1] for loops in groups)
+        if len(rows) != 1 or len(depths) != 1 or value.stride(depths[0]) != 1 or value.slopes(rows[0]) is None:
+            return None
+        corner = scope.binding({loop: scope.range(loop).start for loops in groups for loop in loops})
+        return Buffer(value.type, corner.address(value), 0, (0, 0), (scope.step(value, rows[0]), 1))
 
     def finish(self, scope: Scope, stores: Sequence[Store]) -> None:
         type_ = self.products.element

@@ -21,7 +21,8 @@ if TYPE_CHECKING:
 REGISTERS = 4
 """Independent accumulators, to hide the latency of the combining op."""
 
-_LONGEST_UNROLLED = 7
+_LONGEST_UNROLLED = 7  # by LLVM
+_MOST_UNROLLED_NODES = 40  # by us: a 3x3 window of a sum of products
 _LARGEST_STREAMED_BODY, _SHORTEST_STREAMED = 12, 4096
 _ASSOCIATIVE = {
     "add",
@@ -94,8 +95,11 @@ def _through(scope: Scope, fold: Fold, loops: Sequence[Loop], carried: list[ir.V
         return step(scope, carried)
     scope.hoist(fold.following)
     b, (start, size) = scope.cx.b, scope.range(loops[0])
-    if isinstance(size, int) and size == 1:
-        return _through(scope.at(loops[0], start), fold, loops[1:], carried, step)
+    is_small = scope.width and lanes.steps(scope, loops) * len(scope.nodes(fold.following)) <= _MOST_UNROLLED_NODES
+    if isinstance(size, int) and (size == 1 or is_small):
+        for index in range(size):
+            carried = _through(scope.at(loops[0], b.plus(start, index)), fold, loops[1:], carried, step)
+        return carried
     end, is_short = b.plus(start, size), isinstance(size, int) and size <= _LONGEST_UNROLLED
     with b.loop(start, end, 1, carried) if is_short else lanes.scheduled_loop(b, start, end, None, carried) as loop:
         loop.carried = _through(scope.at(loops[0], loop.index), fold, loops[1:], loop.carried, step)

@@ -22,6 +22,7 @@ Width = int | None
 """A number of lanes; None is a scalar."""
 
 _FEWEST_LANES = 4
+_LONGEST_NEAR_STRIDE, _NEAR_COST = 4, 0.25
 
 
 def native_width(scope: Scope, graph: Iterable[Expr]) -> Width:
@@ -47,11 +48,18 @@ def scattered(graph: Iterable[Expr], loop: Loop) -> list[Element]:
     return [node for node in graph if isinstance(node, Element) and node.stride(loop) not in (0, 1)]
 
 
+def near_stride(element: Element, loop: Loop) -> int | None:
+    """A stride so short that it pays to load what lies between the lanes too."""
+    stride = element.stride(loop)
+    return stride if stride and abs(stride) <= _LONGEST_NEAR_STRIDE and not element.buffer.is_packed else None
+
+
 def cost_along(scope: Scope, graph: Iterable[Expr], loop: Loop, width: int) -> float:
     """The relative time for each element, when vectors run along a loop."""
     size = scope.size(loop)
     lanes = min(size, width) if isinstance(size, int) else width
-    return len(scattered(graph, loop)) + (1 / lanes if lanes >= _FEWEST_LANES else 1)
+    loads = sum(_NEAR_COST if near_stride(element, loop) else 1 for element in scattered(graph, loop))
+    return loads + (1 / lanes if lanes >= _FEWEST_LANES else 1)
 
 
 def widths_for(scope: Scope, graph: Sequence[Expr], loop: Loop, registers: int) -> list[Width]:

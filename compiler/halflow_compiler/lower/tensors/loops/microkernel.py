@@ -20,13 +20,17 @@ from halflow_parser.types import I16, FloatType, Type
 ROWS = 6
 """With two vectors for each, the accumulators and operands fill 15 of the 16 registers."""
 
+NARROW_ROWS = 8
+"""For columns that are left over, one vector at a time. So many accumulators just hide the latency of a step."""
+
 _PANEL_BYTES = 24 * 1024  # of the right matrix, which stay in the first-level cache while the rows pass
+_PAIR_PRODUCTS = {4: "sse2.pmadd.wd", 8: "avx2.pmadd.wd", 16: "avx512.pmaddw.d.512"}  # by lanes
 
 
 def _register_bytes(cx: Lowering, factor: Type) -> int:
     if isinstance(factor, FloatType):
         return cx.unit.vector_bytes
-    return 32 if "avx2" in cx.unit.features else 16
+    return 64 if "avx512bw" in cx.unit.features else 32 if "avx2" in cx.unit.features else 16
 
 
 def _registers(register_bytes: int) -> int:
@@ -97,25 +101,30 @@ class _Kernel:
         b = self.b
         depth = b.greatest(self.depth, 1)  # an empty sum must still write its zeros
         stretch = b.times(b.ceil_quotient(depth, b.times(b.ceil_quotient(depth, self.longest), 2)), 2)
-        with b.loop(0, depth, stretch) as part, b.loop(0, self.width, self.columns) as column:
-            end = b.least(b.plus(part.index, stretch), self.depth)
-            with b.loop(0, self.height, ROWS) as row:
-                self._tile(row.index, column.index, part.index, end)
+        whole = b.plus(self.width, self.lanes - 1)
+        wide = b.minus(whole, b.remainder(whole, self.columns))
+        shapes = (0, wide, ROWS, self.columns), (wide, self.width, NARROW_ROWS, self.lanes)
+        with b.loop(0, depth, stretch) as part:
+            steps = part.index, b.least(b.plus(part.index, stretch), self.depth)
+            for first, end, rows, columns in shapes:
+                with b.loop(first, end, columns) as column, b.loop(0, self.height, rows) as row:
+                    self._tile(row.index, column.index, rows, columns, *steps)
         b.ret_void()
         return self.function
 
-    def _tile(self, row: Index, column: Index, start: Index, end: Index) -> None:
+    def _tile(self, row: Index, column: Index, height: int, width: int, start: Index, end: Index) -> None:
         b = self.b
-        rows = [b.least(b.plus(row, n), b.minus(self.height, 1)) for n in range(ROWS)]
-        places = [(b.plus(row, n), b.plus(column, m)) for n in range(ROWS) for m in range(0, self.columns, self.lanes)]
+        rows = [b.least(b.plus(row, n), b.minus(self.height, 1)) for n in range(height)]
+        places = [(b.plus(row, n), b.plus(column, m)) for n in range(height) for m in range(0, width, self.lanes)]
         sums = b.choose(
             b.compare("==", start, 0),
             lambda: [ir.Constant(self.register, None)] * len(places),
             lambda: [self.product.load(*place, self.register) for place in places],
         )
         with scheduled_loop(b, start, end, self.step, sums) as step:
-            prefetch(b, self.right.address(step.index, b.plus(column, self.columns)))
-            rights, totals = self._right_registers(step.index, column), iter(step.carried)
+            if width == self.columns:
+                prefetch(b, self.right.address(step.index, b.plus(column, width)))
+            rights, totals = self._right_registers(step.index, column, width), iter(step.carried)
             lefts = (b.splat(self._left_lane(at, step.index), self.lanes) for at in rows)
             step.carried = [self._multiply_add(left, right, next(totals)) for left in lefts for right in rights]
         for place, total in zip(places, step.results, strict=True):
@@ -124,8 +133,8 @@ class _Kernel:
     def _left_lane(self, row: Index, depth: Index) -> ir.Value:
         return self.left.load(row, depth, self.product.unit)
 
-    def _right_registers(self, depth: Index, column: Index) -> Sequence[ir.Value]:
-        starts = range(0, self.columns, self.lanes)
+    def _right_registers(self, depth: Index, column: Index, width: int) -> Sequence[ir.Value]:
+        starts = range(0, width, self.lanes)
         return [self.right.load(depth, self.b.plus(column, start), self.register) for start in starts]
 
     def _multiply_add(self, left: ir.Value, right: ir.Value, total: ir.Value) -> ir.Value:
@@ -140,12 +149,12 @@ class _PairKernel(_Kernel):
 
     step = 2
 
-    def _right_registers(self, depth: Index, column: Index) -> Sequence[ir.Value]:
-        row = ir.VectorType(self.right.unit, self.columns)
+    def _right_registers(self, depth: Index, column: Index, width: int) -> Sequence[ir.Value]:
+        row, length = ir.VectorType(self.right.unit, width), 2 * self.lanes
         first, second = (self.right.load(self.b.plus(depth, n), column, row) for n in range(2))
-        pairs = [lane for at in range(self.columns) for lane in (at, at + self.columns)]
-        return [self.b.shuffle(first, pairs[at : at + self.columns], second) for at in (0, self.columns)]
+        pairs = [lane for at in range(width) for lane in (at, at + width)]
+        return [self.b.shuffle(first, pairs[at : at + length], second) for at in range(0, len(pairs), length)]
 
     def _multiply_add(self, left: ir.Value, right: ir.Value, total: ir.Value) -> ir.Value:
-        name = f"llvm.x86.{'avx2' if self.lanes == 8 else 'sse2'}.pmadd.wd"
+        name = f"llvm.x86.{_PAIR_PRODUCTS[self.lanes]}"
         return self.b.add(total, self.b.call_symbol(name, self.register, [self.b.bitcast(left, right.type), right]))

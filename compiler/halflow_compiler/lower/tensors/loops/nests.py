@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from llvmlite import ir
 
-from halflow_compiler.lower import memory
 from halflow_compiler.lower.tensors.loops import folds, lanes, transposition
 from halflow_compiler.lower.tensors.loops.expressions import Element, Expr, Fold, Loop, Pick, linear
 from halflow_compiler.lower.tensors.loops.scope import Scope
@@ -161,7 +160,7 @@ class Nest:
         b = scope.cx.b
         wanted = self._streams
         for target, _ in self.stores:
-            misalignment = b.remainder(b.ptrtoint(_address(scope.at(loop, start), target), WORD), _bytes(target, width))
+            misalignment = b.remainder(b.ptrtoint(scope.at(loop, start).address(target), WORD), _bytes(target, width))
             wanted = b.and_(wanted, b.compare("==", misalignment, 0))
         end = b.select(wanted, *b.words(end, start))
         marker = b.module.add_metadata([ir.Constant(INT32, 1)])
@@ -169,12 +168,8 @@ class Nest:
             inner = scope.at(loop, step.index, width)
             values = [b.splat(inner.value(store.value), width) for store in self.stores]
             for (target, _), value in zip(self.stores, values, strict=True):
-                b.store(value, _address(inner, target), align=_bytes(target, width)).set_metadata("nontemporal", marker)
+                b.store(value, inner.address(target), align=_bytes(target, width)).set_metadata("nontemporal", marker)
         return end
-
-
-def _address(scope: Scope, element: Element) -> ir.Value:
-    return memory.address(scope.cx.b, element.buffer, [scope.index(subscript) for subscript in element.subscripts])
 
 
 def _bytes(element: Element, width: int) -> int:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import functools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -23,7 +24,8 @@ from halflow_compiler.lower.tensors.loops.expressions import (
     Pick,
     nodes,
 )
-from halflow_compiler.lower.values import INT32, WORD, Index, llvm_type, vector_constant, width_of, word
+from halflow_compiler.lower.tensors.loops.lanes import near_stride
+from halflow_compiler.lower.values import INT32, WORD, Buffer, Index, llvm_type, vector_constant, width_of, word
 
 
 class Range(NamedTuple):
@@ -98,6 +100,15 @@ class Scope:
         for term in subscript.terms:
             self._evaluate(term)
         return self._sum(subscript, [self._values[term] for term in subscript.terms])
+
+    def address(self, element: Element) -> ir.Value:
+        """In the first lane."""
+        return memory.address(self.cx.b, element.buffer, [self.index(subscript) for subscript in element.subscripts])
+
+    def step(self, element: Element, loop: Loop) -> Index:
+        """Like `Element.stride`, for an element that has slopes, in a buffer whose strides may be dynamic."""
+        b = self.cx.b
+        return functools.reduce(b.plus, map(b.times, element.slopes(loop) or (), element.buffer.strides), 0)
 
     def store(self, target: Element, value: ir.Value) -> None:
         b = self.cx.b
@@ -193,10 +204,27 @@ class Scope:
         self._check(element, lanes[-1])
         if self._is_contiguous(element):
             return memory.load(b, element.buffer, first, self.width)
+        assert self.lane_loop
+        if near := near_stride(element, self.lane_loop):
+            return self._load_and_pick(element, first, near)
         vector = ir.Constant(ir.VectorType(llvm_type(element.type), len(lanes)), ir.Undefined)
         for lane, indices in enumerate(lanes):
             vector = b.insert_element(vector, memory.load(b, element.buffer, indices), ir.Constant(INT32, lane))
         return vector
+
+    def _load_and_pick(self, element: Element, first: Sequence[Index], stride: int) -> ir.Value:
+        """Loads all from the lowest lane to the highest, and nothing beyond, in vectors that may overlap."""
+        assert self.width
+        b, width = self.cx.b, self.width
+        wanted = [stride * lane for lane in range(width)]
+        line = Buffer(element.type, element.buffer.base, memory.position(b, element.buffer, first), (0,), (1,))
+        picked = None
+        for nominal in range(min(wanted), max(wanted) + 1, width):
+            start = min(nominal, max(wanted) + 1 - width)
+            part = memory.load(b, line, [start], width)
+            sources = [at - start if 0 <= at - start < width else width + lane for lane, at in enumerate(wanted)]
+            picked = b.shuffle(part, sources, picked)
+        return picked
 
     def _check(self, element: Element, indices: Sequence[Index]) -> None:
         if element.guard is not None:

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 
 from llvmlite import ir
 
-from halflow_compiler.lower import memory
 from halflow_compiler.lower.builder import Builder
 from halflow_compiler.lower.tensors.loops.expressions import Element, Loop, linear
 from halflow_compiler.lower.tensors.loops.lanes import prefetch, scheduled_loop
@@ -31,11 +30,7 @@ def turn(scope: Scope, element: Element, along: Loop, across: Loop, tile: Buffer
     cx, b = scope.cx, scope.cx.b
     (first_along, length), (first_across, rows) = scope.range(along), scope.range(across)
     corner = scope.binding({along: first_along, across: first_across})
-    source = memory.address(b, element.buffer, [corner.index(subscript) for subscript in element.subscripts])
-    stride: Index = 0
-    for slope, step in zip(element.slopes(across) or (), element.buffer.strides, strict=True):
-        stride = b.plus(stride, b.times(step, slope))
-    arguments = [source, word(stride), tile.base, word(rows), word(length)]
+    arguments = [corner.address(element), word(scope.step(element, across)), tile.base, word(rows), word(length)]
     cx.unit.call_routine(b, _transposer(storage_bits(element.type)), arguments)
     return Element(tile, [linear(along) - first_along, linear(across) - first_across])
 
