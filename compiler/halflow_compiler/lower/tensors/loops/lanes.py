@@ -12,7 +12,7 @@ from llvmlite import ir
 from halflow_compiler.lower import builder
 from halflow_compiler.lower.builder import Builder
 from halflow_compiler.lower.tensors.loops.expressions import Element, Expr, Loop, Opaque
-from halflow_compiler.lower.values import INT32, VOID, Index
+from halflow_compiler.lower.values import INT32, VOID, Index, word
 from halflow_parser.types import ComplexType, FloatType, IndexType, bit_width
 
 if TYPE_CHECKING:
@@ -79,6 +79,10 @@ def scheduled_loop(
     b: Builder, start: Index, end: Index, width: Width, carried: Sequence[ir.Value] = ()
 ) -> Iterator[builder.Loop]:
     """A loop that LLVM neither vectorises nor unrolls. Doing so again would only cost compile time."""
+    if isinstance(start, int) and isinstance(end, int) and 0 < end - start <= (width or 1):
+        yield (once := builder.Loop(word(start), carried))
+        once.results = once.carried
+        return
     with b.loop(start, end, width or 1, carried) as loop:
         yield loop
         latch = b.block
