@@ -20,6 +20,11 @@ COMMAND = struct.Struct("<i")
 """To the template: FORK with two descriptors, answered by a pid; or a pid to end, answered by its exit code."""
 
 
+class Order(Struct):
+    request: RunRequest
+    has_text: bool  # if not, the text is that of the order before: sending a model takes longer than running it
+
+
 class Finished(Struct, tag=True):
     outcome: Outcome
     is_reusable: bool  # nothing ran that could have damaged the child
@@ -36,13 +41,13 @@ def _decode_path(_type: type, value: bytes) -> Path:
 
 
 _ENCODER = msgspec.msgpack.Encoder(enc_hook=_encode_path)
-REQUESTS = msgspec.msgpack.Decoder(RunRequest, dec_hook=_decode_path)
+ORDERS = msgspec.msgpack.Decoder(Order, dec_hook=_decode_path)
 REPLIES: msgspec.msgpack.Decoder[Progress | Finished] = msgspec.msgpack.Decoder(
     Progress | Finished, dec_hook=_decode_path
 )
 
 
-def encode(message: RunRequest | Progress | Finished) -> bytes:
+def encode(message: Order | Progress | Finished) -> bytes:
     return _ENCODER.encode(message)
 
 

@@ -51,7 +51,7 @@ def run_once(request: RunRequest, on_progress: ProgressListener | None = None) -
     if refusal := _refusal(request):
         return refusal
     try:
-        channel.encode(msgspec.structs.replace(request, text=""))  # a command line may hold any bytes
+        _encode(request, with_text=False)  # a command line may hold any bytes
         child = fork_for(request)
     except UnicodeEncodeError:
         return _NOT_UNICODE
@@ -61,6 +61,10 @@ def run_once(request: RunRequest, on_progress: ProgressListener | None = None) -
         return _Conversation(child, request, on_progress, None).finish(None)
     finally:
         child.end()
+
+
+def _encode(request: RunRequest, *, with_text: bool) -> bytes:
+    return channel.encode(channel.Order(request if with_text else msgspec.structs.replace(request, text=""), with_text))
 
 
 def _refusal(request: RunRequest) -> Outcome | None:
@@ -97,16 +101,18 @@ class Runner:
         """Blocks until the run ends. Setting `cancel` kills the child. Every failure comes back as an outcome."""
         if refusal := _refusal(request):
             return refusal
-        try:
-            encoded = channel.encode(request)  # while the worker may still be starting
-        except UnicodeEncodeError:
-            return _NOT_UNICODE
+        text = len(request.text), hash(request.text)
         while True:
             try:
                 child = self._take_child(request.guards)
             except WorkerError as error:
                 return Outcome(status="refused", message=str(error))
-            was_used, child.is_used = child.is_used, True
+            try:
+                encoded = _encode(request, with_text=child.last_text != text)
+            except UnicodeEncodeError:
+                self._give_back(child, is_reusable=True)
+                return _NOT_UNICODE
+            was_used, child.last_text = child.last_text is not None, text
             child.ran_unguarded |= not request.guards and not request.emit
             conversation = _Conversation(child, request, on_progress, cancel)
             try:

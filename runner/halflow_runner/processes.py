@@ -107,7 +107,7 @@ class Child:
         self._kill: Callable[[], int | None] | None = kill
         self.connection = connection
         self.output = output  # its stdout and stderr
-        self.is_used = False
+        self.last_text: tuple[int, int] | None = None  # its length and hash, which keep no large text alive
         self.ran_unguarded = False  # so a stray write may have gone unnoticed
         connection.settimeout(_ANSWER_SECONDS)
 

@@ -11,6 +11,8 @@ import sys
 from collections.abc import Iterator
 from typing import NoReturn
 
+from msgspec.structs import replace
+
 from halflow_runner import channel
 from halflow_runner.channel import COMMAND, FORK
 from halflow_runner.child import answer_all, settle
@@ -62,8 +64,11 @@ def _live_as_child(parent: int, connection: socket.socket, output: int) -> NoRet
 
 
 def _requests(parent: int, connection: socket.socket) -> Iterator[RunRequest]:
+    text = ""
     while os.getppid() == parent:
-        yield channel.receive(connection, channel.REQUESTS)
+        order = channel.receive(connection, channel.ORDERS)
+        text = order.request.text if order.has_text else text
+        yield replace(order.request, text=text)
 
 
 def main() -> None:

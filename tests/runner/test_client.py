@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from halflow_compiler.settings import Settings
-from halflow_runner import client
+from halflow_runner import channel, client
 from halflow_runner.client import Runner
 from halflow_runner.requests import FunctionCall, RunRequest
 from support.kernels import each_element, write_c_program
@@ -69,6 +69,15 @@ def test_an_edited_text_is_run_as_it_is_now(runner):
     for op, result in (("addf", "2 4"), ("mulf", "1 4"), ("subf", "0 0"), ("addf", "2 4")):
         request = RunRequest(text=GOOD.text.replace("arith.addf", f"arith.{op}"), call=GOOD.call)
         assert runner.run(request).results[0].text == f"2xf32={result}"
+
+
+def test_a_text_is_sent_to_a_child_only_once(runner, monkeypatch):
+    sent, encode = [], channel.encode
+    monkeypatch.setattr(channel, "encode", lambda order: sent.append(order.request.text) or encode(order))
+    text = GOOD.text + "// again"
+    for given, expected in [("1xf32=1", "1xf32=2"), ("1xf32=3", "1xf32=6")]:
+        assert runner.run(RunRequest(text=text, call=FunctionCall("main", (given,)))).results[0].text == expected
+    assert sent == [text, ""]
 
 
 def test_an_edited_c_file_is_run_as_it_is_now(runner, tmp_path):
