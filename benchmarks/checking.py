@@ -11,7 +11,7 @@ from statistics import median
 
 from benchmarks import minilm
 from benchmarks.client import Buffer
-from benchmarks.editing import both_servers, time_to_open
+from benchmarks.editing import both_servers, time_to_open, time_to_type
 from benchmarks.processes import Cost, run_tool
 from benchmarks.report import Row
 from benchmarks.texts import long_function, many_dispatches
@@ -46,9 +46,14 @@ def large_file(_scratch: Path) -> Iterator[Row]:
     yield Row("`halflow check` of the 180 MB file", ours.seconds, theirs.seconds, "s", most=5)
     yield Row("Its peak memory", ours.megabytes, theirs.megabytes, "MB", most=allowed)
     with both_servers() as clients:
-        seconds = [time_to_open(Buffer(client, path, path.read_text())) / 1000 for client in clients]
+        buffers = [Buffer(client, path, path.read_text()) for client in clients]
+        seconds = [time_to_open(buffer) / 1000 for buffer in buffers]
         yield Row("First diagnostics of the 180 MB file in the server", seconds[0], seconds[1], "s", most=5)
         yield Row("Its peak memory", clients[0].peak_megabytes, clients[1].peak_megabytes, "MB", most=allowed)
+        at = buffers[0].text.index("1.000000e+00")
+        seconds = [median(time_to_type(buffer, at, digit) for digit in "231") / 1000 for buffer in buffers]
+        yield Row("Keystroke to diagnostics in it", seconds[0], seconds[1], "s")
+        yield Row("Peak memory by then", clients[0].peak_megabytes, clients[1].peak_megabytes, "MB", most=allowed)
 
 
 def scaling(scratch: Path) -> Iterator[Row]:

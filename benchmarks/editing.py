@@ -49,7 +49,9 @@ def keystrokes(scratch: Path) -> Iterator[Row]:
             yield Row(f"First diagnostics, {lines:,} lines", ours, theirs)
             digits = [match.start(1) for match in re.finditer(r"ordinal\((1)\)", buffers[0].text)]
             places = digits[:: 2 * len(digits) // count][: count // 2]
-            times = [[_keystroke(buffer, at, digit) for buffer in buffers] for at in places for digit in "71"]
+            # A constant's ordinal moves past the layout, and back.
+            edits = [(at, digit, digit == "7") for at in places for digit in "71"]
+            times = [[time_to_type(buffer, *edit) for buffer in buffers] for edit in edits]
             yield Row(f"Keystroke to diagnostics, {lines:,} lines", *_medians(times), least_ratio=goal)
 
 
@@ -62,13 +64,12 @@ def _time_to_start(command: list[str]) -> float:
         return milliseconds(lambda: stack.enter_context(Client(command)))
 
 
-def _keystroke(buffer: Buffer, offset: int, digit: str) -> float:
-    """Moves a constant's ordinal past the layout, or back."""
+def time_to_type(buffer: Buffer, offset: int, digit: str, is_mistake: bool = False) -> float:
     message = buffer.edit(offset, offset + 1, digit)
     time.sleep(_PAUSE_SECONDS)
     start = time.perf_counter()
     buffer.client.send(message)
-    buffer.await_diagnostics(expect_error=digit != "1")
+    buffer.await_diagnostics(expect_error=is_mistake)
     return 1000 * (time.perf_counter() - start)
 
 
