@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from lsprotocol import types
 from halflow_compiler.analysis import Analysis
 from halflow_lsp.positions import Encoding
 from halflow_parser.lines import LineIndex
+from halflow_parser.text import difference
 
 logger = logging.getLogger(__name__)
 
@@ -86,23 +87,3 @@ class ParsedText:
         except Exception as error:
             logger.exception("Parsing failed")
             self.analysis, self.failure, self.lines = Analysis("", self._path), error, LineIndex(text)
-
-
-def difference(old: str, new: str) -> tuple[int, int, str]:
-    """The shortest single edit that turns one text into another."""
-    shorter = min(len(old), len(new))
-    prefix = _longest_run(shorter, lambda a, b: old[a:b] == new[a:b])
-    suffix = _longest_run(
-        shorter - prefix, lambda a, b: old[len(old) - b : len(old) - a] == new[len(new) - b : len(new) - a]
-    )
-    return prefix, len(old) - suffix, new[prefix : len(new) - suffix]
-
-
-def _longest_run(limit: int, agrees: Callable[[int, int], bool]) -> int:
-    length, step = 0, 1 << 16
-    while step:
-        if length + step <= limit and agrees(length, length + step):
-            length += step
-        else:
-            step //= 2
-    return length

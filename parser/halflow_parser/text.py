@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import bisect
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from halflow_parser.abridging import Abridged
 from halflow_parser.excerpts import Excerpt
@@ -57,3 +57,23 @@ def search(text: str, word: str, start: int, end: int) -> Iterator[int]:
         while found >= 0 and (found := text.find(word, found, stop + len(word) - 1)) >= 0:
             yield found
             found += 1
+
+
+def difference(old: str, new: str) -> tuple[int, int, str]:
+    """The shortest single edit that turns one text into another."""
+    shorter = min(len(old), len(new))
+    prefix = _longest_run(shorter, lambda a, b: old[a:b] == new[a:b])
+    suffix = _longest_run(
+        shorter - prefix, lambda a, b: old[len(old) - b : len(old) - a] == new[len(new) - b : len(new) - a]
+    )
+    return prefix, len(old) - suffix, new[prefix : len(new) - suffix]
+
+
+def _longest_run(limit: int, agrees: Callable[[int, int], bool]) -> int:
+    length, step = 0, 1 << 16
+    while step:
+        if length + step <= limit and agrees(length, length + step):
+            length += step
+        else:
+            step //= 2
+    return length

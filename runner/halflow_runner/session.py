@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 from halflow_compiler.analysis import Analysis
 from halflow_compiler.settings import Settings
+from halflow_parser.text import difference
 from halflow_runner.job import Job
 from halflow_runner.machine.runtime import the_runtime
 from halflow_runner.outcomes import Outcome, Progress
@@ -17,7 +18,6 @@ from halflow_runner.requests import ExportCall, RunRequest
 _MOST_GROWTH_BYTES = 1 << 28
 _MOST_RUNS = 200  # LLVM keeps some kilobytes of each program that it has linked
 _PROGRESS_SECONDS = 0.1
-_COMPARED_AT_ONCE = 1 << 12
 _WARM_UP = """
 #layout = #hal.pipeline.layout<bindings = [#hal.pipeline.binding<storage_buffer>]>
 func.func @kernel() {
@@ -65,9 +65,7 @@ class Session:
             analysis = self._analysis = Analysis(request.text, request.path, request.settings)
         elif (old := analysis.file.text) != request.text:
             self._programs.clear()
-            start = _common_length(old, request.text, min(len(old), len(request.text)), from_end=False)
-            kept = _common_length(old, request.text, min(len(old), len(request.text)) - start, from_end=True)
-            analysis.edit(start, len(old) - kept, request.text[start : len(request.text) - kept])
+            analysis.edit(*difference(old, request.text))
         analysis.refresh_files()
         return analysis
 
@@ -76,19 +74,6 @@ class Session:
         if progress.stage != stage or time.monotonic() - then > _PROGRESS_SECONDS:
             self._last_progress = progress.stage, time.monotonic()
             self._on_progress(progress)
-
-
-def _common_length(left: str, right: str, most: int, *, from_end: bool) -> int:
-    def part(text: str, start: int, end: int) -> str:
-        return text[len(text) - end : len(text) - start] if from_end else text[start:end]
-
-    length, step = 0, _COMPARED_AT_ONCE
-    while step:
-        if length + step <= most and part(left, length, length + step) == part(right, length, length + step):
-            length += step
-        else:
-            step //= 2
-    return length
 
 
 def warm_up() -> None:

@@ -68,8 +68,8 @@ def site_check(function: SiteCheck) -> SiteCheck:
 
 
 def name_location(op: Op) -> Location:
-    """The symbol that an op defines, else the op's name."""
-    return op.attribute_location("sym_name")
+    """The symbol that an op defines or a microkernel calls, else the op's name."""
+    return op.attribute_location("u_kernel_fn_name" if "u_kernel_fn_name" in op.attributes else "sym_name")
 
 
 def may_hide_a_name(table: Op) -> bool:

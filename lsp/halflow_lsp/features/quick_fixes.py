@@ -8,11 +8,11 @@ from lsprotocol import types
 
 from halflow_compiler.diagnostics import Diagnostic, Fix
 from halflow_compiler.fixes import apply_fixes
-from halflow_lsp.changes import difference
 from halflow_lsp.diagnostics import to_lsp
 from halflow_lsp.open_file import OpenFile
 from halflow_lsp.server import Server
 from halflow_parser.ir import Span
+from halflow_parser.text import difference
 
 
 def register(server: Server) -> None:

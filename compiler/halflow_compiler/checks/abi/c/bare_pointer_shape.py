@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from halflow_compiler.abi.signature import Convention, Signature
 from halflow_compiler.checks.abi.c.boundary import check_signature
-from halflow_compiler.checks.abi.c.externals import label, name_location, removing
+from halflow_compiler.checks.abi.c.externals import label, removing
+from halflow_compiler.checks.sites import name_location
 from halflow_compiler.diagnostics import Diagnostic, Severity, rule
 from halflow_parser.types import MemRefType, Type, UnrankedType, element_of
 

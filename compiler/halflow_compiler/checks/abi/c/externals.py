@@ -9,6 +9,7 @@ from halflow_compiler.abi.calls import UKERNEL
 from halflow_compiler.abi.ctype import Prototype
 from halflow_compiler.abi.library import LinkedObject
 from halflow_compiler.abi.signature import Signature
+from halflow_compiler.checks.sites import name_location
 from halflow_compiler.diagnostics import Edit, FilePosition, Fix, Related
 from halflow_compiler.model.spelling import find_spelled
 from halflow_parser.ir import Location, Op
@@ -24,10 +25,6 @@ def file_label(linked: LinkedObject, file: ElfFile | None = None) -> str:
 
 def label(signature: Signature) -> str:
     return f'"{signature.name}"' if signature.op.name == UKERNEL else f"@{signature.name}"
-
-
-def name_location(external: Op) -> Location:
-    return external.attribute_location("u_kernel_fn_name" if external.name == UKERNEL else "sym_name")
 
 
 def c_location(linked: LinkedObject, prototype: Prototype | None, position: FilePosition | None = None) -> Related:

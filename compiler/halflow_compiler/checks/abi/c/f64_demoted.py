@@ -7,7 +7,8 @@ from halflow_compiler.abi.comparing import fits_when_demoted
 from halflow_compiler.abi.library import Link
 from halflow_compiler.abi.signature import Signature
 from halflow_compiler.checks.abi.c.boundary import check_linked
-from halflow_compiler.checks.abi.c.externals import c_location, label, name_location
+from halflow_compiler.checks.abi.c.externals import c_location, label
+from halflow_compiler.checks.sites import name_location
 from halflow_compiler.diagnostics import Diagnostic, Severity, rule
 
 RULE = rule(

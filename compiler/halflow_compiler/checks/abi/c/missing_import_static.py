@@ -6,7 +6,8 @@ from halflow_compiler.abi.calls import calls_to
 from halflow_compiler.abi.library import Link
 from halflow_compiler.abi.signature import Convention, Linkage, Signature, field_names
 from halflow_compiler.checks.abi.c.boundary import check_linked
-from halflow_compiler.checks.abi.c.externals import adding, c_location, file_label, label, name_location
+from halflow_compiler.checks.abi.c.externals import adding, c_location, file_label, label
+from halflow_compiler.checks.sites import name_location
 from halflow_compiler.diagnostics import Diagnostic, Severity, rule
 
 RULE = rule(

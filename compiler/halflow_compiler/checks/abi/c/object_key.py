@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from halflow_compiler.abi.library import Link
 from halflow_compiler.abi.linker import direct_calls, is_unresolved, unmatched_object
 from halflow_compiler.checks.abi.c.boundary import check_objects
-from halflow_compiler.checks.abi.c.externals import label, name_location
+from halflow_compiler.checks.abi.c.externals import label
+from halflow_compiler.checks.sites import name_location
 from halflow_compiler.diagnostics import Diagnostic, Related, Severity, rule
 from halflow_compiler.model.targets import Target
 from halflow_parser.ir import Op

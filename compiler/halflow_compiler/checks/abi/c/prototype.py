@@ -11,7 +11,8 @@ from halflow_compiler.abi.library import Link
 from halflow_compiler.abi.printing import prototype_line
 from halflow_compiler.abi.signature import Convention, Linkage, Parameter, Part, Signature, field_names, relowered
 from halflow_compiler.checks.abi.c.boundary import check_linked
-from halflow_compiler.checks.abi.c.externals import adding, c_location, label, name_location, removing
+from halflow_compiler.checks.abi.c.externals import adding, c_location, label, removing
+from halflow_compiler.checks.sites import name_location
 from halflow_compiler.checks.wording import count
 from halflow_compiler.diagnostics import Diagnostic, Fix, Related, Severity, rule
 from halflow_parser.types import MemRefType

@@ -13,7 +13,8 @@ from halflow_compiler.abi.naming import c_identifier
 from halflow_compiler.abi.objects import declared_objects, link_unit_of
 from halflow_compiler.abi.signature import C_INTERFACE_PREFIX, Convention, Signature, import_attribute
 from halflow_compiler.checks.abi.c.boundary import check_linked
-from halflow_compiler.checks.abi.c.externals import adding, c_location, file_label, label, name_location, removing
+from halflow_compiler.checks.abi.c.externals import adding, c_location, file_label, label, removing
+from halflow_compiler.checks.sites import name_location
 from halflow_compiler.checks.wording import listed, nearest_name
 from halflow_compiler.diagnostics import Diagnostic, Edit, Fix, Related, Severity, rule
 from halflow_parser.attributes import as_string
