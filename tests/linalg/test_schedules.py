@@ -221,8 +221,16 @@ def test_a_contraction_uses_the_matrix_kernel_and_threads(spec, dynamic):
     assert "@halflow.multiply.f32" in code and "@halflow.parallel" in code
 
 
+@pytest.fixture
+def efforts(monkeypatch):
+    """Of the modules that are compiled, in their order."""
+    found = []
+    monkeypatch.setattr(lowering, "compile_all", lambda sources, _: found.extend(it.effort for it in sources) or {})
+    return found
+
+
 @pytest.mark.parametrize(
-    ("size", "guards", "efforts"),
+    ("size", "guards", "expected"),
     [
         (8, True, [Effort.NONE]),
         (128, True, [Effort.NONE, Effort.LIGHT]),
@@ -230,14 +238,37 @@ def test_a_contraction_uses_the_matrix_kernel_and_threads(spec, dynamic):
         (512, True, [Effort.LIGHT, Effort.LIGHT]),
     ],
 )
-def test_effort_follows_the_work_and_two_products_share_one_routine(size, guards, efforts, monkeypatch):
-    compiled = []
-    monkeypatch.setattr(lowering, "compile_all", lambda sources, _: compiled.extend(sources) or {})
+def test_effort_follows_the_work_and_two_products_share_one_routine(size, guards, expected, efforts):
     a = np.eye(size, dtype="f4")
     body = contraction("mk,kn->mn").replace("%r", "%p") + "\n" + contraction("mk,kn->mn").replace("%a, ", "%p, ")
     result = running.call(program(body, [a, a, a], [a], False, ""), "main", a, a, a, guards=guards)
     np.testing.assert_array_equal(result, 3 * a)
-    assert [source.effort for source in compiled] == efforts
+    assert efforts == expected
+
+
+def test_of_two_dynamic_reductions_the_one_that_outgrows_its_data_is_optimized(efforts):
+    image, window, sums = np.ones((600, 600), "f4"), np.ones((3, 3), "f4"), np.zeros((598, 598), "f4")
+    for body, inputs in [
+        ("%r = linalg.reduce { arith.addf } ins(%a : $a) outs(%b : $b) dimensions = [1]", [image, image[0]]),
+        ("%r = linalg.conv_2d ins(%a, %b : $a, $b) outs(%c : $c) -> $r", [image, window, sums]),
+    ]:
+        running.call(program(body, inputs, inputs[-1:], dynamic=True), "main", *inputs)
+    assert efforts == [Effort.NONE, Effort.LIGHT]
+
+
+def test_a_kernel_that_is_dispatched_in_a_loop_is_optimized(efforts):
+    x, tensor = np.ones((600, 600), "f4"), "!iree_tensor_ext.dispatch.tensor<readwrite:$a>"
+    whole = "offsets = [0, 0], sizes = [600, 600], strides = [1, 1]"
+    double = f"""flow.dispatch.workgroups(%x) : ($a) -> %x = (%t: {tensor}) {{
+      %old = iree_tensor_ext.dispatch.tensor.load %t, {whole} : {tensor} -> $a
+      %new = arith.addf %old, %old : $a
+      iree_tensor_ext.dispatch.tensor.store %new, %t, {whole} : $a -> {tensor}
+      flow.return
+    }}"""
+    loop = f"%r = scf.for %i = %c0 to %c3 step %c1 iter_args(%x = %a) -> $a {{\n%y = {double}\nscf.yield %y : $a\n}}"
+    for body, factor, effort in [(f"%r = {double.replace('%x', '%a')}", 2, Effort.NONE), (loop, 8, Effort.LIGHT)]:
+        np.testing.assert_array_equal(running.call(program(body, [x], [x]), "main", x), factor * x)
+        assert efforts[-1] is effort
 
 
 def test_the_tiles_of_many_nests_share_the_stack():

@@ -77,6 +77,7 @@ class Unit:
         self.has_loops = False
         self.is_tensor_code = True  # all its hot loops are the tensor lowerings', which need little optimizing
         self.has_unknown_sizes = False  # among the bindings that a kernel gets
+        self.has_unbounded_work = False  # it is repeated, or does more than the size of its data suggests
         self._work = self.options.input_bytes * _OPERATIONS_PER_BYTE
         self._suspected_work = 0
         self._first_site = number * _SITES_PER_UNIT + 1
@@ -154,7 +155,8 @@ class Unit:
     @property
     def is_heavy(self) -> bool:
         """Whether even code in vectors should be optimized. Guards take longer than that would save."""
-        return bool(self.options.optimize) or not self.options.guards or self._work >= _HEAVY_WORK
+        is_asked_for = bool(self.options.optimize) or not self.options.guards
+        return is_asked_for or self.has_unbounded_work or self._work >= _HEAVY_WORK
 
     def sources(self) -> list[optimize.Source]:
         """Once it is lowered: the module, then its routines."""

@@ -176,6 +176,7 @@ def launch_kernel(cx: Lowering, launch: Launch, kernel: Export, counts: Sequence
             kernel.op, f"{kernel.label} is written for {target.format}; it ran on this CPU instead"
         )
     unit, words = cx.unit.compilation.kernel(kernel), [word(count) for count in counts]
+    unit.has_unbounded_work |= b.loop_depth > 0
     for buffer in launch.buffers:
         size = memory.byte_size(b, buffer.element, buffer.sizes)
         words += [memory.address(b, buffer), word(size)]

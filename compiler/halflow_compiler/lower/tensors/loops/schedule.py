@@ -45,6 +45,7 @@ def run(cx: Lowering, loops: Sequence[Loop], stores: Sequence[Store]) -> None:
     elif contraction := find_contraction(scope, loops, stores):
         emit_contraction(scope, contraction, stores, work)
     else:
+        cx.unit.has_unbounded_work |= any(_outgrows_data(graph, [*loops, *fold.loops]) for fold in folds)
         nest = Nest(scope, loops, stores, _should_stream(cx, stores[0].target))
         tiling = Tiling(scope, nest.loops, cx.b.quotient(TASK_STEPS, depth), nest.granules)
         with parallel_tiles(scope, tiling, work) as tile:
@@ -65,6 +66,13 @@ def is_worth_speed(cx: Lowering, work: Index) -> bool:
         cx.unit.expect_work(work)
     # While watching for the first NaN, each op must run as it is written.
     return cx.unit.wants_speed() and not cx.options.watch_floats and not (isinstance(work, int) and work < _LEAST_WORK)
+
+
+def _outgrows_data(graph: Sequence[Expr], loops: Sequence[Loop]) -> bool:
+    """Whether loops of unknown size may take more steps than any buffer has elements, as in a convolution."""
+    unknown = {loop for loop in loops if not isinstance(loop.size, int)}
+    elements = (node for node in graph if isinstance(node, Element) and unknown <= node.variables)
+    return not any(sum(bool(unknown & at.variables) for at in node.subscripts) >= len(unknown) for node in elements)
 
 
 def _should_stream(cx: Lowering, target: Element) -> ir.Value | None:
