@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterator
 from importlib import resources
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 
 from benchmarks import minilm
 from benchmarks.client import Buffer
@@ -19,6 +19,7 @@ from benchmarks.workloads import PROGRAMS
 
 _SMALL = PROGRAMS / "hal-saxpy-tail.mlir"
 _MOST_GROWTH = 12
+_SHORT_RUNS, _LONG_RUNS = 3, 4
 
 
 def warm_up() -> None:
@@ -58,12 +59,15 @@ def large_file(_scratch: Path) -> Iterator[Row]:
 
 def scaling(scratch: Path) -> Iterator[Row]:
     """Growth of what an input costs beyond a tiny one, since start-up would hide it."""
-    for title, make, lines, command in (
-        ("Check of many dispatches", many_dispatches, 10_000, ["check"]),
-        ("Check of one long function", long_function, 10_000, ["check"]),
-        ("Run of one long function", long_function, 2_000, ["run", "--input=0.5"]),
+    lines = 10_000
+    for title, make, command in (
+        ("Check of many dispatches", many_dispatches, ["check"]),
+        ("Check of one long function", long_function, ["check"]),
+        ("Run of one long function", long_function, ["run", "--input=0.5"]),
     ):
-        tiny, small, large = (_least_cost(scratch, make(count), command) for count in (50, lines, 10 * lines))
+        tiny, small, large = _mean_costs(scratch, [make(count) for count in (50, lines, 10 * lines)], command)
+        if small.seconds <= tiny.seconds:
+            raise RuntimeError(f"the machine is too unsteady to time this: {title}")
         sizes = f"{lines:,} to {10 * lines:,} lines"
         time_growth = (large.seconds - tiny.seconds) / (small.seconds - tiny.seconds)
         yield Row(f"{title}, growth in time from {sizes}", time_growth, unit="times", most=_MOST_GROWTH)
@@ -73,9 +77,11 @@ def scaling(scratch: Path) -> Iterator[Row]:
         yield Row(f"Its growth in memory{note}", memory_growth, unit="times", most=_MOST_GROWTH)
 
 
-def _least_cost(scratch: Path, text: str, command: list[str]) -> Cost:
-    path, costs = scratch / "scaled.mlir", []
-    for attempt in range(2 if len(text) > 1e6 else 4):
-        path.write_text(text.replace("@main", f"@main{attempt}"))  # so that no cache has its code
-        costs.append(run_tool("halflow", command[0], path, *command[1:]))
-    return Cost(min(cost.seconds for cost in costs), min(cost.megabytes for cost in costs))
+def _mean_costs(scratch: Path, texts: list[str], command: list[str]) -> list[Cost]:
+    """Of a tiny, a small and a large text. Short runs surround each long one, so that all meet the same machine."""
+    path, short = scratch / "scaled.mlir", [0, 1] * _SHORT_RUNS
+    costs: list[list[Cost]] = [[], [], []]
+    for attempt, which in enumerate([*short, 2] * _LONG_RUNS + short):
+        path.write_text(texts[which].replace("@main", f"@main{attempt}"))  # so that no cache has its code
+        costs[which].append(run_tool("halflow", command[0], path, *command[1:]))
+    return [Cost(mean(it.seconds for it in runs), mean(it.megabytes for it in runs)) for runs in costs]

@@ -15,13 +15,14 @@ from halflow_runner.requests import RunRequest
 from halflow_runner.session import Session
 
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000  # trees and LLVM modules stay alive until the run ends
+_NEVER = 2**31 - 1
 
 
-def settle() -> None:
-    """Once all is imported."""
+def settle(*, for_one_run: bool = False) -> None:
+    """Once all is imported. What has survived one collection is not worth another if it soon ends with the process."""
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     gc.freeze()
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS, _NEVER if for_one_run else gc.get_threshold()[1])
     gc.enable()
 
 

@@ -161,7 +161,7 @@ def _run_alone(request: RunRequest, connection: socket.socket, output: int, life
         gc.disable()
         from halflow_runner import child
 
-        child.settle()
+        child.settle(for_one_run=True)
         child.answer_all([request], connection)
     except Exception as error:
         print(f"halflow: the worker failed: {error}", file=sys.stderr, flush=True)
