@@ -163,6 +163,12 @@ class Execution:
         self._is_repeating = False
         for buffer in dispatch.outputs:
             self._note_output(dispatch, buffer, may_be_first)
+        self._stop_if_found()
+
+    def _stop_if_found(self) -> None:
+        """Watched code is slow, and the rest of it has nothing to add."""
+        if self.first_non_finite:
+            raise RunFailure(self.first_non_finite)
 
     def _note_output(self, dispatch: GuardedDispatch, buffer: Buffer, may_be_first: bool) -> None:
         writers, key = dispatch.writers(buffer.slot), (dispatch.kernel.site.op, buffer.slot)
@@ -199,6 +205,7 @@ class Execution:
             self.first_non_finite = codes.NON_FINITE.at(
                 site.op.location, f"`{site.op.name}` {message}", related=related
             )
+            self._stop_if_found()
 
     def _is_picked(self, site: native.Trace) -> bool:
         picked, row = self._request.workgroup, self._runtime.running

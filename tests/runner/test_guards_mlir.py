@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from halflow_compiler.settings import Settings
+from halflow_runner import execution
 from support.kernels import each_element, on_a_constant, program
 from support.running import arrays_of, assert_clean, call, only_report, run
 
@@ -188,6 +189,15 @@ def test_first_nan():
     report, line = only_report(outcome, text)
     assert (outcome.status, report.code) == ("ok", "run/non-finite") and "math.sqrt" in line
     assert report.message == "`math.sqrt` makes NAN from -1, in workgroup (1, 0, 0) of @kernel"
+
+
+def test_the_search_for_the_first_nan_ends_where_it_is_found(monkeypatch):
+    dispatches, guard = [], execution.GuardedDispatch
+    monkeypatch.setattr(execution, "GuardedDispatch", lambda *arguments: dispatches.append(1) or guard(*arguments))
+    header = "@main(%x: tensor<?xf32>) -> tensor<?xf32> {"
+    text = each_element().replace(header, header.replace("%x", "%a") + "\n%x = math.sqrt %a : tensor<?xf32>")
+    report, line = only_report(run(text, "main", 10 - X), text)
+    assert report.code == "run/non-finite" and "math.sqrt" in line and len(dispatches) == 1
 
 
 def test_a_nan_that_was_passed_in_is_not_reported():
