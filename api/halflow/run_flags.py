@@ -75,6 +75,10 @@ def plugins_of(options: argparse.Namespace) -> tuple[str, ...]:
 def read_request(options: argparse.Namespace, *, needs_whole_text: bool = False) -> RunRequest:
     """For `run_once`. Raises InputError."""
     call = _read_call(options)
+    try:
+        directory = Path.cwd()
+    except OSError as error:
+        raise InputError(f"the working directory cannot be used: {error.strerror}") from None
     text = (None if needs_whole_text else read_abridged(options.file)) or read_file(options.file).text
     return RunRequest(
         text=text,
@@ -82,7 +86,7 @@ def read_request(options: argparse.Namespace, *, needs_whole_text: bool = False)
         from_comments=call in (FunctionCall(call.name), ExportCall(call.name or "")),
         path=options.file.absolute(),
         settings=with_flags(settings_for(options.file), options),
-        directory=Path.cwd(),
+        directory=directory,
         expected=tuple(map(Expected, options.expected_output)),
         plugins=plugins_of(options),
         max_result_bytes=0,

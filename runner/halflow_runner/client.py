@@ -16,8 +16,9 @@ import msgspec
 
 from halflow_compiler.iree_tools import iree_tool
 from halflow_runner import channel
+from halflow_runner.forking import fork_for
 from halflow_runner.outcomes import Outcome, Progress
-from halflow_runner.processes import Child, Template, WorkerError, fork_for
+from halflow_runner.processes import Child, Template, WorkerError
 from halflow_runner.requests import RunRequest
 
 COMPILE_SECONDS = 900.0

@@ -1,10 +1,9 @@
-"""The processes that run requests: children of a warm template, or one forked from the client itself."""
+"""Starts, connects and ends the template process and the children that run requests."""
 
 from __future__ import annotations
 
 import contextlib
 import functools
-import gc
 import os
 import select
 import signal
@@ -13,18 +12,17 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable
-from typing import BinaryIO, NoReturn
+from typing import BinaryIO
 
 from halflow_runner.channel import COMMAND, FORK, receive_exactly
-from halflow_runner.machine.streams import STDERR, STDIN, STDOUT
-from halflow_runner.requests import RunRequest
+from halflow_runner.machine.streams import STDERR, STDOUT
 
 _ANSWER_SECONDS = 120.0
 # Collecting garbage during its imports would only delay the first run.
 _START_TEMPLATE = "import gc; gc.disable(); from halflow_runner.template import main; main()"
 _EXIT_SECONDS = 0.1
 # A worker must stay single-threaded to fork safely, and numpy's BLAS starts threads when it is imported.
-_SINGLE_THREADED = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
+SINGLE_THREADED = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
 
 
 class WorkerError(Exception):
@@ -54,7 +52,7 @@ class Template:
                     stdin=subprocess.DEVNULL,
                     stdout=subprocess.DEVNULL,
                     pass_fds=[theirs.fileno()],
-                    env=os.environ | _SINGLE_THREADED,
+                    env=os.environ | SINGLE_THREADED,
                     start_new_session=True,
                 )
             except OSError as error:
@@ -77,7 +75,7 @@ class Template:
     def fork(self) -> Child:
         """A fresh child. A template that has died is replaced."""
         connection, their_connection = socket.socketpair()
-        output, writer = _output_pipe()
+        output, writer = output_pipe()
         with self._lock, their_connection, os.fdopen(writer, "wb"):
             for _attempt in range(2):
                 self.start()
@@ -125,62 +123,7 @@ class Child:
         return code
 
 
-def fork_for(request: RunRequest) -> Child:
-    """A copy of this process, which must have one thread, at work on a request that need not be sent."""
-    connection, their_connection = socket.socketpair()
-    output, writer = _output_pipe()
-    their_lifeline, lifeline = os.pipe()
-    try:
-        pid = os.fork()
-    except OSError as error:
-        raise WorkerError(f"the worker cannot be started: {error}") from error
-    if not pid:
-        connection.close()
-        output.close()
-        os.close(lifeline)
-        _run_alone(request, their_connection, writer, their_lifeline)
-    their_connection.close()
-    os.close(writer)
-    os.close(their_lifeline)
-
-    def kill() -> int:
-        code = end_group(pid)
-        os.close(lifeline)
-        return code
-
-    return Child(kill, connection, output)
-
-
-def _run_alone(request: RunRequest, connection: socket.socket, output: int, lifeline: int) -> NoReturn:
-    try:
-        os.setsid()
-        _die_with(lifeline)
-        os.dup2(os.open(os.devnull, os.O_RDONLY), STDIN)
-        adopt_streams(connection, output)
-        os.environ.update(_SINGLE_THREADED)
-        gc.disable()
-        from halflow_runner import child
-
-        child.settle(for_one_run=True)
-        child.answer_all([request], connection)
-    except Exception as error:
-        print(f"halflow: the worker failed: {error}", file=sys.stderr, flush=True)
-    finally:
-        os._exit(1)
-
-
-def _die_with(lifeline: int) -> None:
-    """When the other end of the pipe closes, Linux kills this process and the compilers that it has started."""
-    import fcntl  # which Windows lacks
-
-    fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpid())
-    fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
-    fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
-    if select.select([lifeline], [], [], 0)[0]:
-        os._exit(1)
-
-
-def _output_pipe() -> tuple[BinaryIO, int]:
+def output_pipe() -> tuple[BinaryIO, int]:
     reader, writer = os.pipe()
     os.set_blocking(reader, False)
     return os.fdopen(reader, "rb", buffering=0), writer

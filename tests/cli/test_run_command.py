@@ -131,6 +131,14 @@ def test_wrong_usage(halflow, flags, words):
     assert status == 2 and words in err
 
 
+def test_a_working_directory_that_is_gone(tmp_path, monkeypatch, capsys):
+    (tmp_path / "k.mlir").write_text(DOUBLE)
+    (gone := tmp_path / "gone").mkdir()
+    monkeypatch.chdir(gone)
+    gone.rmdir()
+    assert main(["run", str(tmp_path / "k.mlir")]) == 2 and "working directory" in capsys.readouterr().err
+
+
 def test_several_functions_need_a_choice(halflow):
     status, _, err = halflow("run", TWO_RESULTS + TWO_RESULTS.replace("@pair", "@other"))
     assert status == 2 and "--function=pair, --function=other" in err

@@ -3,6 +3,7 @@
 import ctypes
 import math
 import re
+from pathlib import Path
 
 import llvmlite.binding as llvm
 import numpy as np
@@ -96,6 +97,10 @@ def pairs():
         return np.concatenate([edges, anything, telling, whole, chance.normal(size=(2, count))], 1, dtype=np.float32)
 
 
+def bound_of(function):
+    return float(re.search(r"within ([\d.]+) ulp", function.__doc__)[1])
+
+
 def errors_in_ulps(results, exact):
     with np.errstate(all="ignore"):
         rounded = exact.astype(np.float32)
@@ -115,8 +120,7 @@ def test_stays_within_its_stated_bound(name, cpu, lanes):
     results = evaluate(name, *operands, cpu=cpu, lanes=lanes)
     if name == "exp_of_negative":
         exact[(exact < 1.2e-38) & (results == 0)] = 0
-    bound = float(re.search(r"within ([\d.]+) ulp", FUNCTIONS[name].__doc__)[1])
-    assert errors_in_ulps(results, exact).max() <= bound
+    assert errors_in_ulps(results, exact).max() <= bound_of(FUNCTIONS[name])
     np.testing.assert_array_equal(np.signbit(results[exact == 0]), np.signbit(exact[exact == 0]))
 
 
@@ -138,3 +142,10 @@ def test_whole_results_are_exact(cpu, lanes):
     powers = [(base, n) for base in range(-300, 301) for n in range(25) if abs(base**n) <= 2**24]
     assert compute("powf", *zip(*powers, strict=True)) == [base**n for base, n in powers]
     assert compute("powf", [n * n for n in range(4096)], [0.5] * 4096) == list(range(4096))
+
+
+def test_the_manual_gives_the_same_bounds():
+    manual = (Path(__file__).parents[2] / "docs/performance.md").read_text().partition("## Math approximations")[2]
+    rows = re.findall(r"^\| (`.*) \| ([\d.]+) \|$", manual, re.MULTILINE)
+    stated = {f"math.{name}": float(bound) for names, bound in rows for name in re.findall(r"`(\w+)`", names)}
+    assert stated == {name: bound_of(function) for name, function in APPROXIMATIONS.items()}

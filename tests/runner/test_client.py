@@ -196,7 +196,8 @@ def test_a_killed_command_takes_its_run_and_all_that_it_started_along(tmp_path):
 def test_the_command_runs_in_a_fork_of_itself(tmp_path, body, flag, status, words):
     request = c_request(tmp_path, body, before="#include <stdio.h>\n#include <stdlib.h>\n")
     command = [sys.executable, "-m", "halflow", "run", request.path, flag]
-    done = subprocess.run(command, input="typed", capture_output=True, text=True)
+    (tmp_path / "numpy.py").write_text("raise SystemExit('the folder of the user is searched')")
+    done = subprocess.run(command, input="typed", capture_output=True, text=True, cwd=tmp_path)
     assert done.returncode == status and words in done.stdout + done.stderr
 
 
