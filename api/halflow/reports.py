@@ -68,7 +68,10 @@ def to_report(diagnostic: Diagnostic, file: str, lines: LineIndex) -> Report:
 
 
 def _short_path(path: str) -> str:
-    relative = os.path.relpath(path)
+    try:
+        relative = os.path.relpath(path)
+    except (OSError, ValueError):  # the working directory is gone, or on another drive
+        return path
     return path if relative.startswith("..") else relative
 
 

@@ -49,9 +49,8 @@ def _run_alone(request: RunRequest, connection: socket.socket, output: int, life
         os.dup2(os.open(os.devnull, os.O_RDONLY), STDIN)
         adopt_streams(connection, output)
         os.environ.update(SINGLE_THREADED)
-        sys.path[:] = [
-            folder for folder in sys.path if folder not in ("", str(Path.cwd()))
-        ]  # as -P does for a template
+        # `python -m` searches the user's folder, whose `numpy.py` must not be imported.
+        sys.path[:] = [folder for folder in sys.path if folder not in ("", str(Path.cwd()))]
         gc.disable()
         from halflow_runner import child
 

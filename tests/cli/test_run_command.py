@@ -137,6 +137,8 @@ def test_a_working_directory_that_is_gone(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(gone)
     gone.rmdir()
     assert main(["run", str(tmp_path / "k.mlir")]) == 2 and "working directory" in capsys.readouterr().err
+    assert main(["check", str(Path(__file__).parents[2] / "examples/blend")]) == 0
+    assert "blend.c" in capsys.readouterr().out
 
 
 def test_several_functions_need_a_choice(halflow):
