@@ -19,7 +19,9 @@ from halflow_runner.requests import FunctionCall, RunRequest
 from halflow_runner.tensors import Tensor
 
 THREADS = {1: "one thread", 2: "two threads"}
-_ROUNDS = 2
+_ROUNDS = 3
+_SECONDS = 1.0  # as long as `halflow bench` takes: a shorter turn would more often find the machine undisturbed
+_SECONDS_TO_CHOOSE = 0.1
 _TOLERANCE = 1e-4  # of the largest element
 
 
@@ -37,8 +39,8 @@ class Race(Struct, frozen=True):
         theirs = [rival.Loaded(module, self.function, self.inputs, threads) for module in self.modules]
         for loaded in theirs:
             assert_close("IREE", loaded.result(), self.expected)
-        fastest = min(theirs, key=rival.Loaded.median_ms)
-        rounds = [(self._median_ms(runner, threads), fastest.median_ms()) for _ in range(_ROUNDS)]
+        fastest = min(theirs * _ROUNDS, key=lambda loaded: loaded.median_ms(_SECONDS_TO_CHOOSE))
+        rounds = [(self._median_ms(runner, threads), fastest.median_ms(_SECONDS)) for _ in range(_ROUNDS)]
         return min(ours for ours, _ in rounds), min(iree for _, iree in rounds)
 
     def _median_ms(self, runner: Runner, threads: int) -> float:

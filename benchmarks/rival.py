@@ -31,7 +31,6 @@ import ctypes, sys
 sys.exit(ctypes.CDLL(sys.argv[1]).ireeMlirLspServerRunMain(2, (ctypes.c_char_p * 3)(b"server", b"--log=error", None)))
 """
 _LEAST_CALLS = 5
-_SECONDS_OF_CALLS = 0.15
 
 
 def server_command() -> list[str]:
@@ -78,9 +77,9 @@ class Loaded:
     def result(self) -> np.ndarray:
         return np.array(self._function(*self._inputs).to_host())
 
-    def median_ms(self) -> float:
+    def median_ms(self, seconds: float) -> float:
         times: list[float] = []
-        while len(times) < _LEAST_CALLS or sum(times) < _SECONDS_OF_CALLS:
+        while len(times) < _LEAST_CALLS or sum(times) < seconds:
             start = time.perf_counter()
             self._function(*self._inputs)
             times.append(time.perf_counter() - start)

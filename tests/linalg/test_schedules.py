@@ -8,7 +8,7 @@ from halflow_compiler import optimize
 from halflow_compiler.lower import program as lowering
 from halflow_compiler.optimize import Effort
 from support import running
-from support.tensors import VECTORS, check, element_of, program, sample, watch
+from support.tensors import VECTORS, check, element_of, program, sample, type_of, watch
 
 static_and_dynamic = pytest.mark.parametrize("dynamic", [False, True], ids=["static", "dynamic"])
 
@@ -70,6 +70,27 @@ def test_each_mix_of_wide_and_narrow_tiles(dtype):
     for n in (8, 17, 48, 49, 64, 81):
         a, b, c = operands_of("mk,kn->mn", {"m": 23, "n": n, "k": 21}, dtype, "f4" if dtype == "f4" else "i4")
         check(contraction("mk,kn->mn"), [a, b, c], c + a.astype(c.dtype) @ b, dynamic=True, optimize=True)
+
+
+@pytest.mark.parametrize(
+    ("spec", "sizes", "dtype"),
+    [
+        ("mk,kn->mn", {"m": 157, "n": 336, "k": 1100}, "f4"),
+        ("mk,kn->mn", {"m": 5, "n": 80, "k": 33}, "i1"),
+        ("bmk,bkn->bmn", {"b": 3, "m": 13, "n": 16, "k": 9}, "f8"),
+        ("mk,pkn->mpn", {"m": 7, "p": 2, "n": 136, "k": 9}, "f4"),
+    ],
+)
+def test_a_product_that_is_written_where_it_belongs_leaves_its_neighbours_alone(spec, sizes, dtype):
+    a, b, part = operands_of(spec, sizes, dtype, "i4" if dtype == "i1" else dtype)
+    whole, type_, element = np.pad(part, 1, constant_values=7), type_of(part), element_of(part)
+    ones = [1] * part.ndim
+    body = f"""%zero = arith.constant {"0" if dtype == "i1" else "0.0"} : {element}
+    %empty = tensor.empty() : {type_}
+    %zeros = linalg.fill ins(%zero : {element}) outs(%empty : {type_}) -> {type_}
+    {contraction(spec).replace("%r", "%p").replace("%c", "%zeros").replace("$c", type_).replace("$r", type_)}
+    %r = tensor.insert_slice %p into %c{ones} {list(part.shape)} {ones} : {type_} into $c"""
+    check(body, [a, b, whole], np.pad(np.einsum(spec, a.astype(part.dtype), b), 1, constant_values=7), optimize=True)
 
 
 @static_and_dynamic

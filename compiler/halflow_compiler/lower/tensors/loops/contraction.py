@@ -2,7 +2,7 @@
 
 The loops fall into rows, columns, depth and batch by which factor they index. Blocks of the factors are computed into
 scratch matrices, which takes care of transposes, convolution windows, casts and fused producers. The stores then read
-the product from a third, which takes care of fused consumers.
+the product from a third, which takes care of fused consumers. A plain left factor or result stays where it lies.
 """
 
 from __future__ import annotations
@@ -14,11 +14,21 @@ from halflow_compiler.lower import memory, scalars
 from halflow_compiler.lower.context import Lowering
 from halflow_compiler.lower.parallel import parallel_range
 from halflow_compiler.lower.tensors.loops import folds, lanes, microkernel
-from halflow_compiler.lower.tensors.loops.expressions import Apply, Element, Expr, Fold, Loop, linear
+from halflow_compiler.lower.tensors.loops.expressions import (
+    Apply,
+    Element,
+    Expr,
+    Fold,
+    Given,
+    Loop,
+    Pick,
+    linear,
+    nodes,
+)
 from halflow_compiler.lower.tensors.loops.nests import Nest, Store
 from halflow_compiler.lower.tensors.loops.scope import Scope
 from halflow_compiler.lower.tensors.loops.tiling import Tiling, counting
-from halflow_compiler.lower.values import Buffer, Index
+from halflow_compiler.lower.values import Buffer, Index, number_in
 from halflow_compiler.native import ALIGNMENT, storage_bits
 from halflow_parser.types import F32, F64, I1, I16, I32, I64, FloatType, Type
 
@@ -101,8 +111,7 @@ def emit_contraction(scope: Scope, contraction: Contraction, stores: Sequence[St
             )
             with b.if_then(b.or_(b.compare("==", row_block, 0), b.compare("==", task, first))):
                 blocks.pack_right(inner)
-            blocks.multiply(inner)
-            blocks.finish(inner, stores)
+            blocks.multiply(inner, stores)
         blocks.release(cx)
 
 
@@ -136,7 +145,9 @@ class _Blocks:
         tile_columns = microkernel.columns_of(cx, factor, total)
         width, length = b.times(b.ceil_quotient(columns, tile_columns), tile_columns), b.plus(depth, 1)
         self.lefts, self.rights = _allocate(cx, factor, rows, length), _allocate(cx, factor, length, width)
-        self.products = _allocate(cx, total, b.plus(rows, microkernel.NARROW_ROWS), width)
+        self.products = _allocate(cx, total, rows, width)
+        # The last loop is the one whose tiles are whole register tiles.
+        self._fills_vectors = lanes.steps(scope, self.right.loops[-1:]) % microkernel.lanes_of(cx, factor, total) == 0
 
     def release(self, cx: Lowering) -> None:
         for matrix in (self.products, self.rights, self.lefts):
@@ -145,30 +156,29 @@ class _Blocks:
     def pack_right(self, scope: Scope) -> None:
         _pack(scope, self.rights, self.fold.loops, self.right.loops, self.right.value)
 
-    def multiply(self, scope: Scope) -> None:
-        b = scope.cx.b
-        height, width, depth = (
-            b.product(map(scope.size, loops)) for loops in (self.left.loops, self.right.loops, self.fold.loops)
-        )
-        matrix = self._left_in_place(scope)
-        if matrix is None:
-            _pack(scope, matrix := self.lefts, self.left.loops, self.fold.loops, self.left.value)
-        left = memory.subview(b, matrix, (0, 0), (height, depth))
-        product = memory.subview(b, self.products, (0, 0), (height, width))
+    def multiply(self, scope: Scope, stores: Sequence[Store]) -> None:
+        b, rows, columns = scope.cx.b, self.left.loops, self.right.loops
+        height, width, depth = (b.product(map(scope.size, loops)) for loops in (rows, columns, self.fold.loops))
+        is_usable = self.left.value.type == self.lefts.element != I16  # pairs need room
+        left = _in_place(scope, self.left.value, rows, self.fold.loops) if is_usable else None
+        if left is None:
+            _pack(scope, left := self.lefts, rows, self.fold.loops, self.left.value)
+        target = _in_place(scope, stores[0].target, rows, columns) if self._is_all_of(stores) else None
+        left = memory.subview(b, left, (0, 0), (height, depth))
+        product = memory.subview(b, target or self.products, (0, 0), (height, width))
         microkernel.multiply(scope.cx, left, self.rights, product, self.fold.type)
+        if target is None:
+            self._finish(scope, stores)
 
-    def _left_in_place(self, scope: Scope) -> Buffer | None:
-        """The block of the left factor, if it lies in memory just as the kernel reads it."""
-        value, groups = self.left.value, (self.left.loops, self.fold.loops)
-        if not isinstance(value, Element) or value.guard or value.type != self.lefts.element or value.type == I16:
-            return None
-        rows, depths = ([loop for loop in loops if lanes.steps(scope, [loop]) != 1] for loops in groups)
-        if len(rows) != 1 or len(depths) != 1 or value.stride(depths[0]) != 1 or value.slopes(rows[0]) is None:
-            return None
-        corner = scope.binding({loop: scope.range(loop).start for loops in groups for loop in loops})
-        return Buffer(value.type, corner.address(value), 0, (0, 0), (scope.step(value, rows[0]), 1))
+    def _is_all_of(self, stores: Sequence[Store]) -> bool:
+        """Whether the product is stored as it is, in whole vectors, and not over what it is computed from."""
+        (target, value), start = stores[0], self.fold.initial[0]
+        is_product = len(stores) == 1 and isinstance(value, Pick) and value.operands[0] is self.fold
+        from_zero = isinstance(start, Given) and number_in(start.value) == 0
+        is_read = any(isinstance(node, Element) and node.buffer.base is target.buffer.base for node in nodes([value]))
+        return is_product and from_zero and self._fills_vectors and value.type == self.products.element and not is_read
 
-    def finish(self, scope: Scope, stores: Sequence[Store]) -> None:
+    def _finish(self, scope: Scope, stores: Sequence[Store]) -> None:
         type_ = self.products.element
         terms = (
             _converted(self.fold.initial[0], type_),
@@ -184,6 +194,17 @@ def _allocate(cx: Lowering, element: Type, rows: Index, columns: Index) -> Buffe
     b, line = cx.b, ALIGNMENT * 8 // storage_bits(element)
     pairs = b.quotient(b.ceil_quotient(columns, line), 2)
     return cx.allocate(element, [rows, b.times(b.plus(b.times(pairs, 2), 1), line)])
+
+
+def _in_place(scope: Scope, value: Expr, rows: Sequence[Loop], columns: Sequence[Loop]) -> Buffer | None:
+    """The current block of two groups of loops, if it lies in memory as a matrix with contiguous rows."""
+    down, across = ([loop for loop in loops if lanes.steps(scope, [loop]) != 1] for loops in (rows, columns))
+    if not isinstance(value, Element) or value.guard or len(down) != 1 or len(across) != 1:
+        return None
+    if value.stride(across[0]) != 1 or value.slopes(down[0]) is None:
+        return None
+    corner = scope.binding({loop: scope.range(loop).start for loop in (*rows, *columns)})
+    return Buffer(value.type, corner.address(value), 0, (0, 0), (scope.step(value, down[0]), 1))
 
 
 def _pack(scope: Scope, matrix: Buffer, rows: Sequence[Loop], columns: Sequence[Loop], value: Expr) -> None:

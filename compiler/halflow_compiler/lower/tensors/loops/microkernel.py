@@ -20,10 +20,11 @@ from halflow_parser.types import I16, FloatType, Type
 ROWS = 6
 """With two vectors for each, the accumulators and operands fill 15 of the 16 registers."""
 
-NARROW_ROWS = 8
+_NARROW_ROWS = 8
 """For columns that are left over, one vector at a time. So many accumulators just hide the latency of a step."""
 
 _PANEL_BYTES = 24 * 1024  # of the right matrix, which stay in the first-level cache while the rows pass
+_STREAMED_PANEL_BYTES = 128 * 1024  # with AVX-512, the second-level cache keeps up, and longer sums pay
 _PAIR_PRODUCTS = {4: "sse2.pmadd.wd", 8: "avx2.pmadd.wd", 16: "avx512.pmaddw.d.512"}  # by lanes
 
 
@@ -38,17 +39,20 @@ def _registers(register_bytes: int) -> int:
     return 4 if register_bytes == 64 else 2
 
 
+def lanes_of(cx: Lowering, factor: Type, total: Type) -> int:
+    return _register_bytes(cx, factor) * 8 // storage_bits(total)
+
+
 def columns_of(cx: Lowering, factor: Type, total: Type) -> int:
     """The width of a register tile."""
-    register_bytes = _register_bytes(cx, factor)
-    return _registers(register_bytes) * register_bytes * 8 // storage_bits(total)
+    return _registers(_register_bytes(cx, factor)) * lanes_of(cx, factor, total)
 
 
 def multiply(cx: Lowering, left: Buffer, right: Buffer, product: Buffer, precision: Type) -> None:
     """`product = left * right`, for matrices with contiguous rows and one element type, or i16 factors of i32.
 
-    The kernel works on whole register tiles, and on pairs of i16, so the matrices need room beyond their sizes. Sums
-    of floats are rounded to `precision` at each step, as in IREE.
+    The kernel works on whole vectors, and on pairs of i16, so rows need room beyond their length. Sums of floats are
+    rounded to `precision` at each step, as in IREE.
     """
     b, (height, depth) = cx.b, left.sizes
     if left.element == I16:
@@ -95,7 +99,10 @@ class _Kernel:
         self.lanes = register_bytes * 8 // storage_bits(total)
         self.columns = self.lanes * _registers(register_bytes)
         self.register = ir.VectorType(self.product.unit, self.lanes)
-        self.longest = _PANEL_BYTES * 8 // (self.columns * storage_bits(factor))
+        self.is_streamed = register_bytes == 64
+        self.longest = (
+            (_STREAMED_PANEL_BYTES if self.is_streamed else _PANEL_BYTES) * 8 // (self.columns * storage_bits(factor))
+        )
 
     def build(self) -> ir.Function:
         b = self.b
@@ -103,7 +110,7 @@ class _Kernel:
         stretch = b.times(b.ceil_quotient(depth, b.times(b.ceil_quotient(depth, self.longest), 2)), 2)
         whole = b.plus(self.width, self.lanes - 1)
         wide = b.minus(whole, b.remainder(whole, self.columns))
-        shapes = (0, wide, ROWS, self.columns), (wide, self.width, NARROW_ROWS, self.lanes)
+        shapes = (0, wide, ROWS, self.columns), (wide, self.width, _NARROW_ROWS, self.lanes)
         with b.loop(0, depth, stretch) as part:
             steps = part.index, b.least(b.plus(part.index, stretch), self.depth)
             for first, end, rows, columns in shapes:
@@ -115,14 +122,14 @@ class _Kernel:
     def _tile(self, row: Index, column: Index, height: int, width: int, start: Index, end: Index) -> None:
         b = self.b
         rows = [b.least(b.plus(row, n), b.minus(self.height, 1)) for n in range(height)]
-        places = [(b.plus(row, n), b.plus(column, m)) for n in range(height) for m in range(0, width, self.lanes)]
+        places = [(at, b.plus(column, m)) for at in rows for m in range(0, width, self.lanes)]
         sums = b.choose(
             b.compare("==", start, 0),
             lambda: [ir.Constant(self.register, None)] * len(places),
             lambda: [self.product.load(*place, self.register) for place in places],
         )
         with scheduled_loop(b, start, end, self.step, sums) as step:
-            if width == self.columns:
+            if width == self.columns and not self.is_streamed:
                 prefetch(b, self.right.address(step.index, b.plus(column, width)))
             rights, totals = self._right_registers(step.index, column, width), iter(step.carried)
             lefts = (b.splat(self._left_lane(at, step.index), self.lanes) for at in rows)
