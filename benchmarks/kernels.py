@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import statistics
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -17,6 +16,7 @@ from halflow_compiler.settings import Settings
 from halflow_runner.client import Runner
 from halflow_runner.requests import FunctionCall, RunRequest
 from halflow_runner.tensors import Tensor
+from halflow_runner.values.arrays import from_tensor
 
 THREADS = {1: "one thread", 2: "two threads"}
 _ROUNDS = 3
@@ -56,7 +56,7 @@ class Race(Struct, frozen=True):
         outcome = runner.run(request)
         if outcome.timing is None or not outcome.results or (result := outcome.results[0].tensor) is None:
             raise RuntimeError(f"halflow did not run @{self.function}: {outcome.message}")
-        assert_close("halflow", np.load(io.BytesIO(result.to_npy())), self.expected)
+        assert_close("halflow", from_tensor(result).data, self.expected)
         return outcome.timing.median_ms
 
 

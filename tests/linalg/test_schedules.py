@@ -55,10 +55,14 @@ def test_matrix_products_of_each_type(dtype, result):
     check(contraction("mk,kn->mn"), [a, b, c], c + a.astype(result) @ b.astype(result), optimize=True)
 
 
-@pytest.mark.parametrize("width", ["sse", "avx2", "avx512f"])
-def test_schedules_for_other_vector_widths(width, monkeypatch):
+@pytest.mark.parametrize(
+    ("kept", "added"),
+    [(set(), set()), ({"avx", "avx2"}, set()), ({"avx", "avx2"}, {"avx512f"})],
+    ids=["sse", "avx2", "avx512f"],
+)
+def test_schedules_for_other_vector_widths(kept, added, monkeypatch):
     """LLVM splits vectors that this CPU cannot hold."""
-    claimed = frozenset() if width == "sse" else optimize.host_features() & {"avx", "avx2"} | {width} - {"avx2"}
+    claimed = (optimize.host_features() & kept) | added
     monkeypatch.setattr(optimize, "host_features", lambda: claimed)
     for dtype, result in [("f4", "f4"), ("i1", "i4")]:
         a, b, c = operands_of("mk,nk->mn", {"m": 13, "n": 75, "k": 70}, dtype, result)

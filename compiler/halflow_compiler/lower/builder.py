@@ -127,8 +127,7 @@ class Builder(QuickBuilder):
 
     def words(self, *indices: Index) -> list[ir.Value]:
         """Indices as LLVM values. One of them may be a vector, which makes vectors of the rest."""
-        values = [word(index) for index in indices]
-        return values if all(value.type is WORD for value in values) else self.broadcast(values)
+        return self.broadcast([word(index) for index in indices])
 
     def splat(self, value: ir.Value, width: int | None) -> ir.Value:
         """A scalar in each of `width` lanes. A vector stays as it is, as does a scalar when `width` is None."""

@@ -8,7 +8,6 @@ from llvmlite import ir
 
 from halflow_compiler.lower.approximations.arithmetic import Lanes
 from halflow_compiler.lower.builder import Builder
-from halflow_compiler.lower.values import DOUBLE, widened
 
 _SIN = (1.0, -0.166666552, 0.00833216868, -0.000195159868)
 _COS = (1.0, -0.5, 0.0416666456, -0.00138873549, 2.44369785e-05)
@@ -24,7 +23,7 @@ _LARGEST_REDUCED = 32768.0
 def _reduce(lanes: Lanes, x: ir.Value) -> tuple[ir.Value, ir.Value, ir.Value]:
     """The sine and cosine of what x is beyond some quarter turns, and their number. That is found in f64."""
     b, (n, quadrant) = lanes.builder, lanes.nearest(x, 2 / math.pi)
-    exact, n = (b.fpext(value, widened(DOUBLE, lanes.count)) for value in (x, n))
+    exact, n = lanes.as_double(x), lanes.as_double(n)
     wide = Lanes(b, exact)
     rest = b.fptrunc(wide.multiply_add(n, -_HALF_PI_LOW, wide.multiply_add(n, -_HALF_PI_HIGH, exact)), lanes.floats)
     square = lanes.times(rest, rest)

@@ -44,6 +44,9 @@ class Lanes:
     def multiply_add(self, a: ir.Value | float, b: ir.Value | float, c: ir.Value | float) -> ir.Value:
         return self.builder.intrinsic("fmuladd", self.number(a), self.number(b), self.number(c))
 
+    def as_double(self, x: ir.Value) -> ir.Value:
+        return self.builder.fpext(x, widened(DOUBLE, self.count))
+
     def size(self, x: ir.Value) -> ir.Value:
         return self.builder.intrinsic("fabs", x)
 

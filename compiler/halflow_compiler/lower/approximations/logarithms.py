@@ -8,11 +8,13 @@ from llvmlite import ir
 
 from halflow_compiler.lower.approximations.arithmetic import LN2_HIGH, LN2_LOW, Lanes
 from halflow_compiler.lower.builder import Builder
+from halflow_compiler.lower.floats import least_normal
+from halflow_parser.types import F32
 
 _LOG = (-0.5, 0.333333313, -0.250008196, 0.200012267, -0.166233569, 0.142017588, -0.131601825, 0.12761575, -0.07634493)
 _LOG10_2_HIGH = 0.30078125  # as LN2_HIGH
 _SQRT_HALF_BITS = 0x3F3504F3
-_LEAST_NORMAL = 2.0**-126
+_LEAST_NORMAL = least_normal(F32)
 _HUGE = 2.0**13  # from here on, x^2 + 1 and x^2 - 1 round to x^2
 
 

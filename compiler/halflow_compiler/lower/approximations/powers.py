@@ -9,22 +9,17 @@ from llvmlite import ir
 from halflow_compiler.lower.approximations.arithmetic import Lanes
 from halflow_compiler.lower.approximations.logarithms import split, with_edges
 from halflow_compiler.lower.builder import Builder
-from halflow_compiler.lower.values import DOUBLE, widened
 
 _LOG2 = tuple(2 / (n * math.log(2)) for n in range(1, 15, 2))  # of (1 + s) / (1 - s), over s, in s^2
 _EXP2 = tuple(math.log(2) ** n / math.factorial(n) for n in range(9))
 
 
-def _widen(lanes: Lanes, x: ir.Value) -> ir.Value:
-    return lanes.builder.fpext(x, widened(DOUBLE, lanes.count))
-
-
 def _power(lanes: Lanes, size: ir.Value, exponent: ir.Value | float) -> ir.Value:
     """Of an f32 that is not negative, to an f64."""
     f, n = split(lanes, size)
-    wide = Lanes(lanes.builder, f := _widen(lanes, f))
+    wide = Lanes(lanes.builder, f := lanes.as_double(f))
     s = wide.over(f, wide.plus(f, 2.0))
-    log2 = wide.multiply_add(s, wide.polynomial(_LOG2, wide.times(s, s)), _widen(lanes, with_edges(lanes, size, n)))
+    log2 = wide.multiply_add(s, wide.polynomial(_LOG2, wide.times(s, s)), lanes.as_double(with_edges(lanes, size, n)))
     product = wide.clamp(wide.times(log2, exponent), -200.0, 200.0)
     whole, bits = wide.nearest(product, 1.0)
     power = wide.times(wide.polynomial(_EXP2, wide.minus(product, whole)), wide.power_of_two(bits))
@@ -35,7 +30,7 @@ def powf(builder: Builder, x: ir.Value, y: ir.Value) -> ir.Value:
     """x^y within 0.6 ulp, with the special cases of C's `pow`."""
     lanes = Lanes(builder, x)
     size = lanes.size(x)
-    result = lanes.where(size, "==", 1.0, 1.0, lanes.where(y, "==", 0.0, 1.0, _power(lanes, size, _widen(lanes, y))))
+    result = lanes.where(size, "==", 1.0, 1.0, lanes.where(y, "==", 0.0, 1.0, _power(lanes, size, lanes.as_double(y))))
 
     def if_whole(value: ir.Value, then: ir.Value, other: ir.Value) -> ir.Value:
         return lanes.where(builder.intrinsic("trunc", value), "==", value, then, other)

@@ -95,8 +95,7 @@ def _through(scope: Scope, fold: Fold, loops: Sequence[Loop], carried: list[ir.V
         return step(scope, carried)
     scope.hoist(fold.following)
     b, (start, size) = scope.cx.b, scope.range(loops[0])
-    is_small = scope.width and lanes.steps(scope, loops) * len(scope.nodes(fold.following)) <= _MOST_UNROLLED_NODES
-    if isinstance(size, int) and (size == 1 or is_small):
+    if isinstance(size, int) and (size == 1 or _is_worth_unrolling(scope, fold, loops)):
         for index in range(size):
             carried = _through(scope.at(loops[0], b.plus(start, index)), fold, loops[1:], carried, step)
         return carried
@@ -104,6 +103,12 @@ def _through(scope: Scope, fold: Fold, loops: Sequence[Loop], carried: list[ir.V
     with b.loop(start, end, 1, carried) if is_short else lanes.scheduled_loop(b, start, end, None, carried) as loop:
         loop.carried = _through(scope.at(loops[0], loop.index), fold, loops[1:], loop.carried, step)
     return loop.results
+
+
+def _is_worth_unrolling(scope: Scope, fold: Fold, loops: Sequence[Loop]) -> bool:
+    if scope.width is None:
+        return False
+    return lanes.steps(scope, loops) * len(scope.nodes(fold.following)) <= _MOST_UNROLLED_NODES
 
 
 def _in_order(scope: Scope, fold: Fold, initial: list[ir.Value]) -> list[ir.Value]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
@@ -13,7 +12,6 @@ from halflow_compiler.lower.parallel import parallel_range
 from halflow_compiler.lower.tensors.loops.expressions import Loop
 from halflow_compiler.lower.tensors.loops.scope import Range, Scope
 from halflow_compiler.lower.values import Buffer, Index
-from halflow_compiler.native import storage_bits
 from halflow_parser.types import Type
 
 
@@ -70,7 +68,7 @@ def counting(cx: Lowering, first: Index, end: Index) -> Iterator[Index]:
 
 @contextmanager
 def stack_tile(b: Builder, element: Type, sizes: Sequence[int]) -> Iterator[Buffer]:
-    with b.scratch(math.prod(sizes) * max(storage_bits(element) // 8, 1)) as base:
+    with b.scratch(memory.byte_size(b, element, sizes)) as base:
         yield memory.dense(b, element, base, sizes)
 
 
