@@ -13,9 +13,9 @@ from benchmarks import rival
 from benchmarks.report import Row
 from benchmarks.workloads import Workload
 from halflow_compiler.settings import Settings
-from halflow_runner.client import Runner
-from halflow_runner.requests import FunctionCall, RunRequest
-from halflow_runner.tensors import Tensor
+from halflow_runner.process.client import Runner
+from halflow_runner.protocol.requests import FunctionCall, RunRequest
+from halflow_runner.protocol.tensors import TensorBytes
 from halflow_runner.values.arrays import from_tensor
 
 THREADS = {1: "one thread", 2: "two threads"}
@@ -44,7 +44,7 @@ class Race(Struct, frozen=True):
         return min(ours for ours, _ in rounds), min(iree for _, iree in rounds)
 
     def _median_ms(self, runner: Runner, threads: int) -> float:
-        tensors = (Tensor(a.shape, f"{a.dtype.kind}{8 * a.itemsize}", a.tobytes()) for a in self.inputs)
+        tensors = (TensorBytes(a.shape, f"{a.dtype.kind}{8 * a.itemsize}", a.tobytes()) for a in self.inputs)
         request = RunRequest(
             text=self.text,
             call=FunctionCall(self.function, tuple(tensors)),

@@ -15,8 +15,8 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["halflow_parser", "halflow_runner"]):
-    from halflow_compiler.analysis import Analysis
-    from halflow_parser.types import F32
+    from halflow_compiler.analysis.file import Analysis
+    from halflow_parser.ir.types import F32
     from halflow_runner.values.arrays import InputError
     from halflow_runner.values.reading import ValueReader
     from halflow_runner.values.showing import spell

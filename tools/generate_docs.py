@@ -8,8 +8,8 @@ from pathlib import Path
 
 from halflow_compiler.checks.registry import load_checks
 from halflow_compiler.diagnostics import RULES
-from halflow_compiler.lower.program import runnable_ops
-from halflow_parser.definitions import all_definitions
+from halflow_compiler.lower.entries.program import runnable_ops
+from halflow_parser.ops.definitions import all_definitions
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 _GENERATED = "<!-- Written by `make docs`. Change the source, not this page. -->"
@@ -38,7 +38,11 @@ names it."""
 
 def diagnostics_page() -> str:
     load_checks()
-    for module in ("halflow_compiler.analysis", "halflow_compiler.verifier", "halflow_runner.codes"):
+    for module in (
+        "halflow_compiler.analysis.file",
+        "halflow_compiler.analysis.verifier",
+        "halflow_runner.protocol.codes",
+    ):
         importlib.import_module(module)
     parts = ["# Diagnostics", _GENERATED, _SEVERITIES]
     for family, summary in _FAMILIES.items():

@@ -6,11 +6,11 @@ import os
 from pathlib import Path
 
 from halflow.reports import Report, to_report
-from halflow_compiler.analysis import Analysis
+from halflow_compiler.analysis.file import Analysis
 from halflow_compiler.diagnostics import Diagnostic
 from halflow_compiler.settings import Settings
 from halflow_compiler.settings_file import SettingsError, load_settings
-from halflow_parser.reading import SourceText, UnreadableError, read_source
+from halflow_parser.text.reading import SourceText, UnreadableError, read_source
 
 
 class InputError(Exception):
@@ -46,6 +46,6 @@ def all_diagnostics(analysis: Analysis) -> list[Diagnostic]:
     """Ours, and IREE's if the settings ask for them."""
     if not analysis.settings.iree_verifier:
         return analysis.diagnostics()
-    from halflow_compiler.verifier import verify
+    from halflow_compiler.analysis.verifier import verify
 
     return sorted([*analysis.diagnostics(), *verify(analysis)], key=lambda found: found.location.span)

@@ -16,15 +16,15 @@ import numpy as np
 from halflow.checking import open_file
 from halflow.reports import Report
 from halflow.running import reports_of
-from halflow_compiler.native import LoweringError
-from halflow_parser.ir import Op
-from halflow_parser.source import SourceFile
-from halflow_parser.types import Type, element_of
-from halflow_runner import runnables
-from halflow_runner.client import Runner
-from halflow_runner.outcomes import Outcome, Shown
-from halflow_runner.requests import FunctionCall, RunRequest
-from halflow_runner.tensors import Tensor
+from halflow_compiler.backend.native import LoweringError
+from halflow_parser.incremental.source import SourceFile
+from halflow_parser.ir.tree import Op
+from halflow_parser.ir.types import Type, element_of
+from halflow_runner.discovery import runnables
+from halflow_runner.process.client import Runner
+from halflow_runner.protocol.outcomes import Outcome, Shown
+from halflow_runner.protocol.requests import FunctionCall, RunRequest
+from halflow_runner.protocol.tensors import TensorBytes
 from halflow_runner.values import arrays
 
 
@@ -105,7 +105,7 @@ def _runner(_process: int) -> Runner:
     return runner
 
 
-def _to_tensors(function: Op, arguments: Sequence[Any]) -> tuple[Tensor, ...]:
+def _to_tensors(function: Op, arguments: Sequence[Any]) -> tuple[TensorBytes, ...]:
     try:
         elements = [element_of(parameter.type) for parameter in runnables.parameters_of(function)]
     except LoweringError as error:
@@ -119,7 +119,7 @@ def _to_tensors(function: Op, arguments: Sequence[Any]) -> tuple[Tensor, ...]:
     return tuple(tensors)
 
 
-def _to_tensor(argument: Any, wanted: Type | None) -> Tensor:
+def _to_tensor(argument: Any, wanted: Type | None) -> TensorBytes:
     """Python's numbers and lists take the parameter's type. An array keeps its own, as a cast would hide mistakes."""
     data = np.asarray(argument)
     element = arrays.element_of_dtype(data.dtype)

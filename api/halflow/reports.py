@@ -9,8 +9,8 @@ from typing import TextIO
 import msgspec
 
 from halflow_compiler.diagnostics import Diagnostic, FilePosition
-from halflow_parser.ir import Location
-from halflow_parser.lines import LineIndex
+from halflow_parser.ir.tree import Location
+from halflow_parser.text.lines import LineIndex
 
 _EXCERPT_WIDTH = 160
 _STYLES = {"error": "bold red", "warning": "bold yellow", "information": "bold blue", "hint": "bold cyan"}

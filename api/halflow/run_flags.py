@@ -11,8 +11,8 @@ from msgspec.structs import replace
 from halflow.checking import InputError, read_file, settings_for
 from halflow.paths import add_search_path_flag
 from halflow_compiler.settings import Settings
-from halflow_parser.abridging import read_abridged
-from halflow_runner.requests import Call, Expected, ExportCall, FunctionCall, RunRequest
+from halflow_parser.text.abridging import read_abridged
+from halflow_runner.protocol.requests import Call, Expected, ExportCall, FunctionCall, RunRequest
 
 
 def add_call_flags(parser: argparse.ArgumentParser) -> None:

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 
 from halflow.reports import Report, print_reports, to_report
 from halflow_compiler.diagnostics import Diagnostic, Related, Severity
-from halflow_parser.abridging import Abridged
-from halflow_parser.ir import Document, Location, Span
-from halflow_parser.lines import LineIndex
-from halflow_parser.text import Text
-from halflow_runner.client import ProgressListener
-from halflow_runner.outcomes import Outcome, Progress
-from halflow_runner.requests import RunRequest
+from halflow_parser.ir.tree import Document, Location, Span
+from halflow_parser.text.abridging import Abridged
+from halflow_parser.text.editable import Text
+from halflow_parser.text.lines import LineIndex
+from halflow_runner.process.client import ProgressListener
+from halflow_runner.protocol.outcomes import Outcome, Progress
+from halflow_runner.protocol.requests import RunRequest
 
 if TYPE_CHECKING:
     from rich.status import Status

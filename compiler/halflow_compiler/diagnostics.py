@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from halflow_parser.ir import Location
+from halflow_parser.ir.tree import Location
 
 
 class Severity(StrEnum):

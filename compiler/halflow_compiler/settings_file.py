@@ -8,7 +8,7 @@ from typing import Annotated
 import msgspec
 
 from halflow_compiler.settings import HARMLESS_C_FLAG, Settings
-from halflow_parser.reading import UnreadableError, read_source
+from halflow_parser.text.reading import UnreadableError, read_source
 
 FILE_NAME = "halflow.toml"
 FORMAT_VERSION = 1

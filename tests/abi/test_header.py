@@ -6,7 +6,7 @@ import pytest
 
 from halflow.cli import main
 from halflow_compiler.abi.printing import declaration_text, external_signatures, stub_text
-from halflow_parser.source import parse
+from halflow_parser.incremental.source import parse
 from support.abi import BARE, INTERFACE, STATIC, calling, compile_c, program, verdicts
 
 DECLARATIONS = [

@@ -11,7 +11,7 @@ import pytest
 from halflow_compiler.abi import library
 from halflow_compiler.abi.binary import DamagedObjectError, read_binary
 from halflow_compiler.abi.dwarf import read_prototypes, source_position
-from halflow_compiler.analysis import Analysis
+from halflow_compiler.analysis.file import Analysis
 from halflow_compiler.diagnostics import FilePosition
 from halflow_compiler.settings import Settings
 from support.abi import ARM, INTERFACE, KINDS, X86, calling, compile_c, fixed, listing, reports, verdicts

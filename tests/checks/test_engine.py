@@ -4,11 +4,11 @@ from pathlib import Path
 
 import pytest
 
-from halflow_compiler import units, verifier
-from halflow_compiler.analysis import Analysis, Interrupted
+from halflow_compiler.analysis import cached_checks, verifier
+from halflow_compiler.analysis.cached_checks import MOST_REPORTS
+from halflow_compiler.analysis.file import Analysis, Interrupted
 from halflow_compiler.checks import sites
 from halflow_compiler.settings import Settings
-from halflow_compiler.units import MOST_REPORTS
 from support.marks import codes
 
 WRONG = "%r = arith.addi %x, %x : f32"
@@ -57,8 +57,8 @@ def test_a_bug_in_one_check_is_one_report_and_the_others_still_run(monkeypatch):
     def faulty(op, context):
         raise KeyError(op.name)
 
-    real = units.checks_for
-    monkeypatch.setattr(units, "checks_for", lambda *key: (faulty, *real(*key)))
+    real = cached_checks.checks_for
+    monkeypatch.setattr(cached_checks, "checks_for", lambda *key: (faulty, *real(*key)))
     assert codes(function(WRONG)) == ["internal/check-failed", "type/operand"]
 
 

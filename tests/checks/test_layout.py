@@ -1,6 +1,6 @@
 import pytest
 
-from halflow_compiler.analysis import Analysis
+from halflow_compiler.analysis.file import Analysis
 from support.model_programs import (
     BARE,
     EXTERN,

@@ -1,8 +1,8 @@
 import pytest
 
-from halflow_compiler.analysis import Analysis
-from halflow_compiler.fixes import fix_all
-from halflow_compiler.verifier import run_verifier
+from halflow_compiler.analysis.file import Analysis
+from halflow_compiler.analysis.fixes import fix_all
+from halflow_compiler.analysis.verifier import run_verifier
 
 OLD = """
 #cpu = #hal.executable.target<"llvm-cpu", "embedded-elf-x86_64", {target_triple = "x86_64-none-elf"}>

@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from halflow_compiler.fixes import apply_fixes
+from halflow_compiler.analysis.fixes import apply_fixes
 from support.model_programs import LAYOUT, PROGRAMS, WRITABLE, changed, problems
 
 FAMILIES = ("ordinal/", "layout/", "dispatch/", "target/", "abi/")

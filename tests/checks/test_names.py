@@ -1,4 +1,4 @@
-from halflow_compiler.fixes import apply_fixes
+from halflow_compiler.analysis.fixes import apply_fixes
 from support.marks import assert_reports, codes
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from halflow_compiler.verifier import run_verifier
+from halflow_compiler.analysis.verifier import run_verifier
 from support.marks import codes
 
 FUNCTION = """

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from halflow.cli import main
-from halflow_runner.client import Runner
+from halflow_runner.process.client import Runner
 from support.kernels import each_element, write_c_program
 
 DOUBLE = each_element()

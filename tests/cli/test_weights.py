@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from halflow.running import print_outcome_reports
-from halflow_parser import abridging
-from halflow_parser.abridging import read_abridged
-from halflow_parser.reading import read_source
+from halflow_parser.text import abridging
+from halflow_parser.text.abridging import read_abridged
+from halflow_parser.text.reading import read_source
 from support import running
 
 COUNT = 40_000
@@ -85,7 +85,7 @@ def test_a_missing_file_is_left_to_the_ordinary_reader(tmp_path):
 
 
 def test_a_mapped_file_reads_like_any_other(save, monkeypatch):
-    monkeypatch.setattr("halflow_parser.reading._LEAST_MAPPED", 1000)
+    monkeypatch.setattr("halflow_parser.text.reading._LEAST_MAPPED", 1000)
     for encoding in ("utf-8", "utf-8-sig", "utf-16", "latin-1"):
         path = save(MODEL, encoding)
         assert read_source(path, may_map=True) == read_source(path)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from halflow_compiler.lower.unit import Unit
+from halflow_compiler.lower.core.unit import Unit
 from support.compiling import FLOATS, INTEGERS, kernel_program, load_in_iree
 from support.kernel_generator import generate_body
 from support.kernel_snippets import SNIPPETS

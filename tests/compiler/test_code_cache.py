@@ -2,8 +2,8 @@ import os
 
 import pytest
 
-from halflow_compiler import batches, optimize
-from halflow_compiler.optimize import Effort, Source
+from halflow_compiler.backend import batches, optimize
+from halflow_compiler.backend.optimize import Effort, Source
 
 MODULE = Source("define i32 @answer() { ret i32 42 }", Effort.NONE)
 INVALID = Source("define i32 @f() { %a = add i32 %b, 1\n %b = add i32 1, 1\n ret i32 %a }", Effort.FULL)

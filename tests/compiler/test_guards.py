@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from halflow_runner.requests import Workgroup
+from halflow_runner.protocol.requests import Workgroup
 from support.compiling import FLOATS, INTEGERS, failure_of, kernel_program, layout
 from support.running import call, run
 

@@ -2,8 +2,8 @@
 
 from llvmlite import binding, ir
 
-from halflow_compiler.lower.builder import Builder
-from halflow_compiler.lower.values import POINTER, VOID, WORD
+from halflow_compiler.lower.llvm.builder import Builder
+from halflow_compiler.lower.llvm.values import POINTER, VOID, WORD
 
 
 def start():

@@ -2,9 +2,9 @@
 
 import pytest
 
-from halflow_compiler.lower.program import compile_program
-from halflow_compiler.native import LoweringError, Options
-from halflow_parser.source import parse
+from halflow_compiler.backend.native import LoweringError, Options
+from halflow_compiler.lower.entries.program import compile_program
+from halflow_parser.incremental.source import parse
 from support.compiling import FLOATS, INTEGERS, failure_of, kernel_program
 from support.running import call
 

@@ -6,7 +6,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from halflow_compiler.lower import floats
+from halflow_compiler.lower.llvm import floats
 from support.compiling import failure_of
 from support.running import call
 

@@ -5,7 +5,7 @@ import pytest
 
 from halflow_compiler.model.structured import structured_form
 from halflow_compiler.model.structured_names import ELEMENTWISE_ARITY, NAMED_OPS
-from halflow_parser.source import parse
+from halflow_parser.incremental.source import parse
 from support import running
 from support.compiling import load_in_iree
 from support.tensors import assert_same, element_of, program, sample, type_of

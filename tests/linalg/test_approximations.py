@@ -10,10 +10,10 @@ import numpy as np
 import pytest
 from llvmlite import ir
 
-from halflow_compiler.lower.approximations import APPROXIMATIONS
-from halflow_compiler.lower.approximations.exponentials import exp_of_negative
-from halflow_compiler.lower.builder import Builder
-from halflow_compiler.lower.values import FLOAT, POINTER, VOID, WORD
+from halflow_compiler.lower.llvm.approximations import APPROXIMATIONS
+from halflow_compiler.lower.llvm.approximations.exponentials import exp_of_negative
+from halflow_compiler.lower.llvm.builder import Builder
+from halflow_compiler.lower.llvm.values import FLOAT, POINTER, VOID, WORD
 
 LANES = 8
 STEP = 4099  # a prime, so that the sweep meets all patterns of low bits

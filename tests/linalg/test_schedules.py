@@ -4,9 +4,9 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from halflow_compiler import optimize
-from halflow_compiler.lower import program as lowering
-from halflow_compiler.optimize import Effort
+from halflow_compiler.backend import optimize
+from halflow_compiler.backend.optimize import Effort
+from halflow_compiler.lower.entries import program as lowering
 from support import running
 from support.tensors import VECTORS, check, element_of, program, sample, type_of, watch
 

@@ -6,6 +6,8 @@ import pytest
 from lsprotocol import types
 
 from halflow_compiler.settings import Settings
+from halflow_lsp.documents.open_file import OpenFile
+from halflow_lsp.documents.positions import Encoding
 from halflow_lsp.features import (
     completion,
     hover,
@@ -17,10 +19,8 @@ from halflow_lsp.features import (
     signature_help,
     slot_hints,
 )
-from halflow_lsp.open_file import OpenFile
-from halflow_lsp.positions import Encoding
-from halflow_lsp.server import Server
-from halflow_parser.ir import Span
+from halflow_lsp.server.core import Server
+from halflow_parser.ir.tree import Span
 from support.lsp_sample import SAMPLE
 
 SERVER = Server()

@@ -3,11 +3,11 @@
 import pytest
 from lsprotocol import types
 
-from halflow_compiler.analysis import Analysis
-from halflow_lsp import changes
-from halflow_lsp.changes import AppliedEdit, ParsedText
-from halflow_lsp.positions import Encoding
-from halflow_lsp.server import Server
+from halflow_compiler.analysis.file import Analysis
+from halflow_lsp.documents import changes
+from halflow_lsp.documents.changes import AppliedEdit, ParsedText
+from halflow_lsp.documents.positions import Encoding
+from halflow_lsp.server.core import Server
 
 
 def insert(column, text):

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from halflow_lsp import framing
+from halflow_lsp.server import framing
 
 
 def read(*bodies):

@@ -8,8 +8,8 @@ import pytest
 from lsprotocol import types
 
 from halflow_compiler.settings import Settings
-from halflow_lsp.open_file import OpenFile, OutdatedError
-from halflow_lsp.positions import Encoding
+from halflow_lsp.documents.open_file import OpenFile, OutdatedError
+from halflow_lsp.documents.positions import Encoding
 
 
 @pytest.fixture

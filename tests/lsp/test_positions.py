@@ -2,8 +2,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from lsprotocol import types
 
-from halflow_lsp.positions import Encoding
-from halflow_parser.lines import LineIndex
+from halflow_lsp.documents.positions import Encoding
+from halflow_parser.text.lines import LineIndex
 
 
 @settings(derandomize=True, deadline=None)

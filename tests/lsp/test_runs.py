@@ -8,7 +8,7 @@ import pytest_asyncio
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
-from halflow_lsp.open_file import path_of
+from halflow_lsp.documents.open_file import path_of
 from support.lsp import editor_fixture, eventually, start_editor
 from support.lsp_runs import DOUBLE, SQUARES, actions, execute, hints_after, label_of, lenses, run, until, value_of
 

@@ -6,7 +6,7 @@ from halflow_compiler.model.executables import INLINE_DISPATCHES, Kind, executab
 from halflow_compiler.model.functions import reachable_functions
 from halflow_compiler.model.interface import interface_of, subspans_behind
 from halflow_compiler.model.spelling import binding_spellings, operand_type_spelling
-from halflow_parser.source import SourceFile, parse
+from halflow_parser.incremental.source import SourceFile, parse
 from support.model_programs import (
     BARE,
     COUNT,

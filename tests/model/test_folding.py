@@ -1,7 +1,7 @@
 import pytest
 
 from halflow_compiler.model.folding import fold, unknowns_of
-from halflow_parser.source import SourceFile, parse
+from halflow_parser.incremental.source import SourceFile, parse
 
 
 def last_value(body):

@@ -1,9 +1,9 @@
 import pytest
 
-from halflow_parser import attributes as at
-from halflow_parser import types as ty
-from halflow_parser.affine import AffineMap, AffineSet, Binary, Dim, Symbol
-from halflow_parser.source import parse
+from halflow_parser.incremental.source import parse
+from halflow_parser.ir import attributes as at
+from halflow_parser.ir import types as ty
+from halflow_parser.ir.affine import AffineMap, AffineSet, Binary, Dim, Symbol
 
 
 def read(text, sigil="#", before=""):

@@ -4,13 +4,13 @@ from pathlib import Path
 
 import pytest
 
+from halflow_compiler.analysis.verifier import iree_tool
 from halflow_compiler.checks.type.constraints import parse_constraints
-from halflow_compiler.verifier import iree_tool
-from halflow_parser.attributes import SymbolRef
-from halflow_parser.definitions import all_definitions
-from halflow_parser.formats import compile_format
-from halflow_parser.ir import UNDEFINED
-from halflow_parser.source import SourceFile, parse
+from halflow_parser.incremental.source import SourceFile, parse
+from halflow_parser.ir.attributes import SymbolRef
+from halflow_parser.ir.tree import UNDEFINED
+from halflow_parser.ops.definitions import all_definitions
+from halflow_parser.syntax.formats import compile_format
 
 TOUR = Path(__file__).with_name("tour.mlir")
 

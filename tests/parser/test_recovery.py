@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from halflow_parser import limits
-from halflow_parser.source import parse
+from halflow_parser.incremental.source import parse
 from support.marks import assert_reports, codes
 
 TOUR = Path(__file__).with_name("tour.mlir").read_text()

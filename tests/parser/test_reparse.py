@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from halflow_compiler.analysis import Analysis
-from halflow_parser.lines import LineIndex
-from halflow_parser.source import SourceFile
+from halflow_compiler.analysis.file import Analysis
+from halflow_parser.incremental.source import SourceFile
+from halflow_parser.text.lines import LineIndex
 from support.trees import describe_file
 
 ROOT = Path(__file__).parents[2]

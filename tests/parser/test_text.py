@@ -3,9 +3,9 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from halflow_parser import text as texts
-from halflow_parser.source import SourceFile
-from halflow_parser.text import Text
+from halflow_parser.incremental.source import SourceFile
+from halflow_parser.text import editable as texts
+from halflow_parser.text.editable import Text
 
 WORDS = st.text("ab", max_size=12)
 

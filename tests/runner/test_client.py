@@ -12,9 +12,9 @@ from pathlib import Path
 import pytest
 
 from halflow_compiler.settings import Settings
-from halflow_runner import channel, client
-from halflow_runner.client import Runner
-from halflow_runner.requests import FunctionCall, RunRequest
+from halflow_runner.process import channel, client
+from halflow_runner.process.client import Runner
+from halflow_runner.protocol.requests import FunctionCall, RunRequest
 from support.kernels import each_element, write_c_program
 
 GOOD = RunRequest(text=each_element(), call=FunctionCall("main", ("2xf32=1 2",)))
@@ -154,8 +154,8 @@ def test_a_killed_worker_is_replaced(runner):
 def test_no_process_outlives_a_killed_client(tmp_path):
     request = c_request(tmp_path, 'for (;;) __asm__ volatile("nop");')
     script = f"""
-from halflow_runner.client import Runner
-from halflow_runner.requests import FunctionCall, RunRequest
+from halflow_runner.process.client import Runner
+from halflow_runner.protocol.requests import FunctionCall, RunRequest
 from pathlib import Path
 path = Path({str(request.path)!r})
 request = RunRequest(text=path.read_text(), call=FunctionCall("main", ("2xf32",)), path=path)

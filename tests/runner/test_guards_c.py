@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from halflow_compiler.settings import Settings
-from halflow_runner.client import Runner
-from halflow_runner.requests import FunctionCall, RunRequest
+from halflow_runner.process.client import Runner
+from halflow_runner.protocol.requests import FunctionCall, RunRequest
 from support.kernels import C_BODY_LINE, DOUBLE_IN_C, on_a_constant, write_c_program
 from support.running import arrays_of, only_report
 

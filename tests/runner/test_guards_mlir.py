@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from halflow_compiler.settings import Settings
-from halflow_runner import execution
+from halflow_runner.execution import call as execution
 from support.kernels import each_element, on_a_constant, program
 from support.running import arrays_of, assert_clean, call, only_report, run
 

@@ -5,9 +5,9 @@ import sys
 
 import pytest
 
-from halflow_parser.source import SourceFile
-from halflow_runner.listing import list_runnables
-from halflow_runner.requests import ExportCall, FunctionCall
+from halflow_parser.incremental.source import SourceFile
+from halflow_runner.discovery.listing import list_runnables
+from halflow_runner.protocol.requests import ExportCall, FunctionCall
 from support.kernels import each_element
 
 F = "func.func @f(%x: tensor<?xf32>) -> tensor<?xf32> { return %x : tensor<?xf32> }\n"
@@ -119,7 +119,5 @@ def test_a_comment_that_names_nothing():
 
 
 def test_the_server_needs_neither_numpy_nor_llvmlite():
-    script = (
-        "import sys, halflow_runner.client, halflow_runner.listing; print({'numpy', 'llvmlite'} & set(sys.modules))"
-    )
+    script = "import sys, halflow_runner.process.client, halflow_runner.discovery.listing; print({'numpy', 'llvmlite'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "set()\n"

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from halflow_runner.requests import Expected, Workgroup
+from halflow_runner.protocol.requests import Expected, Workgroup
 from support.kernels import DOUBLE_IN_C, each_element, write_c_program
 from support.running import assert_clean, printed, run, run_export
 

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from halflow_parser.types import F32, I32, TensorType
-from halflow_runner.runnables import Parameter
-from halflow_runner.tensors import is_close
+from halflow_parser.ir.types import F32, I32, TensorType
+from halflow_runner.discovery.runnables import Parameter
+from halflow_runner.protocol.tensors import is_close
 from halflow_runner.values import arrays
 from halflow_runner.values.arguments import read_arguments
 from halflow_runner.values.arrays import InputError

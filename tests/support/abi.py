@@ -2,7 +2,7 @@
 
 import subprocess
 
-from halflow_compiler.analysis import Analysis
+from halflow_compiler.analysis.file import Analysis
 from halflow_compiler.settings import Settings
 
 KINDS = ("variant", "source", "stream", "flow")

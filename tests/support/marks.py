@@ -3,7 +3,7 @@
 import re
 import textwrap
 
-from halflow_compiler.analysis import Analysis
+from halflow_compiler.analysis.file import Analysis
 from halflow_compiler.diagnostics import Severity
 
 _MARK = re.compile(r"^\s*//\s*?(\^+) ([a-z]+/[a-z0-9-]+)\s*$")

@@ -1,8 +1,8 @@
 """One correct program of each kind, and assertions on what a change to it brings out."""
 
-from halflow_compiler.analysis import Analysis
+from halflow_compiler.analysis.file import Analysis
+from halflow_compiler.analysis.fixes import apply_fixes
 from halflow_compiler.diagnostics import Severity
-from halflow_compiler.fixes import apply_fixes
 
 READ_ONLY = "#hal.pipeline.binding<storage_buffer, ReadOnly>"
 WRITABLE = "#hal.pipeline.binding<storage_buffer>"

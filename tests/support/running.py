@@ -8,8 +8,8 @@ run_export(text, "k", constants=("8",))          keywords are fields of ExportCa
 
 import numpy as np
 
-from halflow_runner.requests import ExportCall, FunctionCall, RunRequest
-from halflow_runner.session import Session
+from halflow_runner.process.session import Session
+from halflow_runner.protocol.requests import ExportCall, FunctionCall, RunRequest
 from halflow_runner.values import arrays
 
 

@@ -7,10 +7,10 @@ from unittest import mock
 import numpy as np
 from msgspec.structs import replace
 
-from halflow_compiler import native
-from halflow_compiler.lower.unit import Unit
+from halflow_compiler.backend import native
+from halflow_compiler.lower.core.unit import Unit
 from halflow_compiler.settings import Settings
-from halflow_runner import job
+from halflow_runner.execution import job
 from halflow_runner.machine.runtime import the_runtime
 from support import running
 

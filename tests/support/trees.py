@@ -1,6 +1,6 @@
 """A parsed file as plain data, for comparing two parses."""
 
-from halflow_parser.ir import UNDEFINED
+from halflow_parser.ir.tree import UNDEFINED
 
 
 def _value(value):

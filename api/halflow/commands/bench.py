@@ -11,7 +11,7 @@ from msgspec.structs import asdict, replace
 from halflow.checking import InputError
 from halflow.run_flags import add_call_flags, read_request
 from halflow.running import conclude, run_with_progress
-from halflow_runner.client import run_once
+from halflow_runner.process.client import run_once
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

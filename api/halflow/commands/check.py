@@ -12,10 +12,10 @@ from msgspec.structs import replace
 from halflow.checking import InputError, all_diagnostics, open_file
 from halflow.paths import add_search_path_flag, mlir_files
 from halflow.reports import Report, as_json, print_reports, to_report
-from halflow_compiler.analysis import Analysis
+from halflow_compiler.analysis.file import Analysis
+from halflow_compiler.analysis.fixes import fix_all
 from halflow_compiler.checks.wording import count
-from halflow_compiler.fixes import fix_all
-from halflow_parser.reading import UnreadableError, write_source
+from halflow_parser.text.reading import UnreadableError, write_source
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -7,9 +7,9 @@ import sys
 from pathlib import Path
 
 from halflow_compiler.abi.printing import external_signatures, header_text, stub_text
-from halflow_compiler.abi.signature import Signature
-from halflow_parser.reading import UnreadableError, read_source
-from halflow_parser.source import SourceFile
+from halflow_compiler.abi.signature import CSignature
+from halflow_parser.incremental.source import SourceFile
+from halflow_parser.text.reading import UnreadableError, read_source
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,5 +35,5 @@ def main(options: argparse.Namespace) -> int:
     return 0 if len(complete) == len(signatures) else 1
 
 
-def _why_left_out(signature: Signature) -> str:
+def _why_left_out(signature: CSignature) -> str:
     return f"{signature.name} is left out: `{signature.bad_types[0]}` has no C form under {signature.convention}"

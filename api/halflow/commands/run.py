@@ -12,10 +12,10 @@ from halflow.checking import InputError
 from halflow.run_flags import add_call_flags, positive_integer, read_request
 from halflow.running import conclude, run_with_progress
 from halflow_compiler.checks.wording import count
-from halflow_parser.lines import LineIndex
-from halflow_runner.client import run_once
-from halflow_runner.outcomes import Dispatch, Outcome, Shown, Traced
-from halflow_runner.requests import RunRequest, Workgroup, read_triple
+from halflow_parser.text.lines import LineIndex
+from halflow_runner.process.client import run_once
+from halflow_runner.protocol.outcomes import Dispatch, Outcome, Shown, Traced
+from halflow_runner.protocol.requests import RunRequest, Workgroup, read_triple
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

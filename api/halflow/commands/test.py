@@ -17,13 +17,13 @@ from halflow.paths import mlir_files
 from halflow.reports import to_report
 from halflow.run_flags import add_machine_flags, plugins_of, with_flags
 from halflow.running import print_outcome_reports, run_with_progress
-from halflow_compiler.analysis import Analysis
+from halflow_compiler.analysis.file import Analysis
 from halflow_compiler.diagnostics import Severity
 from halflow_compiler.model.executables import module_members
-from halflow_parser.lines import LineIndex
-from halflow_runner.client import Runner
-from halflow_runner.listing import list_runnables
-from halflow_runner.outcomes import Outcome
+from halflow_parser.text.lines import LineIndex
+from halflow_runner.discovery.listing import list_runnables
+from halflow_runner.process.client import Runner
+from halflow_runner.protocol.outcomes import Outcome
 
 
 class _Verdict(msgspec.Struct):

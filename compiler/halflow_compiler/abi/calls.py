@@ -5,8 +5,8 @@ from __future__ import annotations
 from halflow_compiler.abi.objects import link_unit_of
 from halflow_compiler.model.functions import body_of, callee_of, calls_in
 from halflow_compiler.model.interface import subspans_behind
-from halflow_parser.ir import Op, Use, Value, cached_on_op
-from halflow_parser.symbols import resolve
+from halflow_parser.ir.symbols import resolve
+from halflow_parser.ir.tree import Op, Use, Value, cached_on_op
 
 UKERNEL = "iree_codegen.ukernel.generic"
 

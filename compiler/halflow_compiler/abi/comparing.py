@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator
 from msgspec import Struct, structs
 
 from halflow_compiler.abi.ctype import CParameter, CType, Kind, Member, Prototype, leaves
-from halflow_compiler.abi.signature import Parameter, Part, Signature, demoted
+from halflow_compiler.abi.signature import CSignature, Parameter, Part, demoted
 
 _STRIDE_NAME = re.compile(r"(?!.*(size|dim|shape)).*(stride|step|pitch)", re.IGNORECASE)
 _SIZE_NAME = re.compile(r"[mnk]|rows|cols|columns|count|len|length|size|width|height", re.IGNORECASE)
@@ -25,7 +25,7 @@ class Mismatch(Struct, frozen=True):
     shifts_the_rest: bool = False  # the parameters after it are out of step, so comparing them says nothing
 
 
-def compare(signature: Signature, prototype: Prototype, addresses: Collection[int] = ()) -> list[Mismatch]:
+def compare(signature: CSignature, prototype: Prototype, addresses: Collection[int] = ()) -> list[Mismatch]:
     """`addresses` are the integer operands that hold one. C may omit trailing parameters, and MLIR the result."""
     mismatches = []
     for mismatch in _parameter_mismatches(signature, prototype, addresses):
@@ -36,17 +36,19 @@ def compare(signature: Signature, prototype: Prototype, addresses: Collection[in
     return [*mismatches, *_result_mismatches(signature.returned, prototype.result)]
 
 
-def fits_exactly(signature: Signature, prototype: Prototype) -> bool:
+def fits_exactly(signature: CSignature, prototype: Prototype) -> bool:
     is_whole = signature.is_complete and len(signature.c_parameters) == len(prototype.parameters)
     return is_whole and not compare(signature, prototype)
 
 
-def fits_when_demoted(signature: Signature, prototype: Prototype) -> bool:
+def fits_when_demoted(signature: CSignature, prototype: Prototype) -> bool:
     """Whether C takes `float` for each f64, which is what IREE passes by default."""
     return signature.uses_f64 and not compare(demoted(signature), prototype) and bool(compare(signature, prototype))
 
 
-def _parameter_mismatches(signature: Signature, prototype: Prototype, addresses: Collection[int]) -> Iterator[Mismatch]:
+def _parameter_mismatches(
+    signature: CSignature, prototype: Prototype, addresses: Collection[int]
+) -> Iterator[Mismatch]:
     passed, taken = (
         signature.c_parameters,
         [piece for parameter in prototype.parameters for piece in _pieces(parameter)],
@@ -62,7 +64,7 @@ def _parameter_mismatches(signature: Signature, prototype: Prototype, addresses:
         yield Mismatch(None, taken[len(passed)], "it holds whatever was left in its register", shifts_the_rest=True)
 
 
-def _one_pointer_each(signature: Signature, prototype: Prototype) -> list[Mismatch]:
+def _one_pointer_each(signature: CSignature, prototype: Prototype) -> list[Mismatch]:
     """`f(in, out)` and `f(in, out, n)` fit the start of one expanded descriptor, but are meant for two buffers."""
     passed, taken = signature.c_parameters, prototype.parameters
     buffers = [parameter for parameter in passed if parameter.part is Part.ALLOCATED]
@@ -100,7 +102,7 @@ def _type_mismatch(ours: Parameter, theirs: CParameter) -> Mismatch | None:
     return Mismatch(ours, theirs, f"C reads {8 * wanted.size} bits where {8 * given.size} are passed")
 
 
-def _name_mismatch(signature: Signature, ours: Parameter, theirs: CParameter) -> Mismatch | None:
+def _name_mismatch(signature: CSignature, ours: Parameter, theirs: CParameter) -> Mismatch | None:
     """Sizes, strides and lengths all have one type. When C also takes too few of them, its names show the shift."""
     is_size_as_stride = ours.part is Part.SIZE and _STRIDE_NAME.match(theirs.name)
     is_stride_as_size = ours.part in (Part.STRIDE, Part.OFFSET) and _SIZE_NAME.fullmatch(theirs.name)

@@ -7,7 +7,7 @@ from enum import StrEnum
 from msgspec import Struct, structs
 
 from halflow_compiler.diagnostics import FilePosition
-from halflow_parser.types import ComplexType, FloatType, IndexType, IntegerType, Type, VectorType
+from halflow_parser.ir.types import ComplexType, FloatType, IndexType, IntegerType, Type, VectorType
 
 
 class Kind(StrEnum):

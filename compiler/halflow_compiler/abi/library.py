@@ -12,12 +12,12 @@ from halflow_compiler.abi.ctype import Prototype
 from halflow_compiler.abi.dwarf import read_prototypes
 from halflow_compiler.abi.locating import Whereabouts, locate
 from halflow_compiler.abi.objects import ObjectReference, link_unit_of, objects_for, targets_of
-from halflow_compiler.abi.signature import Signature, signature_of
+from halflow_compiler.abi.signature import CSignature, signature_of
 from halflow_compiler.diagnostics import FilePosition
 from halflow_compiler.model.targets import Target
 from halflow_compiler.settings import Settings
-from halflow_parser.attributes import Attribute, DenseAttr
-from halflow_parser.ir import Op
+from halflow_parser.ir.attributes import Attribute, DenseAttr
+from halflow_parser.ir.tree import Op
 
 _CACHED_FILES = 128
 _LARGEST_OBJECT = 1 << 30
@@ -122,7 +122,7 @@ class Link(Struct, frozen=True, eq=False):
 class Definition(Struct, frozen=True, eq=False):
     """The C function behind an external declaration."""
 
-    signature: Signature
+    signature: CSignature
     linked: LinkedObject
     prototype: Prototype | None  # None without debug information or a source
 

@@ -9,15 +9,15 @@ from halflow_compiler.abi.binary import ElfFile, Format
 from halflow_compiler.abi.calls import calls_to, externals_in
 from halflow_compiler.abi.library import Link, LinkedObject
 from halflow_compiler.abi.objects import LINK_UNITS, ObjectReference, declared_objects, is_prebuilt, link_unit_of
-from halflow_compiler.abi.signature import Linkage, Signature, signature_of
-from halflow_parser.ir import Op
+from halflow_compiler.abi.signature import CSignature, Linkage, signature_of
+from halflow_parser.ir.tree import Op
 
 # IREE links its own microkernels, and a few functions of libc, into the code that it generates.
 # Objects cannot use them.
 _BUILT_IN = re.compile(r"_*iree_\w+|vmvx\..+|(ceil|exp|floor|fma|fmod|pow|rint|round)f?|mem(cpy|move|set)")
 
 
-def direct_calls(unit: Op) -> list[Signature]:
+def direct_calls(unit: Op) -> list[CSignature]:
     """The functions that the linker must find for a unit."""
     signatures = (signature_of(op) for op in externals_in(unit) if calls_to(op))
     return [signature for signature in signatures if signature and signature.linkage is not Linkage.RUNTIME]
@@ -46,7 +46,7 @@ def _is_loaded(linked: LinkedObject, file: ElfFile, needed: set[str]) -> bool:
     return not is_member or any(name in file.symbols and file.symbols[name].is_exported for name in needed)
 
 
-def is_unresolved(signature: Signature, link: Link) -> bool:
+def is_unresolved(signature: CSignature, link: Link) -> bool:
     """Whether IREE's linker surely cannot find a function that is called directly."""
     if signature.linkage is Linkage.RUNTIME or not calls_to(signature.op) or _BUILT_IN.fullmatch(signature.symbol):
         return False

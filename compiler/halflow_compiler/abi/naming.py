@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from halflow_compiler.abi.calls import calls_to
-from halflow_parser.ir import Op
+from halflow_parser.ir.tree import Op
 
 # Words of C and C++, and those that a signature or a stub uses itself.
 _RESERVED = re.compile(

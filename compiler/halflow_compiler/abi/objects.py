@@ -10,7 +10,7 @@ from msgspec import Struct
 from halflow_compiler.model.executables import INLINE_DISPATCHES, MODULE, VARIANT, Kind, targets_around
 from halflow_compiler.model.spelling import find_spelled
 from halflow_compiler.model.targets import Target, read_target
-from halflow_parser.attributes import (
+from halflow_parser.ir.attributes import (
     ArrayAttr,
     Attribute,
     DenseAttr,
@@ -20,8 +20,8 @@ from halflow_parser.attributes import (
     as_items,
     as_string,
 )
-from halflow_parser.ir import Location, Op, cached_on_op
-from halflow_parser.types import bit_width, element_of
+from halflow_parser.ir.tree import Location, Op, cached_on_op
+from halflow_parser.ir.types import bit_width, element_of
 
 LINK_UNITS = (VARIANT, Kind.SOURCE.value, Kind.STREAM.value, Kind.FLOW.value, *INLINE_DISPATCHES)
 """The ops whose code and objects are linked together."""

@@ -10,31 +10,31 @@ from halflow_compiler.abi.calls import UKERNEL, argument, calls_to, externals_in
 from halflow_compiler.abi.ctype import CType, Kind
 from halflow_compiler.abi.naming import c_identifier
 from halflow_compiler.abi.objects import link_unit_of
-from halflow_compiler.abi.signature import Linkage, Parameter, Part, Signature, signature_of
-from halflow_parser.ir import Op
+from halflow_compiler.abi.signature import CSignature, Linkage, Parameter, Part, signature_of
+from halflow_parser.ir.tree import Op
 
 _WIDTH = 100
 _INCLUDES = "#include <stdbool.h>\n#include <stddef.h>\n#include <stdint.h>"
 _IMPORT_PARAMETERS = ("void *params", "void *context", "void *reserved")
 
 
-def external_signatures(root: Op) -> list[Signature]:
+def external_signatures(root: Op) -> list[CSignature]:
     """The functions that the dispatches under an op need from C, in the order of the text."""
     signatures = (signature_of(op) for op in externals_in(root))
     return [signature for signature in signatures if signature and _is_for_c(signature)]
 
 
-def prototype_line(signature: Signature) -> str:
+def prototype_line(signature: CSignature) -> str:
     """On one line, for a message."""
     return _head(signature, ", ".join(text for group in _parameter_groups(signature) for text in group) or "void")
 
 
-def declaration_text(signature: Signature) -> str:
+def declaration_text(signature: CSignature) -> str:
     """The prototype, after the structs that it needs."""
     return "\n\n".join([*_type_definitions([signature]), _declaration(signature)])
 
 
-def header_text(signatures: Iterable[Signature], source_name: str) -> str:
+def header_text(signatures: Iterable[CSignature], source_name: str) -> str:
     """A header for C and C++."""
     unique = _by_symbol(signatures)
     guard = c_identifier(f"HALFLOW_{source_name}_H").upper()
@@ -51,7 +51,7 @@ def header_text(signatures: Iterable[Signature], source_name: str) -> str:
     return "\n\n".join(blocks) + "\n"
 
 
-def stub_text(signatures: Iterable[Signature], existing: str = "") -> str:
+def stub_text(signatures: Iterable[CSignature], existing: str = "") -> str:
     """Definitions with empty bodies. To append to a C file, pass its text: what it already has is left out."""
     unique = _by_symbol(signatures)
     includes = "\n".join(line for line in _INCLUDES.splitlines() if line not in existing)
@@ -59,14 +59,14 @@ def stub_text(signatures: Iterable[Signature], existing: str = "") -> str:
     return "\n\n".join(filter(None, [includes, *types, *map(_definition, unique)])) + "\n"
 
 
-def _is_for_c(signature: Signature) -> bool:
+def _is_for_c(signature: CSignature) -> bool:
     """Outside an executable, a plain declaration is an import of the host program."""
     is_in_kernel = link_unit_of(signature.op) is not None or signature.op.name == UKERNEL
     return is_in_kernel or signature.linkage is not Linkage.RUNTIME
 
 
-def _by_symbol(signatures: Iterable[Signature]) -> list[Signature]:
-    unique: dict[str, Signature] = {}
+def _by_symbol(signatures: Iterable[CSignature]) -> list[CSignature]:
+    unique: dict[str, CSignature] = {}
     for signature in signatures:
         unique.setdefault(signature.symbol, signature)
     return list(unique.values())
@@ -77,23 +77,23 @@ def _commented(text: str) -> str:
     return re.sub(r"[^ -~]|\\|\?\?/", "_", text)
 
 
-def _comment(signature: Signature) -> str:
+def _comment(signature: CSignature) -> str:
     how = f"{signature.linkage}, {signature.convention}"
     return _commented(f"// @{signature.name}: {how}." + (" Return 0 for success." if signature.is_packed else ""))
 
 
-def _head(signature: Signature, parameters: str) -> str:
+def _head(signature: CSignature, parameters: str) -> str:
     return signature.returned.declare(f"{c_identifier(signature.symbol)}({parameters})")
 
 
-def _wrapped_head(signature: Signature) -> str:
+def _wrapped_head(signature: CSignature) -> str:
     line = prototype_line(signature)
     if len(line) < _WIDTH:
         return line
     return _head(signature, ",".join(f"\n    {', '.join(group)}" for group in _parameter_groups(signature)))
 
 
-def _declaration(signature: Signature) -> str:
+def _declaration(signature: CSignature) -> str:
     """A symbol that C cannot spell, such as `my.kernel`, needs an assembler label."""
     if c_identifier(signature.symbol) == signature.symbol:
         return f"{_wrapped_head(signature)};"
@@ -101,7 +101,7 @@ def _declaration(signature: Signature) -> str:
     return f'{_wrapped_head(signature)} __asm__("{label}");'
 
 
-def _definition(signature: Signature) -> str:
+def _definition(signature: CSignature) -> str:
     lines = [_comment(signature)]
     if c_identifier(signature.symbol) != signature.symbol:
         lines.append(_declaration(signature))
@@ -115,7 +115,7 @@ def _definition(signature: Signature) -> str:
     return "\n".join([*lines, "}"])
 
 
-def _parameter_groups(signature: Signature) -> list[list[str]]:
+def _parameter_groups(signature: CSignature) -> list[list[str]]:
     """The C parameters of each MLIR operand."""
     if signature.is_packed:
         return [list(_IMPORT_PARAMETERS)]
@@ -126,7 +126,7 @@ def _parameter_groups(signature: Signature) -> list[list[str]]:
     return list(groups.values())
 
 
-def _qualified_type(signature: Signature, parameter: Parameter) -> CType:
+def _qualified_type(signature: CSignature, parameter: Parameter) -> CType:
     """A pointer is to const if every call passes a buffer that must not be written."""
     type_, calls = parameter.type, calls_to(signature.op)
     if type_.kind is not Kind.POINTER or type_.target is None or type_.target.is_const or not calls:
@@ -137,12 +137,12 @@ def _qualified_type(signature: Signature, parameter: Parameter) -> CType:
     return type_
 
 
-def _type_definitions(signatures: list[Signature]) -> list[str]:
+def _type_definitions(signatures: list[CSignature]) -> list[str]:
     roots = [root for signature in signatures for root in _root_types(signature)]
     return list(dict.fromkeys(text for root in roots for text in _definitions_within(root)))
 
 
-def _root_types(signature: Signature) -> list[CType]:
+def _root_types(signature: CSignature) -> list[CType]:
     if signature.is_packed:
         return [signature.packed_struct] if signature.packed_struct.members else []
     return [signature.result, *(parameter.type for parameter in signature.parameters)]

@@ -16,9 +16,9 @@ from halflow_compiler.abi.ctype import CType, Kind
 from halflow_compiler.abi.naming import c_identifier, operand_names
 from halflow_compiler.abi.objects import link_unit_of
 from halflow_compiler.model import functions
-from halflow_parser.attributes import Attribute, DictAttr, as_integers, as_items, as_string
-from halflow_parser.ir import Op, cached_on_op
-from halflow_parser.types import (
+from halflow_parser.ir.attributes import Attribute, DictAttr, as_integers, as_items, as_string
+from halflow_parser.ir.tree import Op, cached_on_op
+from halflow_parser.ir.types import (
     F32,
     F64,
     ComplexType,
@@ -61,7 +61,7 @@ class Part(StrEnum):
     RANK = "rank"
     DESCRIPTOR = "descriptor"  # pointer to {allocated, aligned, offset, sizes[rank], strides[rank]}
     UNRANKED_DESCRIPTOR = "unranked descriptor"  # pointer to {rank, pointer to the descriptor}
-    RESULT = "result"  # pointer to where C stores `Signature.result`
+    RESULT = "result"  # pointer to where C stores `CSignature.result`
     PROCESSOR_ID = "processor_id"  # uint32_t
     PROCESSOR_DATA = "processor_data"  # pointer to eight uint64_t
 
@@ -79,7 +79,7 @@ class Parameter(Struct, frozen=True):
     dim: int = 0
 
 
-class Signature(Struct, frozen=True):
+class CSignature(Struct, frozen=True):
     op: Op  # the declaration or the ukernel op
     name: str  # as MLIR calls it
     symbol: str  # what an object or a plugin must define
@@ -138,7 +138,7 @@ def field_names(op: Op) -> list[str]:
     return [as_string(item) or str(item) for item in as_items(import_attribute(op, "hal.import.fields"))]
 
 
-def signature_of(op: Op, pointer_size: int = 8) -> Signature | None:
+def signature_of(op: Op, pointer_size: int = 8) -> CSignature | None:
     """None unless the op is an external declaration or a `ukernel.generic`."""
     if op.name == UKERNEL and op.understood:
         results = tuple(result.type for result in op.results if not isinstance(result.type, TensorType))
@@ -155,18 +155,18 @@ def signature_of(op: Op, pointer_size: int = 8) -> Signature | None:
 
 
 @cached_on_op
-def _signatures_in(_unit: Op) -> dict[tuple[Op, int], Signature]:
+def _signatures_in(_unit: Op) -> dict[tuple[Op, int], CSignature]:
     """Kept on the unit, since parameters may take their names from a call."""
     return {}
 
 
-def relowered(signature: Signature, convention: Convention) -> Signature:
+def relowered(signature: CSignature, convention: Convention) -> CSignature:
     """What the same function would be under another convention."""
     function = FunctionType(signature.operand_types, signature.result_types)
     return _Lowering(signature.op, signature.name, function, signature.pointer_size, convention).signature()
 
 
-def demoted(signature: Signature) -> Signature:
+def demoted(signature: CSignature) -> CSignature:
     """What the function is after IREE's default demotion of f64 to f32."""
     inputs, results = (tuple(map(_demote, types)) for types in (signature.operand_types, signature.result_types))
     return relowered(structs.replace(signature, operand_types=inputs, result_types=results), signature.convention)
@@ -204,7 +204,7 @@ class _Lowering:
         self.index = CType(Kind.INTEGER, "intptr_t", pointer_size)
         self.linkage, self.convention = _linkage(op), convention
 
-    def signature(self) -> Signature:
+    def signature(self) -> CSignature:
         inputs, outputs = self.function.inputs, self.function.results
         names = operand_names(self.op, len(inputs), have_parts=self.convention is not Convention.BARE_POINTER)
         operands = [self._operand(position, name) for position, name in enumerate(names)]
@@ -213,7 +213,7 @@ class _Lowering:
         parameters = [parameter for lowered in operands for parameter in lowered or ()]
         if self.convention is Convention.C_INTERFACE and result.kind is Kind.STRUCT:
             parameters.insert(0, Parameter("result", self._pointer(result), Part.RESULT))
-        return Signature(
+        return CSignature(
             op=self.op,
             name=self.name,
             symbol=self._symbol(),

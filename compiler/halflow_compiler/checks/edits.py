@@ -15,7 +15,7 @@ from halflow_compiler.model.spelling import (
     layout_spelling,
     operand_type_spelling,
 )
-from halflow_parser.ir import Location, Op, Use
+from halflow_parser.ir.tree import Location, Op, Use
 
 
 def replace_number(location: Location, number: int) -> Edit:

@@ -8,7 +8,7 @@ from halflow_compiler.model.executables import Export
 from halflow_compiler.model.folding import fold
 from halflow_compiler.model.interface import CONSTANT_LOAD, Subspan, interface_of, slot_of
 from halflow_compiler.model.layouts import PipelineLayout, layout_of
-from halflow_parser.ir import Op
+from halflow_parser.ir.tree import Op
 
 _MOST_SLOTS = 256  # a layout may claim any number of constants
 

@@ -8,7 +8,7 @@ from halflow_compiler.model.dispatches import Binding
 from halflow_compiler.model.interface import Subspan
 from halflow_compiler.model.layouts import PipelineLayout
 from halflow_compiler.model.spelling import binding_spellings, constant_count_spelling, layout_spelling
-from halflow_parser.ir import Location, Op
+from halflow_parser.ir.tree import Location, Op
 
 
 def describe(layout: PipelineLayout) -> str:

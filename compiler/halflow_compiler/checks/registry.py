@@ -17,7 +17,7 @@ from pathlib import Path
 from halflow_compiler import checks
 from halflow_compiler.diagnostics import Diagnostic, Severity, rule
 from halflow_compiler.settings import Settings
-from halflow_parser.ir import Op
+from halflow_parser.ir.tree import Op
 
 CHECK_FAILED = rule(
     "internal/check-failed",

@@ -10,22 +10,15 @@ from msgspec import Struct
 from halflow_compiler.checks.registry import Context, check, run_each
 from halflow_compiler.diagnostics import Diagnostic, Related
 from halflow_compiler.model.dispatches import DISPATCHES, Dispatch, dispatch_of
-from halflow_compiler.model.executables import (
-    EXECUTABLES,
-    INLINE_DISPATCHES,
-    Export,
-    Kind,
-    executable_of,
-    export_of,
-)
+from halflow_compiler.model.executables import EXECUTABLES, INLINE_DISPATCHES, Export, Kind, executable_of, export_of
 from halflow_compiler.model.functions import FUNCTIONS
 from halflow_compiler.model.interface import Interface, interface_of, misfit_arguments
-from halflow_parser.ir import INVALID, Location, Op
+from halflow_parser.ir.tree import INVALID, Location, Op
 
 T = TypeVar("T")
 
 
-class Site(Struct, frozen=True):
+class DispatchedExport(Struct, frozen=True):
     """A dispatch whose operands can all be read, and one export that it runs."""
 
     dispatch: Dispatch
@@ -50,7 +43,7 @@ class Site(Struct, frozen=True):
 
 
 ExportCheck = Callable[[Export], Iterable[Diagnostic]]
-SiteCheck = Callable[[Site], Iterable[Diagnostic]]
+SiteCheck = Callable[[DispatchedExport], Iterable[Diagnostic]]
 _EXPORT_CHECKS: list[ExportCheck] = []
 _SITE_CHECKS: list[SiteCheck] = []
 
@@ -95,16 +88,18 @@ def _check_sites(op: Op, _: Context) -> Iterator[Diagnostic]:
     return _run(_SITE_CHECKS, op, sites)
 
 
-def _site(dispatch: Dispatch, export: Export) -> Site:
+def _site(dispatch: Dispatch, export: Export) -> DispatchedExport:
     interface = interface_of(export)
     if export.layout is not None:
-        return Site(dispatch, export, interface, export.layout.constants, len(export.layout.bindings))
+        return DispatchedExport(dispatch, export, interface, export.layout.constants, len(export.layout.bindings))
     body = export.body
     if export.kind.has_layout or export.kind is Kind.REGION or not body or not body.op.understood:
-        return Site(dispatch, export, interface, None, None)
+        return DispatchedExport(dispatch, export, interface, None, None)
     if misfit_arguments(export):
-        return Site(dispatch, export, interface, None, None)
-    return Site(dispatch, export, interface, len(interface.scalar_arguments), len(interface.buffer_arguments))
+        return DispatchedExport(dispatch, export, interface, None, None)
+    return DispatchedExport(
+        dispatch, export, interface, len(interface.scalar_arguments), len(interface.buffer_arguments)
+    )
 
 
 def _run(checks: list[Callable[[T], Iterable[Diagnostic]]], op: Op, subjects: list[T]) -> Iterator[Diagnostic]:

@@ -8,8 +8,8 @@ from enum import Enum, auto
 from msgspec import Struct
 
 from halflow_compiler.model.functions import CALLS, FUNCTIONS, RETURNS, body_of, callee_of
-from halflow_parser.ir import Op, Use, Value
-from halflow_parser.types import DialectType, DispatchTensorType, MemRefType, Type, UnrankedType
+from halflow_parser.ir.tree import Op, Use, Value
+from halflow_parser.ir.types import DialectType, DispatchTensorType, MemRefType, Type, UnrankedType
 
 
 class Effect(Enum):

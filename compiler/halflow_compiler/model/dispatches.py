@@ -6,18 +6,11 @@ from itertools import islice
 
 from msgspec import Struct
 
-from halflow_compiler.model.executables import (
-    EXECUTABLES,
-    INLINE_DISPATCHES,
-    Export,
-    Kind,
-    export_of,
-    module_members,
-)
-from halflow_parser.attributes import SymbolRef, TypeAttr, as_items
-from halflow_parser.ir import Op, Use, Value, cached_on_op
-from halflow_parser.symbols import nearest_table, resolve
-from halflow_parser.types import UNKNOWN, DialectType, ShapedType, TensorType, Type, UnrankedType
+from halflow_compiler.model.executables import EXECUTABLES, INLINE_DISPATCHES, Export, Kind, export_of, module_members
+from halflow_parser.ir.attributes import SymbolRef, TypeAttr, as_items
+from halflow_parser.ir.symbols import nearest_table, resolve
+from halflow_parser.ir.tree import Op, Use, Value, cached_on_op
+from halflow_parser.ir.types import UNKNOWN, DialectType, ShapedType, TensorType, Type, UnrankedType
 
 # The groups that hold the operands, and the sizes of the `?` in operands and in results.
 _GROUPS = {

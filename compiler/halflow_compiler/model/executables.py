@@ -11,10 +11,10 @@ from msgspec import Struct
 from halflow_compiler.model.functions import FUNCTIONS, body_of, reachable_functions, translation_info_of
 from halflow_compiler.model.layouts import PipelineLayout, layout_of
 from halflow_compiler.model.targets import Target, devices_around, read_target
-from halflow_parser.attributes import SymbolRef, as_items
-from halflow_parser.ir import Location, Op, Region, Value, cached_on_op
-from halflow_parser.symbols import symbols_of
-from halflow_parser.types import HAL_DEVICE
+from halflow_parser.ir.attributes import SymbolRef, as_items
+from halflow_parser.ir.symbols import symbols_of
+from halflow_parser.ir.tree import Location, Op, Region, Value, cached_on_op
+from halflow_parser.ir.types import HAL_DEVICE
 
 
 class Kind(StrEnum):

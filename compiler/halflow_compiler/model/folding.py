@@ -5,11 +5,11 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 
-from halflow_parser.affine import AffineExpr, AffineMap, Binary, Dim, Symbol
-from halflow_parser.attributes import IntegerAttr
-from halflow_parser.ir import Op, Value, cached_on_op
-from halflow_parser.names import is_scope
-from halflow_parser.types import IndexType, IntegerType, ShapedType, Type, bit_width
+from halflow_parser.ir.affine import AffineExpr, AffineMap, Binary, Dim, Symbol
+from halflow_parser.ir.attributes import IntegerAttr
+from halflow_parser.ir.tree import Op, Value, cached_on_op
+from halflow_parser.ir.types import IndexType, IntegerType, ShapedType, Type, bit_width
+from halflow_parser.syntax.names import is_scope
 
 
 def _ceil_divide(left: int, right: int) -> int:

@@ -8,9 +8,9 @@ from collections.abc import Mapping, Sequence
 from halflow_compiler.model.dispatches import Dispatch
 from halflow_compiler.model.folding import fold, fold_shape
 from halflow_compiler.model.interface import Interface, Subspan
-from halflow_parser.attributes import StridedLayout
-from halflow_parser.ir import Value
-from halflow_parser.types import I1, IndexType, MemRefType, ShapedType, Type, VectorType, bit_width
+from halflow_parser.ir.attributes import StridedLayout
+from halflow_parser.ir.tree import Value
+from halflow_parser.ir.types import I1, IndexType, MemRefType, ShapedType, Type, VectorType, bit_width
 
 
 def element_bytes(element: Type) -> int | None:

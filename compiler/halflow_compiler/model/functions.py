@@ -6,10 +6,10 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from halflow_parser.attributes import Attribute, DialectAttr, SymbolRef, TypeAttr, as_integer, as_integers
-from halflow_parser.ir import Op, Region, cached_on_op
-from halflow_parser.symbols import resolve
-from halflow_parser.types import FunctionType
+from halflow_parser.ir.attributes import Attribute, DialectAttr, SymbolRef, TypeAttr, as_integer, as_integers
+from halflow_parser.ir.symbols import resolve
+from halflow_parser.ir.tree import Op, Region, cached_on_op
+from halflow_parser.ir.types import FunctionType
 
 FUNCTIONS = ("func.func", "util.func", "llvm.func")
 CALLS = ("func.call", "util.call", "llvm.call")

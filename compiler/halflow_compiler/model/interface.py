@@ -8,9 +8,9 @@ from halflow_compiler.model.buffers import Effect, Trace, is_buffer, trace
 from halflow_compiler.model.executables import EXECUTABLES, Export, Kind, exports_running
 from halflow_compiler.model.functions import CALLS, callee_of, calls_in, reachable_functions
 from halflow_compiler.model.layouts import PipelineLayout, layout_of, read_flags
-from halflow_parser.ir import UNDEFINED, Op, Use, Value, cached_on_op
-from halflow_parser.symbols import nearest_table
-from halflow_parser.types import STREAM_BINDING, DispatchTensorType, Type, bit_width
+from halflow_parser.ir.symbols import nearest_table
+from halflow_parser.ir.tree import UNDEFINED, Op, Use, Value, cached_on_op
+from halflow_parser.ir.types import STREAM_BINDING, DispatchTensorType, Type, bit_width
 
 CONSTANT_LOAD = "hal.interface.constant.load"
 SUBSPAN = "hal.interface.binding.subspan"

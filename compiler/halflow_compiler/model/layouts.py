@@ -6,8 +6,8 @@ import functools
 
 from msgspec import Struct
 
-from halflow_parser.attributes import ArrayAttr, Attribute, DialectAttr, as_integer, as_items, as_string
-from halflow_parser.ir import Op
+from halflow_parser.ir.attributes import ArrayAttr, Attribute, DialectAttr, as_integer, as_items, as_string
+from halflow_parser.ir.tree import Op
 
 _FLAG_BITS = {"ReadOnly": 1, "Indirect": 2}
 

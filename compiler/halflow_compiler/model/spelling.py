@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from halflow_parser import scanner
-from halflow_parser.attributes import Attribute, SymbolRef
-from halflow_parser.ir import Location, Op, Use
+from halflow_parser.ir.attributes import Attribute, SymbolRef
+from halflow_parser.ir.tree import Location, Op, Use
+from halflow_parser.syntax import scanner
 
 COMMENT_OR_STRING = re.compile(rf"{scanner.STRING_TEXT}|(//[^\n\r]*)")
 _ALIAS_NAME = re.compile(r"#[\w$.-]+")

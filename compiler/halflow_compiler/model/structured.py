@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterable
 from msgspec import Struct
 
 from halflow_compiler.model.structured_names import ELEMENTWISE_ARITY, ELEMENTWISE_OPS, NAMED_OPS, NamedOp
-from halflow_parser.affine import AffineExpr, AffineMap, Binary, Dim
-from halflow_parser.attributes import as_items, as_string
-from halflow_parser.ir import Block, Op, Value
-from halflow_parser.types import MemRefType, TensorType, Type, UnknownType, UnrankedType
+from halflow_parser.ir.affine import AffineExpr, AffineMap, Binary, Dim
+from halflow_parser.ir.attributes import as_items, as_string
+from halflow_parser.ir.tree import Block, Op, Value
+from halflow_parser.ir.types import MemRefType, TensorType, Type, UnknownType, UnrankedType
 
 PARALLEL, REDUCTION = "parallel", "reduction"
 

@@ -6,9 +6,9 @@ import re
 
 from msgspec import Struct
 
-from halflow_parser.attributes import ArrayAttr, Attribute, DialectAttr, DictAttr, as_items, as_string
-from halflow_parser.ir import Location, Op, cached_on_op
-from halflow_parser.symbols import is_symbol_table
+from halflow_parser.ir.attributes import ArrayAttr, Attribute, DialectAttr, DictAttr, as_items, as_string
+from halflow_parser.ir.symbols import is_symbol_table
+from halflow_parser.ir.tree import Location, Op, cached_on_op
 
 # IREE's name for each architecture, by the first word of an LLVM triple.
 ARCHITECTURES = {

@@ -10,12 +10,12 @@ from lsprotocol import types
 from halflow_compiler.abi.calls import UKERNEL, is_external
 from halflow_compiler.abi.library import definition_of, links_of
 from halflow_compiler.abi.printing import external_signatures, header_text, stub_text
-from halflow_compiler.abi.signature import Signature
+from halflow_compiler.abi.signature import CSignature
 from halflow_compiler.model.functions import CALLS, callee_of
-from halflow_lsp.names import op_at
-from halflow_lsp.open_file import OpenFile
-from halflow_lsp.server import Server
-from halflow_parser.ir import Op, Span
+from halflow_lsp.documents.names import op_at
+from halflow_lsp.documents.open_file import OpenFile
+from halflow_lsp.server.core import Server
+from halflow_parser.ir.tree import Op, Span
 
 _START = types.Position(0, 0)
 _END = types.Position(1 << 30, 0)  # editors clamp it; the C file may have unsaved lines that we do not know of
@@ -41,11 +41,11 @@ def _actions(file: OpenFile, span: Span) -> Iterator[types.CodeAction]:
         yield from _header(file.path, op)
 
 
-def _complete_signatures(root: Op) -> list[Signature]:
+def _complete_signatures(root: Op) -> list[CSignature]:
     return [signature for signature in external_signatures(root) if signature.is_complete]
 
 
-def _stub(file: OpenFile, path: Path, signature: Signature) -> Iterator[types.CodeAction]:
+def _stub(file: OpenFile, path: Path, signature: CSignature) -> Iterator[types.CodeAction]:
     if definition_of(signature.op, path, file.settings) is not None:
         return
     objects = [linked for link in links_of(signature.op, path, file.settings) for linked in link.objects]

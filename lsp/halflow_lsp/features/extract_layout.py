@@ -9,10 +9,10 @@ from lsprotocol import types
 
 from halflow_compiler.diagnostics import Edit
 from halflow_compiler.model.layouts import layout_of, read_layout
-from halflow_lsp.names import op_at
-from halflow_lsp.open_file import OpenFile
-from halflow_lsp.server import Server
-from halflow_parser.ir import ALIAS, Document, Location, Op, Span
+from halflow_lsp.documents.names import op_at
+from halflow_lsp.documents.open_file import OpenFile
+from halflow_lsp.server.core import Server
+from halflow_parser.ir.tree import ALIAS, Document, Location, Op, Span
 
 
 def register(server: Server) -> None:

@@ -9,9 +9,9 @@ from lsprotocol import types
 from halflow_compiler.abi.locating import locate
 from halflow_compiler.abi.objects import ObjectReference, declared_objects
 from halflow_compiler.model.executables import module_members
-from halflow_lsp.open_file import OpenFile
-from halflow_lsp.server import Server
-from halflow_parser.ir import ALIAS, Op, Span
+from halflow_lsp.documents.open_file import OpenFile
+from halflow_lsp.server.core import Server
+from halflow_parser.ir.tree import ALIAS, Op, Span
 
 _LONGEST_ALIAS = 65536
 

@@ -8,11 +8,11 @@ from halflow_compiler.abi.calls import UKERNEL, is_external
 from halflow_compiler.abi.library import definition_of as c_definition_of
 from halflow_compiler.model.executables import EXPORTS, executable_around, export_of, variant_around
 from halflow_compiler.model.functions import FUNCTIONS
-from halflow_lsp.diagnostics import location_of
-from halflow_lsp.names import Name, Target, definition_of, name_at, occurrences, op_at
-from halflow_lsp.open_file import OpenFile
-from halflow_lsp.server import Server
-from halflow_parser.ir import Op
+from halflow_lsp.documents.names import Name, Target, definition_of, name_at, occurrences, op_at
+from halflow_lsp.documents.open_file import OpenFile
+from halflow_lsp.presentation.diagnostics import location_of
+from halflow_lsp.server.core import Server
+from halflow_parser.ir.tree import Op
 
 
 def register(server: Server) -> None:

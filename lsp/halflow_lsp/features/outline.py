@@ -10,11 +10,11 @@ from lsprotocol import types
 
 from halflow_compiler.model.executables import EXECUTABLES, EXPORTS, MODULE, VARIANT
 from halflow_compiler.model.functions import FUNCTIONS
-from halflow_lsp.descriptions import summarize
-from halflow_lsp.names import definition_of
-from halflow_lsp.open_file import OpenFile
-from halflow_lsp.server import Server
-from halflow_parser.ir import ALIAS, RESOURCES, Op, Span
+from halflow_lsp.documents.names import definition_of
+from halflow_lsp.documents.open_file import OpenFile
+from halflow_lsp.presentation.descriptions import summarize
+from halflow_lsp.server.core import Server
+from halflow_parser.ir.tree import ALIAS, RESOURCES, Op, Span
 
 _KINDS = {
     ALIAS: types.SymbolKind.Constant,

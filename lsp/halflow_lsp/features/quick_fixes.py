@@ -6,13 +6,13 @@ from collections.abc import Iterator
 
 from lsprotocol import types
 
+from halflow_compiler.analysis.fixes import apply_fixes
 from halflow_compiler.diagnostics import Diagnostic, Fix
-from halflow_compiler.fixes import apply_fixes
-from halflow_lsp.diagnostics import to_lsp
-from halflow_lsp.open_file import OpenFile
-from halflow_lsp.server import Server
-from halflow_parser.ir import Span
-from halflow_parser.text import difference
+from halflow_lsp.documents.open_file import OpenFile
+from halflow_lsp.presentation.diagnostics import to_lsp
+from halflow_lsp.server.core import Server
+from halflow_parser.ir.tree import Span
+from halflow_parser.text.editable import difference
 
 
 def register(server: Server) -> None:

@@ -6,13 +6,13 @@ import re
 
 from lsprotocol import types
 
+from halflow_lsp.documents.names import Name, NameKind, Target, names_within
+from halflow_lsp.documents.open_file import OpenFile
 from halflow_lsp.features.navigation import mentions_of, name_under, namesakes
-from halflow_lsp.names import Name, NameKind, Target, names_within
-from halflow_lsp.open_file import OpenFile
-from halflow_lsp.server import RequestError, Server
-from halflow_parser.ir import Block, Span, Value
-from halflow_parser.names import values_in_scope
-from halflow_parser.symbols import nearest_table, symbols_of
+from halflow_lsp.server.core import RequestError, Server
+from halflow_parser.ir.symbols import nearest_table, symbols_of
+from halflow_parser.ir.tree import Block, Span, Value
+from halflow_parser.syntax.names import values_in_scope
 
 _LOCAL = (r"\d+|[A-Za-z_$.-][\w$.-]*", "digits alone, or letters, digits and `_$.-` with no digit first")
 _SPELLINGS = {

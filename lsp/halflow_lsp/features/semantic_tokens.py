@@ -10,11 +10,11 @@ from halflow_compiler.model.executables import EXPORTS
 from halflow_compiler.model.functions import FUNCTIONS
 from halflow_compiler.model.interface import SUBSPAN, slot_of
 from halflow_compiler.model.layouts import layout_of
-from halflow_lsp.names import Name, NameKind, names_in, stretches
-from halflow_lsp.open_file import OpenFile
-from halflow_lsp.server import Server
-from halflow_parser.ir import Op, Span, Value
-from halflow_parser.symbols import is_symbol_table
+from halflow_lsp.documents.names import Name, NameKind, names_in, stretches
+from halflow_lsp.documents.open_file import OpenFile
+from halflow_lsp.server.core import Server
+from halflow_parser.ir.symbols import is_symbol_table
+from halflow_parser.ir.tree import Op, Span, Value
 
 _TYPES = ["keyword", "variable", "parameter", "label", "function", "namespace", "property", "macro", "type"]
 _MODIFIERS = ["declaration", "readonly"]

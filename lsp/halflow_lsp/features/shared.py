@@ -6,9 +6,9 @@ import asyncio
 
 from lsprotocol import types
 
-from halflow_lsp import markdown
-from halflow_lsp.open_file import OpenFile
-from halflow_lsp.server import Server
+from halflow_lsp.documents.open_file import OpenFile
+from halflow_lsp.presentation import markdown
+from halflow_lsp.server.core import Server
 
 _HOVER_PATIENCE = 0.025  # seconds
 

@@ -6,10 +6,10 @@ from lsprotocol import types
 
 from halflow_compiler.abi.printing import prototype_line
 from halflow_compiler.abi.signature import signature_of
-from halflow_lsp import markdown
-from halflow_lsp.call_site import CallSite, call_site_at
-from halflow_lsp.open_file import OpenFile
-from halflow_lsp.server import Server
+from halflow_lsp.documents.call_site import CallSite, call_site_at
+from halflow_lsp.documents.open_file import OpenFile
+from halflow_lsp.presentation import markdown
+from halflow_lsp.server.core import Server
 
 
 def register(server: Server) -> None:

@@ -8,9 +8,9 @@ from lsprotocol import types
 
 from halflow_compiler.model.dispatches import Dispatch, dispatches_in
 from halflow_compiler.model.executables import Kind, module_members
-from halflow_lsp.open_file import OpenFile
-from halflow_lsp.server import Server
-from halflow_parser.ir import Location, Op, Span, cached_on_op
+from halflow_lsp.documents.open_file import OpenFile
+from halflow_lsp.server.core import Server
+from halflow_parser.ir.tree import Location, Op, Span, cached_on_op
 
 
 def register(server: Server) -> None:

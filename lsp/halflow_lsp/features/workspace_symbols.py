@@ -13,13 +13,13 @@ from pathlib import Path
 
 from lsprotocol import types
 
+from halflow_lsp.documents.names import definition_of
+from halflow_lsp.documents.positions import Encoding
 from halflow_lsp.features.outline import kind_of, label_of, symbols_within
-from halflow_lsp.names import definition_of
-from halflow_lsp.positions import Encoding
-from halflow_lsp.server import Server
-from halflow_parser.ir import ALIAS
-from halflow_parser.reading import UnreadableError, read_source
-from halflow_parser.source import SourceFile
+from halflow_lsp.server.core import Server
+from halflow_parser.incremental.source import SourceFile
+from halflow_parser.ir.tree import ALIAS
+from halflow_parser.text.reading import UnreadableError, read_source
 
 _MOST_RESULTS = 500
 _LARGEST_CLOSED_FILE = 1_000_000  # bytes

@@ -19,12 +19,12 @@ from typing import Any
 import msgspec
 from lsprotocol import types
 
-from halflow_lsp.open_file import OpenFile
+from halflow_lsp.documents.open_file import OpenFile
 from halflow_lsp.runs import offers, protocol
 from halflow_lsp.runs.catalog import describe_runs
 from halflow_lsp.runs.engine import Engine
 from halflow_lsp.runs.protocol import FileArguments, RunArguments, ValueArguments, read_arguments
-from halflow_lsp.server import Server
+from halflow_lsp.server.core import Server
 
 
 def register(server: Server) -> None:

@@ -20,11 +20,11 @@ from halflow_lsp.runs.protocol import (
     ValueArguments,
     ValueInfo,
 )
-from halflow_lsp.server import RequestError
-from halflow_parser.ir import Span
-from halflow_parser.lines import LineIndex
-from halflow_runner.outcomes import Outcome, Shown
-from halflow_runner.tensors import Tensor, is_close
+from halflow_lsp.server.core import RequestError
+from halflow_parser.ir.tree import Span
+from halflow_parser.text.lines import LineIndex
+from halflow_runner.protocol.outcomes import Outcome, Shown
+from halflow_runner.protocol.tensors import TensorBytes, is_close
 
 _MOST_ELEMENTS = 1 << 17
 
@@ -35,7 +35,7 @@ class Listed(Struct, frozen=True):
     name: str
     span: Span | None
     shown: Shown
-    expected: Tensor | None = None
+    expected: TensorBytes | None = None
 
 
 def list_values(outcome: Outcome, results_at: Span | None) -> list[Listed]:
@@ -113,7 +113,7 @@ def read_value(value: Listed, arguments: ValueArguments) -> ValueAnswer:
     )
 
 
-def _save(tensor: Tensor, path: Path) -> None:
+def _save(tensor: TensorBytes, path: Path) -> None:
     if not path.is_absolute():
         raise RequestError(f"saveTo takes an absolute path, not {path}.")
     try:
@@ -138,7 +138,7 @@ def _rows(shape: tuple[int, ...], slices: Sequence[Slice] | None) -> list[range]
     return [range(start + last.start, start + last.stop, last.step) for start in starts]
 
 
-def _pick(tensor: Tensor, rows: list[range]) -> list[float]:
+def _pick(tensor: TensorBytes, rows: list[range]) -> list[float]:
     return [number for row in rows for number in tensor.numbers(row.start, row.stop)[:: row.step]]
 
 

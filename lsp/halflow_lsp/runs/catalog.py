@@ -7,13 +7,13 @@ from typing import Literal
 
 from halflow_compiler.model.executables import Export, export_of
 from halflow_compiler.model.interface import interface_of
-from halflow_lsp.open_file import OpenFile
+from halflow_lsp.documents.open_file import OpenFile
 from halflow_lsp.runs.protocol import Argument, RunInfo
 from halflow_lsp.runs.targets import arguments_for, ops_of, runnables_of
-from halflow_parser.ir import Value
-from halflow_runner.listing import Case, Runnable
-from halflow_runner.requests import ExportCall, FunctionCall
-from halflow_runner.runnables import Parameter
+from halflow_parser.ir.tree import Value
+from halflow_runner.discovery.listing import Case, Runnable
+from halflow_runner.discovery.runnables import Parameter
+from halflow_runner.protocol.requests import ExportCall, FunctionCall
 
 _MOST_SLOTS = 256  # a layout may declare any number
 

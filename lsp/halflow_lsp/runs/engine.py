@@ -17,7 +17,7 @@ from lsprotocol import types
 from msgspec import structs
 
 from halflow_compiler.diagnostics import Severity
-from halflow_lsp.open_file import AppliedEdit, OpenFile
+from halflow_lsp.documents.open_file import AppliedEdit, OpenFile
 from halflow_lsp.runs import answers
 from halflow_lsp.runs.answers import Listed
 from halflow_lsp.runs.notes import notes_of, verdict_of
@@ -25,12 +25,12 @@ from halflow_lsp.runs.progress import ProgressBar
 from halflow_lsp.runs.protocol import DID_RUN, RunAnswer, RunArguments, ValueAnswer, ValueArguments
 from halflow_lsp.runs.records import ActiveRun, FileRuns, Record, kernels_of, record_of, results_place
 from halflow_lsp.runs.targets import find_runnable, forget_runnables, request_for
-from halflow_lsp.server import RequestError, Server
-from halflow_parser.ir import Span
-from halflow_parser.lines import LineIndex
-from halflow_runner.client import Runner
-from halflow_runner.outcomes import Outcome
-from halflow_runner.requests import RunRequest
+from halflow_lsp.server.core import RequestError, Server
+from halflow_parser.ir.tree import Span
+from halflow_parser.text.lines import LineIndex
+from halflow_runner.process.client import Runner
+from halflow_runner.protocol.outcomes import Outcome
+from halflow_runner.protocol.requests import RunRequest
 
 
 class Engine:

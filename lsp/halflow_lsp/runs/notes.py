@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from halflow_compiler.diagnostics import Severity
-from halflow_lsp import markdown
+from halflow_lsp.presentation import markdown
 from halflow_lsp.runs.grids import spell_grid
-from halflow_parser.ir import Span
-from halflow_parser.lines import LineIndex
-from halflow_runner.outcomes import Comparison, Dispatch, Expectation, Outcome, Report, Shown, Traced
+from halflow_parser.ir.tree import Span
+from halflow_parser.text.lines import LineIndex
+from halflow_runner.protocol.outcomes import Comparison, Dispatch, Expectation, Outcome, Report, Shown, Traced
 
 _LONGEST_LABEL = 80
 _LONGEST_LINE = 100

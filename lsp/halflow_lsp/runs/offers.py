@@ -9,16 +9,16 @@ from collections.abc import Iterator
 from lsprotocol import types
 
 from halflow_compiler.model.dispatches import dispatch_of
-from halflow_lsp.open_file import OpenFile
+from halflow_lsp.documents.open_file import OpenFile
 from halflow_lsp.runs.grids import number_of, spell_grid, workgroup_at, workgroup_id
 from halflow_lsp.runs.notes import shorten
 from halflow_lsp.runs.protocol import CANCEL
 from halflow_lsp.runs.records import FileRuns, Kernel, Record, compute_command
 from halflow_lsp.runs.targets import arguments_for, ops_of, runnables_of
-from halflow_parser.ir import Op, Span
-from halflow_runner.client import has_iree
-from halflow_runner.listing import Case, Runnable
-from halflow_runner.requests import FunctionCall
+from halflow_parser.ir.tree import Op, Span
+from halflow_runner.discovery.listing import Case, Runnable
+from halflow_runner.process.client import has_iree
+from halflow_runner.protocol.requests import FunctionCall
 
 # Editors list `source` actions on request, and light no bulb for them.
 _KIND = "source.halflow"

@@ -10,8 +10,8 @@ from collections.abc import Callable
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
-from halflow_lsp.server import Server
-from halflow_runner.outcomes import Progress
+from halflow_lsp.server.core import Server
+from halflow_runner.protocol.outcomes import Progress
 
 _QUIET_SECONDS = 0.3  # most runs end sooner, and a progress bar would only flicker
 _REPORT_SECONDS = 0.1

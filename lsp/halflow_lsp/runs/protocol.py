@@ -8,7 +8,7 @@ import msgspec
 from lsprotocol import types
 from msgspec import Meta, Struct
 
-from halflow_lsp.server import RequestError
+from halflow_lsp.server.core import RequestError
 
 RUN = "halflow.runDispatch"
 CANCEL = "halflow.cancelRun"

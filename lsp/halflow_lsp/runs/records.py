@@ -10,14 +10,14 @@ from msgspec import Struct, field, structs
 
 from halflow_compiler.model.dispatches import dispatch_of
 from halflow_compiler.model.executables import export_of
-from halflow_lsp import markdown
-from halflow_lsp.diagnostics import SEVERITIES, SOURCE, describe_code, location_of
-from halflow_lsp.open_file import AppliedEdit, OpenFile
+from halflow_lsp.documents.open_file import AppliedEdit, OpenFile
+from halflow_lsp.presentation import markdown
+from halflow_lsp.presentation.diagnostics import SEVERITIES, SOURCE, describe_code, location_of
 from halflow_lsp.runs.notes import Note, run_reports, verdict_of
 from halflow_lsp.runs.progress import ProgressBar
 from halflow_lsp.runs.protocol import RunArguments
-from halflow_parser.ir import Op, Span
-from halflow_runner.outcomes import Outcome, Remark, Report
+from halflow_parser.ir.tree import Op, Span
+from halflow_runner.protocol.outcomes import Outcome, Remark, Report
 
 _MOST_RECORDS = 256
 _RETURNS = ("func.return", "util.return")

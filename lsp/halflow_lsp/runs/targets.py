@@ -8,15 +8,15 @@ from msgspec import structs
 
 from halflow_compiler.model.executables import export_of
 from halflow_compiler.model.functions import is_private
-from halflow_lsp.open_file import OpenFile
+from halflow_lsp.documents.open_file import OpenFile
 from halflow_lsp.runs.grids import workgroup_id
 from halflow_lsp.runs.protocol import RunArguments
-from halflow_lsp.server import RequestError
-from halflow_parser.ir import Op
-from halflow_parser.source import SourceFile
-from halflow_runner.listing import Case, Runnable, list_runnables
-from halflow_runner.requests import Call, ExportCall, FunctionCall, RunRequest, Workgroup
-from halflow_runner.runnables import answers_to
+from halflow_lsp.server.core import RequestError
+from halflow_parser.incremental.source import SourceFile
+from halflow_parser.ir.tree import Op
+from halflow_runner.discovery.listing import Case, Runnable, list_runnables
+from halflow_runner.discovery.runnables import answers_to
+from halflow_runner.protocol.requests import Call, ExportCall, FunctionCall, RunRequest, Workgroup
 
 _listings: WeakKeyDictionary[OpenFile, tuple[SourceFile, list[Runnable]]] = WeakKeyDictionary()
 

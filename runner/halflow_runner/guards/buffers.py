@@ -7,7 +7,7 @@ import math
 import numpy as np
 from msgspec import Struct
 
-from halflow_compiler import native
+from halflow_compiler.backend import native
 from halflow_runner.guards.fences import Fence, Side
 from halflow_runner.machine.runtime import Bytes, bytes_at
 from halflow_runner.values.arrays import Array, Elements, load
@@ -23,7 +23,7 @@ class Overlap(Struct, frozen=True):
     later: int
 
 
-class Buffer:
+class GuardedBinding:
     """It is examined in *units*: elements, or halves of those that take 16 bytes."""
 
     def __init__(self, slot: int, facts: native.BoundBuffer, address: int, size: int, is_fenced: bool) -> None:
@@ -92,7 +92,7 @@ class Buffer:
 class Watch:
     """Compares a buffer after each step with what it held, to learn which workgroup wrote each unit."""
 
-    def __init__(self, buffer: Buffer, *, undoes: bool) -> None:
+    def __init__(self, buffer: GuardedBinding, *, undoes: bool) -> None:
         self.buffer = buffer
         self.writers = np.full(buffer.units.size, NOBODY, np.int32)
         self.overlap: Overlap | None = None

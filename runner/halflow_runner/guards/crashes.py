@@ -6,17 +6,17 @@ import ctypes
 import signal
 from collections.abc import Sequence
 
-from halflow_compiler import native
+from halflow_compiler.backend import native
 from halflow_compiler.diagnostics import Diagnostic, Related, Rule
 from halflow_compiler.model.functions import reachable_functions
-from halflow_parser.ir import Op
-from halflow_runner import codes
-from halflow_runner.guards.buffers import Buffer
+from halflow_parser.ir.tree import Op
+from halflow_runner.guards.buffers import GuardedBinding
 from halflow_runner.guards.findings import spell_outside
 from halflow_runner.guards.kernels import Kernel
-from halflow_runner.limits import describe_excess
 from halflow_runner.machine.debug_info import CodePlace, first_place
 from halflow_runner.machine.runtime import LIBC, OUT_OF_MEMORY, Stop
+from halflow_runner.protocol import codes
+from halflow_runner.protocol.limits import describe_excess
 
 _WRITE_FAULT, _FETCH_FAULT = 2, 16
 _STACK_REACH = 1 << 16
@@ -37,7 +37,7 @@ FAULT_RULES = {
 }
 
 
-def explain_access(kernel: Kernel, grid: Sequence[int], buffer: Buffer, stop: Stop) -> Diagnostic:
+def explain_access(kernel: Kernel, grid: Sequence[int], buffer: GuardedBinding, stop: Stop) -> Diagnostic:
     """For a fault in or beside a binding."""
     offset = stop.address - buffer.address
     place = _c_place(kernel, stop)

@@ -16,16 +16,16 @@ from collections.abc import Callable
 
 import numpy as np
 
-from halflow_compiler import native
+from halflow_compiler.backend import native
 from halflow_compiler.diagnostics import Diagnostic
-from halflow_runner.failures import RunFailure
 from halflow_runner.guards import findings
-from halflow_runner.guards.buffers import NOBODY, Buffer, Watch
+from halflow_runner.guards.buffers import NOBODY, GuardedBinding, Watch
 from halflow_runner.guards.crashes import explain_access
 from halflow_runner.guards.fences import Side
 from halflow_runner.guards.kernels import Kernel
 from halflow_runner.machine.runtime import Runtime, StoppedError, words_at
 from halflow_runner.machine.streams import STDERR, silenced
+from halflow_runner.protocol.failures import RunFailure
 from halflow_runner.values.arrays import Elements
 
 _MOST_WATCHED_BYTES = 1 << 24
@@ -47,7 +47,7 @@ class GuardedDispatch:
         addresses, sizes = words[_GRID_WORDS::2], words[_GRID_WORDS + 1 :: 2]
         self._workgroups = range(math.prod(self.grid))
         self.buffers = [
-            Buffer(slot, facts, addresses[slot], sizes[slot], is_fenced=kernel.calls_c)
+            GuardedBinding(slot, facts, addresses[slot], sizes[slot], is_fenced=kernel.calls_c)
             for slot, facts in enumerate(kernel.site.bindings)
         ]
         self.outputs = [buffer for buffer in self.buffers if not buffer.facts.is_readonly]
@@ -133,13 +133,13 @@ class GuardedDispatch:
                     raise RunFailure(explain_access(self.kernel, self.grid, buffer, stop)) from None
             raise
 
-    def _untouched(self, buffer: Buffer) -> Elements:
+    def _untouched(self, buffer: GuardedBinding) -> Elements:
         if not buffer.facts.is_fresh or not buffer.has_own_bytes:
             return np.zeros(0, np.intp)
         watch = next((watch for watch in self.watches if watch.buffer is buffer), None)
         return np.flatnonzero(buffer.poisoned() if watch is None else watch.writers == NOBODY)
 
-    def _commit(self, buffer: Buffer) -> None:
+    def _commit(self, buffer: GuardedBinding) -> None:
         if buffer.fence is None:
             return
         if (offset := buffer.fence.damaged_offset()) is not None:
@@ -152,7 +152,7 @@ class GuardedDispatch:
                 raise
             raise RunFailure(findings.constant_written(self.kernel, self.grid, buffer)) from None
 
-    def _findings(self, unwritten: dict[Buffer, Elements]) -> dict[tuple[str, int], Diagnostic]:
+    def _findings(self, unwritten: dict[GuardedBinding, Elements]) -> dict[tuple[str, int], Diagnostic]:
         kernel, grid = self.kernel, self.grid
         found = [
             (each, findings.unwritten(kernel, grid, each, units)) for each, units in unwritten.items() if units.size
@@ -163,7 +163,7 @@ class GuardedDispatch:
         return {(finding.code, buffer.slot): finding for buffer, finding in found}
 
 
-def _clear_if_sure(buffer: Buffer, units: Elements) -> Elements:
+def _clear_if_sure(buffer: GuardedBinding, units: Elements) -> Elements:
     """Without a second pass, a few poisoned bytes may well be data."""
     needed = -(-_SURE_POISON_BYTES // buffer.units.itemsize)
     runs = np.split(units, np.flatnonzero(np.diff(units) != 1) + 1) if needed > 1 else [units]

@@ -8,16 +8,16 @@ import numpy as np
 
 from halflow_compiler.checks.wording import count, listed
 from halflow_compiler.diagnostics import Diagnostic, Related
-from halflow_runner import codes
-from halflow_runner.guards.buffers import Buffer, Overlap
+from halflow_runner.guards.buffers import GuardedBinding, Overlap
 from halflow_runner.guards.kernels import Kernel, spell_grid, spell_id
+from halflow_runner.protocol import codes
 from halflow_runner.values.arrays import Elements
 from halflow_runner.values.showing import spell_element, spell_position
 
 _MOST_RANGES = 3
 
 
-def unwritten(kernel: Kernel, grid: Sequence[int], buffer: Buffer, units: Elements) -> Diagnostic:
+def unwritten(kernel: Kernel, grid: Sequence[int], buffer: GuardedBinding, units: Elements) -> Diagnostic:
     elements = buffer.elements_of(units)
     subject = f"{_spell_elements(elements, buffer.shape)} of binding {buffer.slot}"
     was = "was" if elements.size == 1 else "were"
@@ -33,7 +33,9 @@ def unwritten(kernel: Kernel, grid: Sequence[int], buffer: Buffer, units: Elemen
     return codes.UNWRITTEN.at(kernel.site.op.location, message, related=related, help=advice)
 
 
-def overlap(kernel: Kernel, grid: Sequence[int], buffer: Buffer, found: Overlap, steps: list[range]) -> Diagnostic:
+def overlap(
+    kernel: Kernel, grid: Sequence[int], buffer: GuardedBinding, found: Overlap, steps: list[range]
+) -> Diagnostic:
     earlier, later = (_spell_step(steps[step], grid) for step in (found.earlier, found.later))
     elements = _spell_elements(found.elements, buffer.shape)
     return codes.OVERLAP.at(
@@ -43,7 +45,7 @@ def overlap(kernel: Kernel, grid: Sequence[int], buffer: Buffer, found: Overlap,
     )
 
 
-def overrun(kernel: Kernel, grid: Sequence[int], buffer: Buffer, offset: int) -> Diagnostic:
+def overrun(kernel: Kernel, grid: Sequence[int], buffer: GuardedBinding, offset: int) -> Diagnostic:
     """For a write that only a canary noticed, so that its workgroup is not known."""
     return codes.OUT_OF_BOUNDS.at(
         (kernel.writer_of(buffer.slot) or kernel.body).location,
@@ -52,7 +54,7 @@ def overrun(kernel: Kernel, grid: Sequence[int], buffer: Buffer, offset: int) ->
     )
 
 
-def constant_written(kernel: Kernel, grid: Sequence[int], buffer: Buffer) -> Diagnostic:
+def constant_written(kernel: Kernel, grid: Sequence[int], buffer: GuardedBinding) -> Diagnostic:
     return codes.READONLY.at(
         (kernel.writer_of(buffer.slot) or kernel.body).location,
         f"{kernel.label} writes binding {buffer.slot}, which holds a constant",
@@ -61,14 +63,14 @@ def constant_written(kernel: Kernel, grid: Sequence[int], buffer: Buffer) -> Dia
     )
 
 
-def spell_outside(buffer: Buffer, offset: int) -> str:
+def spell_outside(buffer: GuardedBinding, offset: int) -> str:
     element = offset * 8 // buffer.element_bits
     size = f"{count(buffer.size * 8 // buffer.element_bits, 'element')} ({buffer.size} bytes)"
     return f"element {element} (byte offset {offset}) of binding {buffer.slot}, which has {size}"
 
 
 def non_finite(
-    kernel: Kernel, grid: Sequence[int], buffer: Buffer, position: int, writers: Elements | None
+    kernel: Kernel, grid: Sequence[int], buffer: GuardedBinding, position: int, writers: Elements | None
 ) -> Diagnostic:
     array = buffer.array
     who = kernel.label if writers is None else kernel.spell_workgroup(int(writers[position]), grid)

@@ -7,14 +7,14 @@ import functools
 import re
 from collections.abc import Sequence
 
-from halflow_compiler import native
 from halflow_compiler.abi.binary import open_elf
+from halflow_compiler.backend import native
 from halflow_compiler.diagnostics import Related
 from halflow_compiler.model.buffers import Effect
 from halflow_compiler.model.executables import export_of
 from halflow_compiler.model.functions import reachable_functions
 from halflow_compiler.model.interface import interface_of
-from halflow_parser.ir import Location, Op
+from halflow_parser.ir.tree import Location, Op
 from halflow_runner.machine.linking import Image, LinkedObject
 from halflow_runner.machine.objects import is_defined
 

@@ -12,17 +12,17 @@ import numpy as np
 from llvmlite import binding
 from msgspec import Struct
 
-from halflow_compiler import native
 from halflow_compiler.abi.binary import ElfFile, Format
 from halflow_compiler.abi.library import read_file
 from halflow_compiler.abi.objects import link_unit_of
+from halflow_compiler.backend import native
 from halflow_compiler.settings import Settings
-from halflow_parser.ir import Op
-from halflow_runner import codes
-from halflow_runner.failures import RunFailure
+from halflow_parser.ir.tree import Op
 from halflow_runner.machine.objects import FoundObject, find_objects, first_definitions_win, is_defined, needed_files
 from halflow_runner.machine.plugins import PluginError, Plugins
 from halflow_runner.machine.runtime import LIBC, Bytes, DispatchRow, Runtime
+from halflow_runner.protocol import codes
+from halflow_runner.protocol.failures import RunFailure
 
 _PROVIDED_BY_LINKER = "_GLOBAL_OFFSET_TABLE_", "__dso_handle"
 

@@ -8,15 +8,15 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from halflow_compiler import native, optimize
 from halflow_compiler.abi.binary import Binary, DamagedObjectError, ElfFile, Format, open_elf, read_binary
 from halflow_compiler.abi.building import ObjectError, linkable_files
 from halflow_compiler.abi.library import read_file
 from halflow_compiler.abi.objects import ObjectReference, host_objects, link_unit_of
+from halflow_compiler.backend import native, optimize
 from halflow_compiler.diagnostics import Related
 from halflow_compiler.settings import Settings
-from halflow_runner import codes
-from halflow_runner.failures import RunFailure
+from halflow_runner.protocol import codes
+from halflow_runner.protocol.failures import RunFailure
 
 _SYMBOL_INFO_OFFSET = 4
 _WEAK_BINDING, _TYPE_BITS = 0x20, 0x0F

@@ -17,8 +17,8 @@ import numpy as np
 from llvmlite import binding
 from numpy.typing import NDArray
 
-from halflow_compiler import native, optimize
-from halflow_runner.limits import buffer_limit
+from halflow_compiler.backend import native, optimize
+from halflow_runner.protocol.limits import buffer_limit
 
 Bytes = NDArray[np.uint8]
 Listener = Callable[[int, int, int], None]

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from halflow_compiler.checks.wording import count
-from halflow_parser.types import ShapedType, Type, element_of
-from halflow_runner.requests import Input
-from halflow_runner.runnables import Parameter, generated_shape, spell_type
+from halflow_parser.ir.types import ShapedType, Type, element_of
+from halflow_runner.discovery.runnables import Parameter, generated_shape, spell_type
+from halflow_runner.protocol.requests import Input
 from halflow_runner.values.arrays import Array, InputError
 from halflow_runner.values.reading import ValueReader, can_stand_for, converted
 

@@ -10,10 +10,10 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from halflow_compiler.native import storage_bits
-from halflow_parser.types import BF16, F16, F32, F64, I1, INDEX, ComplexType, FloatType, IntegerType, Type, bit_width
-from halflow_runner.runnables import spell_type
-from halflow_runner.tensors import Tensor
+from halflow_compiler.backend.native import storage_bits
+from halflow_parser.ir.types import BF16, F16, F32, F64, I1, INDEX, ComplexType, FloatType, IntegerType, Type, bit_width
+from halflow_runner.discovery.runnables import spell_type
+from halflow_runner.protocol.tensors import TensorBytes
 
 Elements = NDArray[Any]
 
@@ -56,12 +56,12 @@ class Array(Struct, frozen=True, eq=False):
         is_narrow = isinstance(self.element, FloatType) and self.element.width < 32
         return self.data.astype(np.float32) if is_narrow else self.data
 
-    def to_tensor(self) -> Tensor:
+    def to_tensor(self) -> TensorBytes:
         is_tiny = isinstance(self.element, FloatType) and self.element.width < 16
-        return Tensor(self.data.shape, str(self.element), (self.widened() if is_tiny else self.data).tobytes())
+        return TensorBytes(self.data.shape, str(self.element), (self.widened() if is_tiny else self.data).tobytes())
 
 
-def from_tensor(tensor: Tensor) -> Array:
+def from_tensor(tensor: TensorBytes) -> Array:
     element = element_named(tensor.element)
     is_tiny = isinstance(element, FloatType) and element.width < 16
     data = np.frombuffer(tensor.data, np.float32 if is_tiny else dtype_of(element)).reshape(tensor.shape)

@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 from msgspec import Struct
 
-from halflow_parser.types import ComplexType, Type
-from halflow_runner.tensors import RELATIVE_TOLERANCE, absolute_tolerance
+from halflow_parser.ir.types import ComplexType, Type
+from halflow_runner.protocol.tensors import RELATIVE_TOLERANCE, absolute_tolerance
 from halflow_runner.values.arrays import Array, Elements
 from halflow_runner.values.reading import can_stand_for, converted
 from halflow_runner.values.showing import spell_element, spell_position

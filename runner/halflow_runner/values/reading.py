@@ -8,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from halflow_parser.types import I1, ComplexType, FloatType, Type, bit_width
-from halflow_runner.limits import buffer_limit, describe_excess
-from halflow_runner.requests import Input
-from halflow_runner.runnables import spell_type
-from halflow_runner.tensors import Tensor
+from halflow_parser.ir.types import I1, ComplexType, FloatType, Type, bit_width
+from halflow_runner.discovery.runnables import spell_type
+from halflow_runner.protocol.limits import buffer_limit, describe_excess
+from halflow_runner.protocol.requests import Input
+from halflow_runner.protocol.tensors import TensorBytes
 from halflow_runner.values import arrays
 from halflow_runner.values.arrays import Array, Elements, InputError
 
@@ -32,7 +32,7 @@ class ValueReader:
 
     def read(self, value: Input, scalar_type: Type) -> Array:
         """A bare number gets `scalar_type`. A splat is not expanded."""
-        if isinstance(value, Tensor):
+        if isinstance(value, TensorBytes):
             return arrays.from_tensor(value)
         text = _unquote(value)
         if text.startswith("@") or (text.startswith("+") and text.endswith(".npy")):

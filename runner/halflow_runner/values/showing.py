@@ -6,8 +6,8 @@ import math
 
 import numpy as np
 
-from halflow_parser.types import I1, I32, ComplexType, FloatType, IntegerType, Type
-from halflow_runner.outcomes import Shown, Statistics
+from halflow_parser.ir.types import I1, I32, ComplexType, FloatType, IntegerType, Type
+from halflow_runner.protocol.outcomes import Shown, Statistics
 from halflow_runner.values.arrays import Array, Elements
 
 _LONGEST_SUMMARY = 42  # VS Code cuts inlay hints after 43 characters

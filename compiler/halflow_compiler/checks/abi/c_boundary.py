@@ -8,7 +8,7 @@ from halflow_compiler.checks.registry import Check, Context, check, load_folder,
 from halflow_compiler.diagnostics import Diagnostic
 from halflow_compiler.model.executables import EXECUTABLES, INLINE_DISPATCHES, VARIANT
 from halflow_compiler.model.functions import FUNCTIONS, body_of
-from halflow_parser.ir import Op
+from halflow_parser.ir.tree import Op
 
 _C_CHECKS: dict[str, list[Check]] = {}
 

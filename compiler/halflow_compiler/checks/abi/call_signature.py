@@ -7,8 +7,8 @@ from halflow_compiler.checks.wording import count
 from halflow_compiler.diagnostics import Diagnostic, Related, Severity, rule
 from halflow_compiler.model.dispatches import type_of
 from halflow_compiler.model.functions import callee_of, signature_of
-from halflow_parser.ir import Op
-from halflow_parser.types import surely_differ
+from halflow_parser.ir.tree import Op
+from halflow_parser.ir.types import surely_differ
 
 RULE = rule(
     "abi/call-signature",

@@ -10,8 +10,8 @@ from halflow_compiler.checks.registry import Context, check
 from halflow_compiler.diagnostics import Diagnostic, Edit, Fix, Severity, rule
 from halflow_compiler.model.executables import executable_around, targets_around
 from halflow_compiler.model.interface import CONSTANT_LOAD
-from halflow_parser.ir import Location, Op
-from halflow_parser.types import F32, FloatType, IntegerType
+from halflow_parser.ir.tree import Location, Op
+from halflow_parser.ir.types import F32, FloatType, IntegerType
 
 CONSTANT_LOAD_TYPE = rule(
     "abi/constant-load-type",

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from halflow_compiler.checks.edits import exchange_operands
-from halflow_compiler.checks.sites import Site, site_check
+from halflow_compiler.checks.sites import DispatchedExport, site_check
 from halflow_compiler.diagnostics import Diagnostic, Related, Severity, rule
 from halflow_compiler.model.interface import ConstantRead
-from halflow_parser.ir import Use
-from halflow_parser.types import F32, I32, INDEX
+from halflow_parser.ir.tree import Use
+from halflow_parser.ir.types import F32, I32, INDEX
 
 CONSTANT_MEANING = rule(
     "abi/constant-meaning",
@@ -26,7 +26,7 @@ _NUMERIC_CASTS = tuple(
 
 
 @site_check
-def constant_meaning(site: Site) -> Iterator[Diagnostic]:
+def constant_meaning(site: DispatchedExport) -> Iterator[Diagnostic]:
     if not site.export.kind.has_layout or not site.constants_line_up:
         return
     operands = site.dispatch.constants

@@ -11,12 +11,12 @@ from halflow_compiler.checks.abi.operand_type import compare_elements
 from halflow_compiler.checks.edits import exchange_operands
 from halflow_compiler.checks.kernel_faults import read_only_writes, repeated_slots
 from halflow_compiler.checks.layout_notes import subspan_note
-from halflow_compiler.checks.sites import Site, site_check
+from halflow_compiler.checks.sites import DispatchedExport, site_check
 from halflow_compiler.diagnostics import Diagnostic, Severity, rule
 from halflow_compiler.model.dispatches import Binding
 from halflow_compiler.model.executables import Export
 from halflow_compiler.model.interface import SUBSPAN, Subspan, slot_of
-from halflow_parser.types import ShapedType, surely_differ
+from halflow_parser.ir.types import ShapedType, surely_differ
 
 OPERAND_ORDER = rule(
     "layout/operand-order",
@@ -27,7 +27,7 @@ OPERAND_ORDER = rule(
 
 
 @site_check
-def operand_buffers(site: Site) -> Iterator[Diagnostic]:
+def operand_buffers(site: DispatchedExport) -> Iterator[Diagnostic]:
     if not site.bindings_line_up or not site.interface.subspans:
         return
     wrong = {binding: found for binding in site.dispatch.bindings if (found := _compare(site, binding))}
@@ -43,7 +43,7 @@ def _doubted_slots(export: Export) -> set[int | None]:
     return repeated | {subspan.slot for subspan in read_only_writes(export)}
 
 
-def _compare(site: Site, binding: Binding) -> Diagnostic | None:
+def _compare(site: DispatchedExport, binding: Binding) -> Diagnostic | None:
     subspans = [view for view in site.interface.subspans_of(binding.slot) if isinstance(view.value.type, ShapedType)]
     if not subspans or not isinstance(binding.type, ShapedType):
         return None
@@ -58,7 +58,7 @@ def _is_mistyped(binding: Binding, subspans: list[Subspan]) -> bool:
     return any(surely_differ(use.type, use.value.type) for use in uses)
 
 
-def _exchange(site: Site, first: Binding, second: Binding) -> Diagnostic | None:
+def _exchange(site: DispatchedExport, first: Binding, second: Binding) -> Diagnostic | None:
     if first.operand is None or second.operand is None:
         return None
     if _compare(site, replace(first, slot=second.slot)) or _compare(site, replace(second, slot=first.slot)):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from halflow_compiler.checks.layout_notes import binding_subject, subspan_note
-from halflow_compiler.checks.sites import Site
+from halflow_compiler.checks.sites import DispatchedExport
 from halflow_compiler.checks.wording import listed
 from halflow_compiler.diagnostics import Diagnostic, Severity, rule
 from halflow_compiler.model.buffers import Effect
@@ -13,7 +13,7 @@ from halflow_compiler.model.dispatches import Binding
 from halflow_compiler.model.folding import unknowns_of
 from halflow_compiler.model.footprints import bytes_of, bytes_spanned, constants_passed
 from halflow_compiler.model.interface import Subspan
-from halflow_parser.ir import Value
+from halflow_parser.ir.tree import Value
 
 BUFFER_TOO_SMALL = rule(
     "abi/buffer-too-small",
@@ -30,7 +30,7 @@ BUFFER_TOO_LARGE = rule(
 )
 
 
-def compare_sizes(site: Site, binding: Binding, subspans: list[Subspan]) -> Diagnostic | None:
+def compare_sizes(site: DispatchedExport, binding: Binding, subspans: list[Subspan]) -> Diagnostic | None:
     unknowns = list(dict.fromkeys(value for dim in binding.dynamic_dims for value in unknowns_of(dim)))
     if not unknowns:
         return _compare(site, binding, subspans, {})
@@ -45,7 +45,9 @@ def _spread(unknowns: list[Value]) -> dict[Value, int]:
     return {value: 2**20 if position else 2**14 for position, value in enumerate(unknowns)}
 
 
-def _compare(site: Site, binding: Binding, subspans: list[Subspan], trial: Mapping[Value, int]) -> Diagnostic | None:
+def _compare(
+    site: DispatchedExport, binding: Binding, subspans: list[Subspan], trial: Mapping[Value, int]
+) -> Diagnostic | None:
     held = bytes_of(binding.type, binding.dynamic_dims, trial)
     known = _known(site, trial) if any(view.dynamic_dims or view.byte_offset for view in subspans) else {}
     spans = {subspan: span for subspan in subspans if (span := bytes_spanned(subspan, known))}
@@ -69,17 +71,17 @@ def _compare(site: Site, binding: Binding, subspans: list[Subspan], trial: Mappi
     return None
 
 
-def _known(site: Site, trial: Mapping[Value, int]) -> dict[Value, int]:
+def _known(site: DispatchedExport, trial: Mapping[Value, int]) -> dict[Value, int]:
     return constants_passed(site.dispatch, site.interface, trial) if site.constants_line_up else {}
 
 
-def _follows_all(site: Site, subspan: Subspan, trial: Mapping[Value, int]) -> bool:
+def _follows_all(site: DispatchedExport, subspan: Subspan, trial: Mapping[Value, int]) -> bool:
     """A size that the subspan does not depend on may in truth be just what it expects."""
     partial_trials = ({other: size for other, size in trial.items() if other is not value} for value in trial)
     return all(bytes_spanned(subspan, _known(site, partial)) is None for partial in partial_trials)
 
 
-def _sees_no_more(site: Site, subspans: list[Subspan]) -> bool:
+def _sees_no_more(site: DispatchedExport, subspans: list[Subspan]) -> bool:
     """C may be told a length of its own, and a view may be cast to a larger one."""
     traces = [subspan.trace for subspan in subspans]
     is_recast = any(view.op.name == "memref.reinterpret_cast" for trace in traces for view in trace.views)

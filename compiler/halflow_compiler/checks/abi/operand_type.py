@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from halflow_compiler.checks.layout_notes import binding_subject, subspan_note
-from halflow_compiler.checks.sites import Site
+from halflow_compiler.checks.sites import DispatchedExport
 from halflow_compiler.diagnostics import Diagnostic, Severity, rule
 from halflow_compiler.model.buffers import Effect
 from halflow_compiler.model.dispatches import Binding
 from halflow_compiler.model.footprints import bytes_of, element_bytes
 from halflow_compiler.model.interface import Subspan
-from halflow_parser.types import I8, ComplexType, IntegerType, TensorType, Type, element_of
+from halflow_parser.ir.types import I8, ComplexType, IntegerType, TensorType, Type, element_of
 
 ELEMENT_TYPE = rule(
     "abi/element-type",
@@ -21,7 +21,7 @@ ELEMENT_TYPE = rule(
 )
 
 
-def compare_elements(site: Site, binding: Binding, subspans: list[Subspan]) -> Diagnostic | None:
+def compare_elements(site: DispatchedExport, binding: Binding, subspans: list[Subspan]) -> Diagnostic | None:
     """One subspan that fits is enough: the others may read what is packed behind it."""
     # A tied result may give the buffer another element type.
     tensors = [binding.type, *([binding.result.type] if binding.is_tied and binding.result else [])]

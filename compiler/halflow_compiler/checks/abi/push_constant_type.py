@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from halflow_compiler.checks.edits import fresh_name, line_break_at
-from halflow_compiler.checks.sites import Site, declared_here, site_check
+from halflow_compiler.checks.sites import DispatchedExport, declared_here, site_check
 from halflow_compiler.diagnostics import Diagnostic, Edit, Fix, Related, Severity, rule
 from halflow_compiler.model.dispatches import type_of
 from halflow_compiler.model.spelling import operand_type_spelling
-from halflow_parser.ir import Location, Use
-from halflow_parser.types import F32, I32, INDEX, FloatType, IntegerType, Type
+from halflow_parser.ir.tree import Location, Use
+from halflow_parser.ir.types import F32, I32, INDEX, FloatType, IntegerType, Type
 
 PUSH_CONSTANT_TYPE = rule(
     "abi/push-constant-type",
@@ -22,7 +22,7 @@ PUSH_CONSTANT_TYPE = rule(
 
 
 @site_check
-def push_constant_type(site: Site) -> Iterator[Diagnostic]:
+def push_constant_type(site: DispatchedExport) -> Iterator[Diagnostic]:
     if not site.export.kind.has_layout:
         return
     for slot, use in enumerate(site.dispatch.constants):

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 
 from halflow_compiler.checks.edits import exchange_operands
 from halflow_compiler.checks.layout.binding_count import advise_on_bindings, describe_bindings
-from halflow_compiler.checks.sites import Site, name_location, site_check
+from halflow_compiler.checks.sites import DispatchedExport, name_location, site_check
 from halflow_compiler.checks.wording import count, listed
 from halflow_compiler.diagnostics import Diagnostic, Related, Severity, rule
 from halflow_compiler.model.dispatches import type_of
-from halflow_parser.types import surely_differ
+from halflow_parser.ir.types import surely_differ
 
 ARGUMENT_COUNT = rule(
     "dispatch/argument-count",
@@ -28,7 +28,7 @@ ARGUMENT_TYPE = rule(
 
 
 @site_check
-def arguments(site: Site) -> Iterator[Diagnostic]:
+def arguments(site: DispatchedExport) -> Iterator[Diagnostic]:
     if site.export.kind.has_layout or site.binding_count is None:
         return
     if not site.bindings_line_up:
@@ -45,13 +45,13 @@ def arguments(site: Site) -> Iterator[Diagnostic]:
         yield from _scalar_types(site)
 
 
-def _wrong_count(site: Site, message: str, advice: str) -> Diagnostic:
+def _wrong_count(site: DispatchedExport, message: str, advice: str) -> Diagnostic:
     function = site.export.function
     related = [Related(name_location(function), "its arguments are declared here")] if function else []
     return ARGUMENT_COUNT.at(site.location, f"{site.export.label} {message}", related=related, help=advice)
 
 
-def _scalar_types(site: Site) -> Iterator[Diagnostic]:
+def _scalar_types(site: DispatchedExport) -> Iterator[Diagnostic]:
     pairs = zip(site.dispatch.constants, site.interface.scalar_arguments, strict=True)
     wrong = [(use, argument) for use, argument in pairs if surely_differ(type_of(use), argument.type)]
     is_misordered = sorted(str(type_of(use)) for use, _ in wrong) == sorted(str(value.type) for _, value in wrong)

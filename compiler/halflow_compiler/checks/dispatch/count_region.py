@@ -11,9 +11,9 @@ from halflow_compiler.model.dispatches import type_of
 from halflow_compiler.model.executables import Export
 from halflow_compiler.model.folding import fold
 from halflow_compiler.model.interface import WORKGROUP_QUERIES
-from halflow_parser.attributes import TypeAttr
-from halflow_parser.ir import Region
-from halflow_parser.types import HAL_DEVICE, INDEX, FunctionType, lists_surely_differ, surely_differ
+from halflow_parser.ir.attributes import TypeAttr
+from halflow_parser.ir.tree import Region
+from halflow_parser.ir.types import HAL_DEVICE, INDEX, FunctionType, lists_surely_differ, surely_differ
 
 COUNT_ARGUMENTS = rule(
     "dispatch/count-arguments",

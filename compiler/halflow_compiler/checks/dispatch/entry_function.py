@@ -10,8 +10,8 @@ from halflow_compiler.diagnostics import Diagnostic, Severity, rule
 from halflow_compiler.model.executables import Export, Kind, targets_around
 from halflow_compiler.model.functions import is_private, signature_of
 from halflow_compiler.model.interface import misfit_arguments
-from halflow_parser.ir import Op, Value
-from halflow_parser.types import UNKNOWN
+from halflow_parser.ir.tree import Op, Value
+from halflow_parser.ir.types import UNKNOWN
 
 ENTRY_FUNCTION = rule(
     "dispatch/entry-function",

@@ -9,8 +9,8 @@ from halflow_compiler.checks.wording import nearest_name
 from halflow_compiler.diagnostics import Diagnostic, Edit, Fix, Related, Severity, rule
 from halflow_compiler.model.executables import Export, Variant
 from halflow_compiler.model.functions import FUNCTIONS, body_of, calls_in, is_private
-from halflow_parser.attributes import SymbolRef
-from halflow_parser.ir import Op
+from halflow_parser.ir.attributes import SymbolRef
+from halflow_parser.ir.tree import Op
 
 EXPORT_WITHOUT_FUNCTION = rule(
     "dispatch/export-without-function",

@@ -8,7 +8,7 @@ from halflow_compiler.checks.registry import Context, check
 from halflow_compiler.diagnostics import Diagnostic, Edit, Fix, Severity, rule
 from halflow_compiler.model.executables import EXECUTABLES, EXPORTS, Kind
 from halflow_compiler.model.interface import WORKGROUP_QUERIES
-from halflow_parser.ir import Op
+from halflow_parser.ir.tree import Op
 
 FOREIGN_QUERY = rule(
     "dispatch/foreign-query",

@@ -9,7 +9,7 @@ from halflow_compiler.diagnostics import Diagnostic, Related, Severity, rule
 from halflow_compiler.model.executables import Export, targets_around
 from halflow_compiler.model.functions import FUNCTIONS, reachable_functions, surviving_functions
 from halflow_compiler.model.interface import interface_of, interface_ops_in
-from halflow_parser.ir import Op
+from halflow_parser.ir.tree import Op
 
 INTERFACE_NOT_INLINED = rule(
     "dispatch/interface-not-inlined",

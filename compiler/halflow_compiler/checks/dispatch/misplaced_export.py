@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from halflow_compiler.checks.registry import Context, check
 from halflow_compiler.diagnostics import Diagnostic, Severity, rule
 from halflow_compiler.model.executables import VARIANT, Kind
-from halflow_parser.ir import Op
+from halflow_parser.ir.tree import Op
 
 MISPLACED_EXPORT = rule(
     "dispatch/misplaced-export",

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from halflow_compiler.checks.kernel_faults import rival_layout
 from halflow_compiler.checks.layout_notes import describe
-from halflow_compiler.checks.sites import Site, declared_here, may_hide_a_name, name_location, site_check
+from halflow_compiler.checks.sites import DispatchedExport, declared_here, may_hide_a_name, name_location, site_check
 from halflow_compiler.diagnostics import Diagnostic, Related, Severity, rule
 from halflow_compiler.model.executables import Kind, Variant, executable_around
 from halflow_compiler.model.targets import devices_around
@@ -30,7 +30,7 @@ LAYOUT_BETWEEN_VARIANTS = rule(
 
 
 @site_check
-def other_variants(site: Site) -> Iterator[Diagnostic]:
+def other_variants(site: DispatchedExport) -> Iterator[Diagnostic]:
     export = site.export
     for variant in _unnamed_variants(site):
         twin = variant.export(export.name)
@@ -53,7 +53,7 @@ def other_variants(site: Site) -> Iterator[Diagnostic]:
             )
 
 
-def _unnamed_variants(site: Site) -> list[Variant]:
+def _unnamed_variants(site: DispatchedExport) -> list[Variant]:
     """Those that a device may load in place of the ones that the dispatch names."""
     dispatch = site.dispatch
     executable = executable_around(site.export.op) if site.export.kind is Kind.HAL else None

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from halflow_compiler.checks.edits import make_public
-from halflow_compiler.checks.sites import Site, name_location, site_check
+from halflow_compiler.checks.sites import DispatchedExport, name_location, site_check
 from halflow_compiler.diagnostics import Diagnostic, Related, Severity, rule
 from halflow_compiler.model.executables import VARIANT
 
@@ -18,7 +18,7 @@ PRIVATE_EXPORT = rule(
 
 
 @site_check
-def private_export(site: Site) -> Iterator[Diagnostic]:
+def private_export(site: DispatchedExport) -> Iterator[Diagnostic]:
     export = site.export
     for op, noun in ((export.op.enclosing(VARIANT), "variant"), (export.op, "export")):
         if export.path and op is not None and op.string("sym_visibility") == "private":

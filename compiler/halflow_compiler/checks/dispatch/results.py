@@ -10,8 +10,8 @@ from halflow_compiler.diagnostics import Diagnostic, Related, Severity, rule
 from halflow_compiler.model.dispatches import Dispatch, Result, dispatch_of, type_of
 from halflow_compiler.model.executables import Kind
 from halflow_compiler.model.footprints import bytes_of
-from halflow_parser.ir import Op, Use
-from halflow_parser.types import bit_width
+from halflow_parser.ir.tree import Op, Use
+from halflow_parser.ir.types import bit_width
 
 SCALAR_RESULT = rule(
     "dispatch/scalar-result",

@@ -11,9 +11,9 @@ from halflow_compiler.diagnostics import Diagnostic, Edit, Fix, Related, Rule, S
 from halflow_compiler.model.dispatches import DISPATCHES, references_of
 from halflow_compiler.model.executables import EXECUTABLES, EXPORTS, VARIANT, Executable, Export, Kind, executable_of
 from halflow_compiler.model.spelling import reference_spelling
-from halflow_parser.attributes import SymbolRef
-from halflow_parser.ir import Op
-from halflow_parser.symbols import nearest_table, resolve_prefix, symbols_of
+from halflow_parser.ir.attributes import SymbolRef
+from halflow_parser.ir.symbols import nearest_table, resolve_prefix, symbols_of
+from halflow_parser.ir.tree import Op
 
 _SILENCE = "No verifier of IREE notices, and `iree-compile` crashes."
 UNKNOWN_EXECUTABLE = rule(

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from halflow_compiler.checks.sites import Site, name_location, site_check
+from halflow_compiler.checks.sites import DispatchedExport, name_location, site_check
 from halflow_compiler.checks.wording import count, listed
 from halflow_compiler.diagnostics import Diagnostic, Related, Severity, rule
-from halflow_parser.types import INDEX
+from halflow_parser.ir.types import INDEX
 
 WORKLOAD_COUNT = rule(
     "dispatch/workload-count",
@@ -19,7 +19,7 @@ WORKLOAD_COUNT = rule(
 
 
 @site_check
-def workload_count(site: Site) -> Iterator[Diagnostic]:
+def workload_count(site: DispatchedExport) -> Iterator[Diagnostic]:
     export, passed = site.export, site.dispatch.workload
     taken = export.workload if export.op.understood else None
     if taken is None or len(taken) == len(passed) or any(value.type != INDEX for value in taken):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from halflow_compiler.checks.kernel_faults import rival_layout
 from halflow_compiler.checks.layout_notes import bindings_note
-from halflow_compiler.checks.sites import Site, site_check
+from halflow_compiler.checks.sites import DispatchedExport, site_check
 from halflow_compiler.checks.wording import count
 from halflow_compiler.diagnostics import Diagnostic, Severity, rule
 from halflow_compiler.model.layouts import has_descriptor_sets
@@ -21,7 +21,7 @@ BINDING_COUNT = rule(
 
 
 @site_check
-def binding_count(site: Site) -> Iterator[Diagnostic]:
+def binding_count(site: DispatchedExport) -> Iterator[Diagnostic]:
     export, layout = site.export, site.export.layout
     if layout is None or site.bindings_line_up:
         return
@@ -40,13 +40,13 @@ def binding_count(site: Site) -> Iterator[Diagnostic]:
     )
 
 
-def describe_bindings(site: Site) -> str:
+def describe_bindings(site: DispatchedExport) -> str:
     bindings = site.dispatch.bindings
     operands = sum(binding.operand is not None for binding in bindings)
     return f"{len(bindings)} ({count(operands, 'operand')} and {count(len(bindings) - operands, 'untied result')})"
 
 
-def advise_on_bindings(site: Site) -> str:
+def advise_on_bindings(site: DispatchedExport) -> str:
     bindings = site.dispatch.bindings
     surplus = len(bindings) - (site.binding_count or 0)
     if surplus < 0:

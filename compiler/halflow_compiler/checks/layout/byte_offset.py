@@ -10,8 +10,8 @@ from halflow_compiler.model.executables import targets_around
 from halflow_compiler.model.folding import fold
 from halflow_compiler.model.footprints import element_bytes, static_offset
 from halflow_compiler.model.interface import STREAM_SUBSPAN, SUBSPAN
-from halflow_parser.ir import Op
-from halflow_parser.types import element_of
+from halflow_parser.ir.tree import Op
+from halflow_parser.ir.types import element_of
 
 BYTE_OFFSET = rule(
     "layout/byte-offset",

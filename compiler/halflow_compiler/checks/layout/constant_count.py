@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from halflow_compiler.checks.edits import set_constant_count
 from halflow_compiler.checks.kernel_faults import rival_layout
 from halflow_compiler.checks.layout_notes import constants_note
-from halflow_compiler.checks.sites import Site, site_check
+from halflow_compiler.checks.sites import DispatchedExport, site_check
 from halflow_compiler.checks.wording import count
 from halflow_compiler.diagnostics import Diagnostic, Related, Severity, rule
 
@@ -21,7 +21,7 @@ CONSTANT_COUNT = rule(
 
 
 @site_check
-def constant_count(site: Site) -> Iterator[Diagnostic]:
+def constant_count(site: DispatchedExport) -> Iterator[Diagnostic]:
     export, constants, layout = site.export, site.dispatch.constants, site.export.layout
     if layout is None or site.constants_line_up:
         return

@@ -11,7 +11,7 @@ from halflow_compiler.diagnostics import Diagnostic, Edit, Fix, Related, Severit
 from halflow_compiler.model.executables import Export, Kind, exports_running
 from halflow_compiler.model.interface import CONSTANT_LOAD, interface_of, interface_ops_in, slot_of
 from halflow_compiler.model.layouts import PipelineLayout, layout_of
-from halflow_parser.ir import Op
+from halflow_parser.ir.tree import Op
 
 DIFFERS_FROM_EXPORT = rule(
     "layout/differs-from-export",

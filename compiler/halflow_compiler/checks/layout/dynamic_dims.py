@@ -8,8 +8,8 @@ from halflow_compiler.checks.registry import Context, check
 from halflow_compiler.checks.wording import count
 from halflow_compiler.diagnostics import Diagnostic, Severity, rule
 from halflow_compiler.model.interface import STREAM_SUBSPAN, SUBSPAN
-from halflow_parser.ir import Op
-from halflow_parser.types import DispatchTensorType, ShapedType
+from halflow_parser.ir.tree import Op
+from halflow_parser.ir.types import DispatchTensorType, ShapedType
 
 DYNAMIC_DIMS = rule(
     "layout/dynamic-dims",

@@ -7,11 +7,11 @@ from itertools import chain, islice
 
 from halflow_compiler.checks.kernel_faults import kernel_is_at_fault
 from halflow_compiler.checks.layout_notes import binding_location, subspan_note
-from halflow_compiler.checks.sites import Site, declared_here, site_check
+from halflow_compiler.checks.sites import DispatchedExport, declared_here, site_check
 from halflow_compiler.diagnostics import Diagnostic, Related, Severity, rule
 from halflow_compiler.model.buffers import Effect
 from halflow_compiler.model.dispatches import Binding
-from halflow_parser.ir import Use, Value
+from halflow_parser.ir.tree import Use, Value
 
 RESULT_READ_ONLY = rule(
     "layout/result-read-only",
@@ -37,7 +37,7 @@ _ORDER = "a dispatch binds its tensor operands first and its untied results last
 
 
 @site_check
-def roles(site: Site) -> Iterator[Diagnostic]:
+def roles(site: DispatchedExport) -> Iterator[Diagnostic]:
     """One report at most: exchanged bindings break all three rules."""
     if not site.bindings_line_up or not site.dispatch.results or kernel_is_at_fault(site.export):
         return
@@ -52,7 +52,7 @@ def roles(site: Site) -> Iterator[Diagnostic]:
     yield from islice(filter(None, found), 1)
 
 
-def _result_read_only(site: Site, binding: Binding, result: Value) -> Diagnostic | None:
+def _result_read_only(site: DispatchedExport, binding: Binding, result: Value) -> Diagnostic | None:
     export, slot = site.export, binding.slot
     if not (export.layout and export.layout.is_read_only(slot)) or (binding.is_tied and _is_never_written(site, slot)):
         return None
@@ -65,7 +65,7 @@ def _result_read_only(site: Site, binding: Binding, result: Value) -> Diagnostic
     )
 
 
-def _input_written(site: Site, binding: Binding, operand: Use) -> Diagnostic | None:
+def _input_written(site: DispatchedExport, binding: Binding, operand: Use) -> Diagnostic | None:
     write = next((use for subspan in site.interface.subspans_of(binding.slot) for use in subspan.writes), None)
     if write is None:
         return None
@@ -77,7 +77,7 @@ def _input_written(site: Site, binding: Binding, operand: Use) -> Diagnostic | N
     )
 
 
-def _result_not_written(site: Site, binding: Binding, result: Value) -> Diagnostic | None:
+def _result_not_written(site: DispatchedExport, binding: Binding, result: Value) -> Diagnostic | None:
     is_stub = not any(subspan.trace.accesses for subspan in site.interface.subspans)
     if binding.is_tied or is_stub or not _is_never_written(site, binding.slot):
         return None
@@ -89,6 +89,6 @@ def _result_not_written(site: Site, binding: Binding, result: Value) -> Diagnost
     )
 
 
-def _is_never_written(site: Site, slot: int) -> bool:
+def _is_never_written(site: DispatchedExport, slot: int) -> bool:
     accesses = (access for subspan in site.interface.subspans_of(slot) for access in subspan.trace.accesses)
     return site.interface.is_complete and all(access.effect is Effect.READ for access in accesses)

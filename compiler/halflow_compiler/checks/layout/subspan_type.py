@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from halflow_compiler.checks.registry import Context, check
 from halflow_compiler.diagnostics import Diagnostic, Severity, rule
 from halflow_compiler.model.interface import STREAM_SUBSPAN, SUBSPAN
-from halflow_parser.ir import Op
-from halflow_parser.types import DispatchTensorType, MemRefType, TensorType
+from halflow_parser.ir.tree import Op
+from halflow_parser.ir.types import DispatchTensorType, MemRefType, TensorType
 
 SUBSPAN_TYPE = rule(
     "layout/subspan-type",

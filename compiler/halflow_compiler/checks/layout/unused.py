@@ -11,7 +11,7 @@ from halflow_compiler.diagnostics import Diagnostic, Rule, Severity, rule
 from halflow_compiler.model.executables import Export, Kind
 from halflow_compiler.model.functions import is_private
 from halflow_compiler.model.interface import interface_of
-from halflow_parser.ir import Value
+from halflow_parser.ir.tree import Value
 
 UNUSED_CONSTANT = rule(
     "layout/unused-constant",

@@ -15,8 +15,8 @@ from halflow_compiler.model.functions import CALLS, RETURNS
 from halflow_compiler.model.interface import Subspan, interface_of
 from halflow_compiler.model.layouts import layout_of
 from halflow_compiler.model.spelling import binding_spellings, find_spelled
-from halflow_parser.ir import Location, Use
-from halflow_parser.types import DispatchTensorType
+from halflow_parser.ir.tree import Location, Use
+from halflow_parser.ir.types import DispatchTensorType
 
 WRITE_TO_READ_ONLY = rule(
     "layout/write-to-read-only",

@@ -11,8 +11,8 @@ from halflow_compiler.diagnostics import Diagnostic, Fix, Severity, rule
 from halflow_compiler.model.executables import exports_running
 from halflow_compiler.model.layouts import PipelineLayout, has_descriptor_sets, layout_of, read_layout
 from halflow_compiler.model.spelling import code_of, part_of
-from halflow_parser.attributes import DialectAttr, as_integer, as_items
-from halflow_parser.ir import ALIAS, Location, Op
+from halflow_parser.ir.attributes import DialectAttr, as_integer, as_items
+from halflow_parser.ir.tree import ALIAS, Location, Op
 
 RULE = rule(
     "legacy/descriptor-sets",

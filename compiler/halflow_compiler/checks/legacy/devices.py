@@ -7,7 +7,7 @@ from halflow_compiler.checks.legacy.rewriting import closing_of, rewrite, upgrad
 from halflow_compiler.checks.registry import Context, check
 from halflow_compiler.diagnostics import Diagnostic, Edit, Severity, rule
 from halflow_compiler.model.spelling import code_of, part_of
-from halflow_parser.ir import ALIAS, Location, Op
+from halflow_parser.ir.tree import ALIAS, Location, Op
 
 RULE = rule(
     "legacy/device-target",

@@ -7,7 +7,7 @@ from halflow_compiler.checks.legacy.rewriting import old_spellings, rewrite, upg
 from halflow_compiler.checks.registry import Context, check
 from halflow_compiler.diagnostics import Diagnostic, Edit, Severity, rule
 from halflow_compiler.model.spelling import code_of, part_of
-from halflow_parser.ir import Location, Op, Region
+from halflow_parser.ir.tree import Location, Op, Region
 
 VARIANT = rule(
     "legacy/variant-clauses",

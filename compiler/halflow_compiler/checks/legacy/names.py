@@ -7,8 +7,8 @@ from halflow_compiler.checks.legacy.rewriting import old_spellings, rewrite, upg
 from halflow_compiler.checks.registry import ANY_OP, Context, check
 from halflow_compiler.diagnostics import Diagnostic, Edit, Severity, rule
 from halflow_compiler.model.spelling import code_of, part_of
-from halflow_parser.ir import ALIAS, Op
-from halflow_parser.types import MemRefType, TensorType
+from halflow_parser.ir.tree import ALIAS, Op
+from halflow_parser.ir.types import MemRefType, TensorType
 
 RENAMED = rule(
     "legacy/renamed",

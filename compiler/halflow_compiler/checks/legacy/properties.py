@@ -8,9 +8,9 @@ from halflow_compiler.checks.registry import ANY_OP, Context, check
 from halflow_compiler.checks.wording import listed
 from halflow_compiler.diagnostics import Diagnostic, Edit, Severity, rule
 from halflow_compiler.model.spelling import code_of
-from halflow_parser.attributes import UNIT, IntegerAttr
-from halflow_parser.ir import Location, Op
-from halflow_parser.types import I1
+from halflow_parser.ir.attributes import UNIT, IntegerAttr
+from halflow_parser.ir.tree import Location, Op
+from halflow_parser.ir.types import I1
 
 RULE = rule(
     "legacy/properties",

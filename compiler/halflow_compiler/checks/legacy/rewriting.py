@@ -6,8 +6,9 @@ from collections.abc import Iterator
 
 from halflow_compiler.diagnostics import Edit, Fix
 from halflow_compiler.model.spelling import COMMENT_OR_STRING
-from halflow_parser import notes, scanner
-from halflow_parser.ir import Location, Op
+from halflow_parser.ir import notes
+from halflow_parser.ir.tree import Location, Op
+from halflow_parser.syntax import scanner
 
 
 def old_spellings(op: Op, *kinds: str) -> Iterator[Location]:

@@ -10,7 +10,7 @@ from halflow_compiler.checks.sites import may_hide_a_name
 from halflow_compiler.checks.wording import count
 from halflow_compiler.diagnostics import Diagnostic, Edit, Fix, Related, Severity, rule
 from halflow_compiler.model.executables import Export, Kind, Variant, executable_of
-from halflow_parser.ir import Op
+from halflow_parser.ir.tree import Op
 
 DUPLICATE_EXPORT = rule(
     "ordinal/duplicate-export",

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from halflow_compiler.checks.registry import Context, check
 from halflow_compiler.diagnostics import Diagnostic, Severity, rule
 from halflow_compiler.model.interface import WORKGROUP_QUERIES
-from halflow_parser.ir import Op
+from halflow_parser.ir.tree import Op
 
 GRID_DIMENSION = rule(
     "ordinal/grid-dimension",

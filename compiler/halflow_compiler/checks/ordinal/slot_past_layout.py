@@ -13,7 +13,7 @@ from halflow_compiler.diagnostics import Diagnostic, Fix, Severity, rule
 from halflow_compiler.model.executables import Export, exports_running
 from halflow_compiler.model.interface import CONSTANT_LOAD, SUBSPAN, interface_of, slot_of
 from halflow_compiler.model.layouts import PipelineLayout, layout_of
-from halflow_parser.ir import Op
+from halflow_parser.ir.tree import Op
 
 CONSTANT_PAST_LAYOUT = rule(
     "ordinal/constant-past-layout",

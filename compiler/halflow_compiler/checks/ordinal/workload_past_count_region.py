@@ -9,7 +9,7 @@ from halflow_compiler.checks.sites import name_location
 from halflow_compiler.checks.wording import count
 from halflow_compiler.diagnostics import Diagnostic, Related, Severity, rule
 from halflow_compiler.model.executables import exports_running
-from halflow_parser.ir import Op
+from halflow_parser.ir.tree import Op
 
 WORKLOAD_PAST_COUNT_REGION = rule(
     "ordinal/workload-past-count-region",

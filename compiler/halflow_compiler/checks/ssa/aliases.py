@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from halflow_compiler.checks.registry import ANY_OP, Context, check
 from halflow_compiler.checks.ssa.suggestions import suggestion
 from halflow_compiler.diagnostics import Diagnostic, Related, Severity, rule
-from halflow_parser import notes
-from halflow_parser.ir import ALIAS, Location, Op
+from halflow_parser.ir import notes
+from halflow_parser.ir.tree import ALIAS, Location, Op
 
 UNDEFINED_ALIAS = rule(
     "ssa/undefined-alias",

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from halflow_compiler.checks.registry import ANY_OP, Context, check
 from halflow_compiler.checks.ssa.suggestions import suggestion
 from halflow_compiler.diagnostics import Diagnostic, Related, Severity, rule
-from halflow_parser.ir import Block, Location, Op
+from halflow_parser.ir.tree import Block, Location, Op
 
 UNDEFINED_BLOCK = rule(
     "ssa/undefined-block",

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from halflow_compiler.checks.registry import Context, check
 from halflow_compiler.diagnostics import Diagnostic, Edit, Fix, Severity, rule
-from halflow_parser.ir import Location, Op
+from halflow_parser.ir.tree import Location, Op
 
 RULE = rule(
     "ssa/public-declaration",

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from halflow_compiler.checks.registry import ANY_OP, Context, check
 from halflow_compiler.diagnostics import Diagnostic, Related, Severity, rule
-from halflow_parser.ir import Op
+from halflow_parser.ir.tree import Op
 
 RULE = rule(
     "ssa/redefined-value",

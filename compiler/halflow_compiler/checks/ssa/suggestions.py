@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from halflow_compiler.checks.wording import nearest_name
 from halflow_compiler.diagnostics import Edit, Fix
-from halflow_parser.ir import Location
+from halflow_parser.ir.tree import Location
 
 
 def suggestion(location: Location, name: str, names: Iterable[str]) -> tuple[str | None, list[Fix]]:

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from halflow_compiler.checks.registry import ANY_OP, Context, check
 from halflow_compiler.checks.ssa.suggestions import suggestion
 from halflow_compiler.diagnostics import Diagnostic, Related, Severity, rule
-from halflow_parser.attributes import SymbolRef
-from halflow_parser.ir import ALIAS, Op
-from halflow_parser.symbols import is_symbol_table, nearest_table, resolve, symbols_of
+from halflow_parser.ir.attributes import SymbolRef
+from halflow_parser.ir.symbols import is_symbol_table, nearest_table, resolve, symbols_of
+from halflow_parser.ir.tree import ALIAS, Op
 
 UNDEFINED_SYMBOL = rule(
     "ssa/undefined-symbol",

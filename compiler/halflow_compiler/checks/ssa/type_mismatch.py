@@ -4,8 +4,17 @@ from collections.abc import Iterator
 
 from halflow_compiler.checks.registry import ANY_OP, Context, check
 from halflow_compiler.diagnostics import Diagnostic, Related, Severity, rule
-from halflow_parser.ir import Op
-from halflow_parser.types import INDEX, FloatType, IntegerType, MemRefType, TensorType, Type, element_of, surely_differ
+from halflow_parser.ir.tree import Op
+from halflow_parser.ir.types import (
+    INDEX,
+    FloatType,
+    IntegerType,
+    MemRefType,
+    TensorType,
+    Type,
+    element_of,
+    surely_differ,
+)
 
 RULE = rule(
     "ssa/type-mismatch",

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from halflow_compiler.checks.registry import ANY_OP, Context, check
 from halflow_compiler.checks.ssa.suggestions import suggestion
 from halflow_compiler.diagnostics import Diagnostic, Related, Severity, rule
-from halflow_parser.ir import UNDEFINED, Op, Use, Value
-from halflow_parser.names import is_scope, values_in_scope
+from halflow_parser.ir.tree import UNDEFINED, Op, Use, Value
+from halflow_parser.syntax.names import is_scope, values_in_scope
 
 RULE = rule(
     "ssa/undefined-value",

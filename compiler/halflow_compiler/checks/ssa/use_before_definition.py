@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from halflow_compiler.checks.registry import ANY_OP, Context, check
 from halflow_compiler.diagnostics import Diagnostic, Related, Severity, rule
-from halflow_parser.ir import UNDEFINED, Block, Op, Use, cached_on_op
+from halflow_parser.ir.tree import UNDEFINED, Block, Op, Use, cached_on_op
 
 RULE = rule(
     "ssa/use-before-definition",

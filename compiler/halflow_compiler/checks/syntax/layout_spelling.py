@@ -8,8 +8,8 @@ from halflow_compiler.checks.wording import listed, nearest_name
 from halflow_compiler.diagnostics import Diagnostic, Edit, Fix, Severity, rule
 from halflow_compiler.model.layouts import read_flags
 from halflow_compiler.model.spelling import find_spelled
-from halflow_parser.attributes import ArrayAttr, Attribute, DialectAttr, as_integer, as_items, as_string
-from halflow_parser.ir import ALIAS, Location, Op
+from halflow_parser.ir.attributes import ArrayAttr, Attribute, DialectAttr, as_integer, as_items, as_string
+from halflow_parser.ir.tree import ALIAS, Location, Op
 
 RULE = rule(
     "syntax/layout",

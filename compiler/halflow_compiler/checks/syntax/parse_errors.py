@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from halflow_compiler.checks.registry import ANY_OP, Context, check
 from halflow_compiler.diagnostics import Diagnostic, Severity, rule
-from halflow_parser import notes
-from halflow_parser.ir import Location, Op
+from halflow_parser.ir import notes
+from halflow_parser.ir.tree import Location, Op
 
 _RULES = {
     notes.SYNTAX: rule(

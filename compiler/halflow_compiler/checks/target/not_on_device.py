@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from halflow_compiler.checks.registry import Context, check
-from halflow_compiler.checks.sites import Site, may_hide_a_name, site_check
+from halflow_compiler.checks.sites import DispatchedExport, may_hide_a_name, site_check
 from halflow_compiler.checks.wording import listed
 from halflow_compiler.diagnostics import Diagnostic, Related, Severity, rule
 from halflow_compiler.model.executables import Executable, Kind, executable_around, executable_of, targets_around
 from halflow_compiler.model.targets import Device, Target, devices_around, read_target
-from halflow_parser.attributes import Attribute, DialectAttr, DictAttr
-from halflow_parser.ir import Location, Op
+from halflow_parser.ir.attributes import Attribute, DialectAttr, DictAttr
+from halflow_parser.ir.tree import Location, Op
 
 NOT_ON_DEVICE = rule(
     "target/not-on-device",
@@ -38,7 +38,7 @@ def source_not_on_device(op: Op, _: Context) -> Iterator[Diagnostic]:
 
 
 @site_check
-def dispatch_not_on_device(site: Site) -> Iterator[Diagnostic]:
+def dispatch_not_on_device(site: DispatchedExport) -> Iterator[Diagnostic]:
     dispatch, export = site.dispatch, site.export
     if export is not dispatch.exports[0] or len(dispatch.exports) < len(dispatch.references):
         return

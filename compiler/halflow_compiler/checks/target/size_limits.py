@@ -12,8 +12,8 @@ from halflow_compiler.diagnostics import Diagnostic, Related, Severity, rule
 from halflow_compiler.model.executables import Export, written_targets
 from halflow_compiler.model.functions import translation_info_of
 from halflow_compiler.model.spelling import find_spelled
-from halflow_parser.attributes import DialectAttr, as_integer, as_integers
-from halflow_parser.ir import Location, Op
+from halflow_parser.ir.attributes import DialectAttr, as_integer, as_integers
+from halflow_parser.ir.tree import Location, Op
 
 INVALID_SIZE = rule(
     "target/invalid-size",

@@ -10,8 +10,8 @@ from halflow_compiler.diagnostics import Diagnostic, Edit, Fix, Related, Rule, S
 from halflow_compiler.model.executables import Export, written_targets
 from halflow_compiler.model.interface import interface_of
 from halflow_compiler.model.spelling import find_spelled
-from halflow_parser.attributes import as_string
-from halflow_parser.ir import Location
+from halflow_parser.ir.attributes import as_string
+from halflow_parser.ir.tree import Location
 
 SPIRV_VERSION = rule(
     "target/spirv-version",

@@ -10,7 +10,7 @@ from halflow_compiler.diagnostics import Diagnostic, Edit, Fix, Related, Severit
 from halflow_compiler.model.executables import Export, written_targets
 from halflow_compiler.model.spelling import find_spelled
 from halflow_compiler.model.targets import Target
-from halflow_parser.ir import Location
+from halflow_parser.ir.tree import Location
 
 TRIPLE_DIFFERS_FROM_FORMAT = rule(
     "target/triple-differs-from-format",

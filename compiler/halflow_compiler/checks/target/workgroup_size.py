@@ -9,7 +9,7 @@ from halflow_compiler.diagnostics import Diagnostic, Related, Severity, rule
 from halflow_compiler.model.executables import Export
 from halflow_compiler.model.functions import TranslationInfo, surviving_functions, translation_info_of
 from halflow_compiler.model.interface import interface_of
-from halflow_parser.ir import Location, Op
+from halflow_parser.ir.tree import Location, Op
 
 SIZES_BETWEEN_FUNCTIONS = rule(
     "target/sizes-between-functions",

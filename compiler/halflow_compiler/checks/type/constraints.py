@@ -11,11 +11,11 @@ from halflow_compiler.checks.type.literals import literal_mistake
 from halflow_compiler.checks.type.parts import Part
 from halflow_compiler.checks.wording import count
 from halflow_compiler.diagnostics import Diagnostic, Severity, rule
-from halflow_parser import types
-from halflow_parser.affine import AffineMap
-from halflow_parser.attributes import DYNAMIC, StridedLayout, as_integers, as_items
-from halflow_parser.ir import Op
-from halflow_parser.types import ShapedType, bit_width, element_of, surely_differ
+from halflow_parser.ir import types
+from halflow_parser.ir.affine import AffineMap
+from halflow_parser.ir.attributes import DYNAMIC, StridedLayout, as_integers, as_items
+from halflow_parser.ir.tree import Op
+from halflow_parser.ir.types import ShapedType, bit_width, element_of, surely_differ
 
 ELEMENT = rule(
     "type/element",

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from halflow_compiler.checks.registry import Context, check
 from halflow_compiler.diagnostics import Diagnostic, Related, Severity, rule
 from halflow_compiler.model.dispatches import type_of
-from halflow_parser.attributes import SymbolRef, TypeAttr
-from halflow_parser.ir import Op
-from halflow_parser.symbols import resolve
-from halflow_parser.types import DialectType, TensorType, Type, surely_differ
+from halflow_parser.ir.attributes import SymbolRef, TypeAttr
+from halflow_parser.ir.symbols import resolve
+from halflow_parser.ir.tree import Op
+from halflow_parser.ir.types import DialectType, TensorType, Type, surely_differ
 
 RULE = rule(
     "type/global",

@@ -12,10 +12,10 @@ from halflow_compiler.checks.type.parts import has_type_errors
 from halflow_compiler.checks.wording import count
 from halflow_compiler.diagnostics import Diagnostic, Related, Severity, rule
 from halflow_compiler.model.structured import PARALLEL, REDUCTION, Structured, indexed_rank, structured_form
-from halflow_parser.affine import AffineExpr, Binary, Dim
-from halflow_parser.attributes import as_items, as_string
-from halflow_parser.ir import UNDEFINED, Block, Op, Use
-from halflow_parser.types import MemRefType, ShapedType, TensorType, UnknownType, element_of, surely_differ
+from halflow_parser.ir.affine import AffineExpr, Binary, Dim
+from halflow_parser.ir.attributes import as_items, as_string
+from halflow_parser.ir.tree import UNDEFINED, Block, Op, Use
+from halflow_parser.ir.types import MemRefType, ShapedType, TensorType, UnknownType, element_of, surely_differ
 
 RULE = rule(
     "type/indexing-map",

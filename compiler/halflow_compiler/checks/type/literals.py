@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 
-from halflow_parser.attributes import Attribute, DenseAttr, FloatAttr, IntegerAttr
-from halflow_parser.ir import Location
-from halflow_parser.types import FloatType, IndexType, IntegerType, ShapedType, Type
+from halflow_parser.ir.attributes import Attribute, DenseAttr, FloatAttr, IntegerAttr
+from halflow_parser.ir.tree import Location
+from halflow_parser.ir.types import FloatType, IndexType, IntegerType, ShapedType, Type
 
 _LONGEST_CHECKED = 100_000  # a longer list was written by a program
 _PUNCTUATION = re.compile(r"\([^()]*\)|[\[\]]|[^\s,\[\]]+")

@@ -7,10 +7,10 @@ from halflow_compiler.checks.type.constraints import broken_constraints
 from halflow_compiler.checks.type.parts import Part, has_type_errors, parts_of
 from halflow_compiler.diagnostics import Diagnostic, Severity, rule
 from halflow_compiler.model.dispatches import type_of
-from halflow_parser import types
-from halflow_parser.ir import Op
-from halflow_parser.signatures import Slot, implied_types
-from halflow_parser.types import Type, element_of, surely_differ
+from halflow_parser.ir import types
+from halflow_parser.ir.tree import Op
+from halflow_parser.ir.types import Type, element_of, surely_differ
+from halflow_parser.ops.signatures import Slot, implied_types
 
 RULE = rule(
     "type/operand",

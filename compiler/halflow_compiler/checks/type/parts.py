@@ -6,9 +6,9 @@ import itertools
 from typing import NamedTuple
 
 from halflow_compiler.model.dispatches import type_of
-from halflow_parser.ir import Location, Op, Use, Value
-from halflow_parser.signatures import split_by_arity
-from halflow_parser.types import Type, surely_differ
+from halflow_parser.ir.tree import Location, Op, Use, Value
+from halflow_parser.ir.types import Type, surely_differ
+from halflow_parser.ops.signatures import split_by_arity
 
 
 class Part(NamedTuple):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from halflow_compiler.checks.registry import ANY_OP, Context, check
 from halflow_compiler.diagnostics import Diagnostic, Severity, rule
-from halflow_parser.ir import Block, Location, Op
+from halflow_parser.ir.tree import Block, Location, Op
 
 RULE = rule(
     "type/terminator",

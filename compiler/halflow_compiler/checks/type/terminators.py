@@ -9,9 +9,9 @@ from halflow_compiler.checks.type.parts import has_type_errors
 from halflow_compiler.checks.wording import count
 from halflow_compiler.diagnostics import Diagnostic, Related, Severity, rule
 from halflow_compiler.model.dispatches import type_of
-from halflow_parser.attributes import TypeAttr
-from halflow_parser.ir import Location, Op, Use
-from halflow_parser.types import FunctionType, Type, element_of, surely_differ
+from halflow_parser.ir.attributes import TypeAttr
+from halflow_parser.ir.tree import Location, Op, Use
+from halflow_parser.ir.types import FunctionType, Type, element_of, surely_differ
 
 RULE = rule(
     "type/yield",

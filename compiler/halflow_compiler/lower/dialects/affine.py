@@ -6,16 +6,17 @@ import functools
 
 from llvmlite import ir
 
-from halflow_compiler.lower import guards, memory
-from halflow_compiler.lower.affine import apply_map, evaluate, operate
-from halflow_compiler.lower.context import Lowering
+from halflow_compiler.lower.core import guards
+from halflow_compiler.lower.core.context import Lowering
+from halflow_compiler.lower.core.registry import elementwise, lowers, unsupported
 from halflow_compiler.lower.dialects.scf import lower_if, lower_loop
 from halflow_compiler.lower.dialects.vector_memory import Access
-from halflow_compiler.lower.registry import elementwise, lowers, unsupported
-from halflow_compiler.lower.values import BIT, Index, Lowered, known, word
-from halflow_parser.affine import AffineMap, AffineSet
-from halflow_parser.attributes import DYNAMIC
-from halflow_parser.ir import Op
+from halflow_compiler.lower.llvm import memory
+from halflow_compiler.lower.llvm.affine import apply_map, evaluate, operate
+from halflow_compiler.lower.llvm.values import BIT, Index, Lowered, known, word
+from halflow_parser.ir.affine import AffineMap, AffineSet
+from halflow_parser.ir.attributes import DYNAMIC
+from halflow_parser.ir.tree import Op
 
 
 def _map(op: Op, name: str) -> AffineMap:

@@ -6,13 +6,14 @@ from collections.abc import Iterable
 
 from llvmlite import ir
 
-from halflow_compiler.lower import constants, guards, scalars
-from halflow_compiler.lower.context import Lowering
-from halflow_compiler.lower.floats import as_bits, narrow, widen
-from halflow_compiler.lower.registry import elementwise, lowers, unsupported
-from halflow_compiler.lower.values import Lowered, constant, lane_type, llvm_type, widened, width_of
-from halflow_parser.ir import Op
-from halflow_parser.types import F32, TensorType, Type, element_of
+from halflow_compiler.lower.core import constants, guards
+from halflow_compiler.lower.core.context import Lowering
+from halflow_compiler.lower.core.registry import elementwise, lowers, unsupported
+from halflow_compiler.lower.llvm import scalars
+from halflow_compiler.lower.llvm.floats import as_bits, narrow, widen
+from halflow_compiler.lower.llvm.values import Lowered, constant, lane_type, llvm_type, widened, width_of
+from halflow_parser.ir.tree import Op
+from halflow_parser.ir.types import F32, TensorType, Type, element_of
 
 _COMBINATIONS = {
     **{f"{name}{suffix}": name for name in ("add", "sub", "mul") for suffix in "if"},

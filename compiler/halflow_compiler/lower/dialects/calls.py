@@ -8,22 +8,32 @@ from contextlib import contextmanager
 from llvmlite import ir
 
 from halflow_compiler.abi.calls import UKERNEL
-from halflow_compiler.abi.signature import Convention, Parameter, Part, Signature, signature_of
+from halflow_compiler.abi.signature import Convention, CSignature, Parameter, Part, signature_of
+from halflow_compiler.backend.native import External, ExternalCall, FaultKind, LoweringError
 from halflow_compiler.diagnostics import Related
-from halflow_compiler.lower import crossing
-from halflow_compiler.lower.builder import Builder
-from halflow_compiler.lower.context import Lowering
+from halflow_compiler.lower.core import flattening
+from halflow_compiler.lower.core.context import Lowering
+from halflow_compiler.lower.core.guards import fault_if
+from halflow_compiler.lower.core.regions import call_region
+from halflow_compiler.lower.core.registry import lowers, unsupported
+from halflow_compiler.lower.core.workgroup import CURSOR, CURSOR_CALL
 from halflow_compiler.lower.dialects.memref import aligned_pointer, laid_out
-from halflow_compiler.lower.guards import fault_if
-from halflow_compiler.lower.regions import call_region
-from halflow_compiler.lower.registry import lowers, unsupported
-from halflow_compiler.lower.values import INT32, POINTER, VOID, WORD, Buffer, Lowered, Origin, llvm_type, word
-from halflow_compiler.lower.workgroup import CURSOR, CURSOR_CALL
+from halflow_compiler.lower.llvm.builder import Builder
+from halflow_compiler.lower.llvm.values import INT32, POINTER, VOID, WORD, Buffer, Lowered, Origin, llvm_type, word
 from halflow_compiler.model import functions
 from halflow_compiler.model.functions import body_of, callee_of
-from halflow_compiler.native import External, ExternalCall, FaultKind, LoweringError
-from halflow_parser.ir import Op, Region, Value
-from halflow_parser.types import BF16, F16, I1, FunctionType, MemRefType, TensorType, Type, UnrankedType, surely_differ
+from halflow_parser.ir.tree import Op, Region, Value
+from halflow_parser.ir.types import (
+    BF16,
+    F16,
+    I1,
+    FunctionType,
+    MemRefType,
+    TensorType,
+    Type,
+    UnrankedType,
+    surely_differ,
+)
 
 # The bits of `processor_data[0]` on x86-64, in runs that start at these positions.
 _FEATURE_BITS = {
@@ -66,8 +76,8 @@ def _call_function(cx: Lowering, op: Op, body: Region) -> None:
     copies: list[Buffer] = []
     for value in op.operands():
         lowered = cx.dense(value, copies) if isinstance(value.type, TensorType) else cx.values[value]
-        arguments += crossing.flatten(cx, value.type, lowered)
-    crossing.receive(cx, op.results, call_region(cx, body, arguments))
+        arguments += flattening.flatten(cx, value.type, lowered)
+    flattening.receive(cx, op.results, call_region(cx, body, arguments))
     for copy in copies:
         cx.release(copy)
 
@@ -96,7 +106,7 @@ def _operand(cx: Lowering, value: Value, taker: Op | None = None) -> Lowered:
     return cx.tensors.take(value, taker) if taker else cx.tensors.read(value)
 
 
-def _call_c(cx: Lowering, op: Op, signature: Signature, operands: Sequence[Lowered]) -> list[Lowered]:
+def _call_c(cx: Lowering, op: Op, signature: CSignature, operands: Sequence[Lowered]) -> list[Lowered]:
     if not signature.is_complete:
         message = f"{signature.bad_types[0]} cannot be passed to or from the C function `{signature.symbol}`"
         raise LoweringError(op.location, message)
@@ -119,7 +129,7 @@ def _call_c(cx: Lowering, op: Op, signature: Signature, operands: Sequence[Lower
 
 
 @contextmanager
-def _calling(cx: Lowering, op: Op, signature: Signature) -> Iterator[None]:
+def _calling(cx: Lowering, op: Op, signature: CSignature) -> Iterator[None]:
     """Leaves the call's site where the runner finds it, should the C code crash or hang."""
     if not cx.options.guards:
         yield
@@ -130,14 +140,14 @@ def _calling(cx: Lowering, op: Op, signature: Signature) -> Iterator[None]:
     cx.b.publish(word(0), place)
 
 
-def _call_directly(cx: Lowering, op: Op, signature: Signature, result: ir.Type, arguments: list[ir.Value]) -> ir.Value:
+def _call_directly(cx: Lowering, op: Op, signature: CSignature, result: ir.Type, arguments: list[ir.Value]) -> ir.Value:
     cx.unit.externals.setdefault(signature.symbol, External(signature.symbol, signature.symbol, op))
     returned = cx.b.call_symbol(signature.symbol, result, arguments)
     cx.unit.module.globals[signature.symbol].attributes.add("nobuiltin")  # the user's `exp` need not be libm's
     return returned
 
 
-def _call_import(cx: Lowering, op: Op, signature: Signature, result: ir.Type, arguments: list[ir.Value]) -> ir.Value:
+def _call_import(cx: Lowering, op: Op, signature: CSignature, result: ir.Type, arguments: list[ir.Value]) -> ir.Value:
     b, symbol = cx.b, f"halflow.import.{signature.symbol}"
     cx.unit.externals.setdefault(symbol, External(symbol, signature.symbol, op, is_runtime_import=True))
     packed = b.spill([*([] if result == VOID else [ir.Constant(result, None)]), *arguments])
@@ -152,7 +162,7 @@ def _call_import(cx: Lowering, op: Op, signature: Signature, result: ir.Type, ar
 
 
 def _argument(
-    cx: Lowering, op: Op, signature: Signature, parameter: Parameter, operands: Sequence[Lowered]
+    cx: Lowering, op: Op, signature: CSignature, parameter: Parameter, operands: Sequence[Lowered]
 ) -> ir.Value:
     b = cx.b
     if parameter.operand is None:
@@ -194,7 +204,7 @@ def _promote(b: Builder, value: ir.Value) -> ir.Value:
     return b.resize(value, 32, signed=value.type != llvm_type(I1)) if is_narrow else value
 
 
-def _result_type(op: Op, signature: Signature) -> ir.Type:
+def _result_type(op: Op, signature: CSignature) -> ir.Type:
     def lowered(type_: Type) -> ir.Type:
         if isinstance(type_, UnrankedType):
             raise unsupported(op, f"of a C function that returns {type_}")

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from halflow_compiler.lower import constants, reports
-from halflow_compiler.lower.context import Lowering
+from halflow_compiler.backend.native import Expectation
+from halflow_compiler.lower.core import constants, reports
+from halflow_compiler.lower.core.context import Lowering
+from halflow_compiler.lower.core.registry import lowers
 from halflow_compiler.lower.dialects.hal import open_view
-from halflow_compiler.lower.registry import lowers
-from halflow_compiler.lower.signature import exported_type
-from halflow_compiler.lower.values import Lowered
-from halflow_compiler.native import Expectation
-from halflow_parser.ir import Op, Value
-from halflow_parser.types import HAL_BUFFER_VIEW, TensorType, Type
+from halflow_compiler.lower.entries.signature import exported_type
+from halflow_compiler.lower.llvm.values import Lowered
+from halflow_parser.ir.tree import Op, Value
+from halflow_parser.ir.types import HAL_BUFFER_VIEW, TensorType, Type
 
 _EXPECTATIONS = ("true", "false", "all_true", "eq", "eq_const", "almost_eq", "almost_eq_const")
 

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from llvmlite import ir
 
-from halflow_compiler.lower import constants
-from halflow_compiler.lower.builder import Builder
-from halflow_compiler.lower.context import Lowering
+from halflow_compiler.lower.core import constants
+from halflow_compiler.lower.core.context import Lowering
+from halflow_compiler.lower.core.registry import elementwise, lowers, unsupported
 from halflow_compiler.lower.dialects.arith import operand_element, result_element
-from halflow_compiler.lower.floats import as_bits, narrow
-from halflow_compiler.lower.registry import elementwise, lowers, unsupported
-from halflow_compiler.lower.scalars import cast, combine, complex_parts, make_complex, pair
-from halflow_compiler.lower.values import DOUBLE, Lowered, llvm_type
-from halflow_parser.attributes import as_items
-from halflow_parser.ir import Op
-from halflow_parser.types import F64, ComplexType, Type, bit_width
+from halflow_compiler.lower.llvm.builder import Builder
+from halflow_compiler.lower.llvm.floats import as_bits, narrow
+from halflow_compiler.lower.llvm.scalars import cast, combine, complex_parts, make_complex, pair
+from halflow_compiler.lower.llvm.values import DOUBLE, Lowered, llvm_type
+from halflow_parser.ir.attributes import as_items
+from halflow_parser.ir.tree import Op
+from halflow_parser.ir.types import F64, ComplexType, Type, bit_width
 
 _WIDE = ComplexType(F64)
 _LIBM = ("cos", "exp", "log", "pow", "sin", "sqrt", "tan", "tanh")

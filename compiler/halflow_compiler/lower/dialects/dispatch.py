@@ -8,22 +8,22 @@ from collections.abc import Sequence
 from llvmlite import ir
 from msgspec import Struct
 
-from halflow_compiler import native
+from halflow_compiler.backend import native
+from halflow_compiler.backend.native import BoundBuffer, DispatchSite, FaultKind, LoweringError
 from halflow_compiler.diagnostics import Related
-from halflow_compiler.lower import memory
-from halflow_compiler.lower.context import Lowering
+from halflow_compiler.lower.core.context import Lowering
+from halflow_compiler.lower.core.guards import fault_if
+from halflow_compiler.lower.core.regions import call_region
+from halflow_compiler.lower.core.registry import lowers, unsupported
+from halflow_compiler.lower.core.words import scalar_words
 from halflow_compiler.lower.dialects.interface import distributes_itself, is_readonly, slot_types
-from halflow_compiler.lower.guards import fault_if
-from halflow_compiler.lower.regions import call_region
-from halflow_compiler.lower.registry import lowers, unsupported
-from halflow_compiler.lower.values import BIT, POINTER, VOID, Buffer, Index, known, word
-from halflow_compiler.lower.words import scalar_words
+from halflow_compiler.lower.llvm import memory
+from halflow_compiler.lower.llvm.values import BIT, POINTER, VOID, Buffer, Index, known, word
 from halflow_compiler.model.dispatches import Binding, Dispatch, dispatch_of, dispatches_of, type_of
 from halflow_compiler.model.executables import Export, Kind, executable_around
-from halflow_compiler.native import BoundBuffer, DispatchSite, FaultKind, LoweringError
-from halflow_parser.attributes import SymbolRef
-from halflow_parser.ir import Op, Region
-from halflow_parser.types import HAL_DEVICE, ShapedType, Type, bit_width
+from halflow_parser.ir.attributes import SymbolRef
+from halflow_parser.ir.tree import Op, Region
+from halflow_parser.ir.types import HAL_DEVICE, ShapedType, Type, bit_width
 
 _LARGEST_COUNT = 2**32 - 1
 

@@ -5,16 +5,17 @@ from __future__ import annotations
 from llvmlite import ir
 from msgspec.structs import replace
 
-from halflow_compiler.lower import constants, crossing, memory
-from halflow_compiler.lower.context import Lowering
+from halflow_compiler.backend.native import ALIGNMENT, LoweringError
+from halflow_compiler.lower.core import constants, flattening
+from halflow_compiler.lower.core.context import Lowering
+from halflow_compiler.lower.core.registry import lowers, unsupported
 from halflow_compiler.lower.dialects.memref import shaped_type
-from halflow_compiler.lower.registry import lowers, unsupported
-from halflow_compiler.lower.values import BYTE, POINTER, WORD, Buffer, Lowered, Origin, word
-from halflow_compiler.native import ALIGNMENT, LoweringError
-from halflow_parser.attributes import DenseAttr, DialectAttr, ResourceAttr, SymbolRef, TypeAttr
-from halflow_parser.ir import Op, Value
-from halflow_parser.symbols import resolve
-from halflow_parser.types import DialectType, TensorType, Type
+from halflow_compiler.lower.llvm import memory
+from halflow_compiler.lower.llvm.values import BYTE, POINTER, WORD, Buffer, Lowered, Origin, word
+from halflow_parser.ir.attributes import DenseAttr, DialectAttr, ResourceAttr, SymbolRef, TypeAttr
+from halflow_parser.ir.symbols import resolve
+from halflow_parser.ir.tree import Op, Value
+from halflow_parser.ir.types import DialectType, TensorType, Type
 
 
 def _global_of(op: Op, attribute: str = "global") -> Op:
@@ -37,7 +38,7 @@ def _slot(cx: Lowering, global_: Op) -> ir.Value:
     if cx.unit.kernel is not None:
         raise unsupported(global_, "inside an executable")
     if global_ not in cx.unit.globals:
-        cx.unit.globals[global_] = cx.unit.variable(ir.LiteralStructType(crossing.flat_types([_type_of(global_)])))
+        cx.unit.globals[global_] = cx.unit.variable(ir.LiteralStructType(flattening.flat_types([_type_of(global_)])))
     return cx.unit.globals[global_]
 
 
@@ -62,7 +63,7 @@ def initialize(cx: Lowering, global_: Op) -> None:
         value = cx.allocate(type_.element, [size or 0 for size in type_.shape])
         cx.b.call_symbol("memset", POINTER, [value.base, ir.IntType(32)(0), word(value.origin.capacity)])
     if value is not None:
-        _write(cx, _slot(cx, global_), crossing.flatten(cx, type_, value))
+        _write(cx, _slot(cx, global_), flattening.flatten(cx, type_, value))
 
 
 def _write(cx: Lowering, slot: ir.Value, flat: list[ir.Value]) -> None:
@@ -71,8 +72,8 @@ def _write(cx: Lowering, slot: ir.Value, flat: list[ir.Value]) -> None:
 
 
 def _read(cx: Lowering, slot: ir.Value, type_: Type) -> Lowered:
-    types = enumerate(crossing.flat_types([type_]))
-    return crossing.unflatten(
+    types = enumerate(flattening.flat_types([type_]))
+    return flattening.unflatten(
         cx, type_, iter([cx.b.load(cx.b.advance(slot, WORD, n), typ=t, align=1) for n, t in types])
     )
 
@@ -109,7 +110,7 @@ def _load_indirect(cx: Lowering, op: Op) -> Lowered | None:
 def _store(cx: Lowering, op: Op) -> None:
     slot = _slot(cx, _global_of(op)) if op.name == "util.global.store" else cx[op.operand("global")]
     value = op.operand("value")
-    flat = crossing.send(cx, op, [value])
+    flat = flattening.send(cx, op, [value])
     if isinstance(value.type, TensorType):
         cx.release(_read(cx, slot, value.type))
     _write(cx, slot, flat)

@@ -7,17 +7,18 @@ import os
 
 from llvmlite import ir
 
-from halflow_compiler.lower import constants, memory
-from halflow_compiler.lower.builder import Builder
-from halflow_compiler.lower.context import Lowering
+from halflow_compiler.lower.core import constants
+from halflow_compiler.lower.core.context import Lowering
+from halflow_compiler.lower.core.registry import lowers, unsupported
 from halflow_compiler.lower.dialects.memref import shaped_type
-from halflow_compiler.lower.registry import lowers, unsupported
-from halflow_compiler.lower.signature import view_type
-from halflow_compiler.lower.values import BIT, BUFFER_VIEW, LARGEST_RANK, Buffer, Lowered, llvm_type, word
+from halflow_compiler.lower.entries.signature import view_type
+from halflow_compiler.lower.llvm import memory
+from halflow_compiler.lower.llvm.builder import Builder
+from halflow_compiler.lower.llvm.values import BIT, BUFFER_VIEW, LARGEST_RANK, Buffer, Lowered, llvm_type, word
 from halflow_compiler.model.targets import Target
-from halflow_parser.attributes import DialectAttr, DictAttr
-from halflow_parser.ir import Op
-from halflow_parser.types import HAL_BUFFER_VIEW, ShapedType
+from halflow_parser.ir.attributes import DialectAttr, DictAttr
+from halflow_parser.ir.tree import Op
+from halflow_parser.ir.types import HAL_BUFFER_VIEW, ShapedType
 
 _DATA, _SIZES, _RANK = range(3)
 

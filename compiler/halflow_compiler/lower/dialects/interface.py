@@ -8,21 +8,22 @@ from collections.abc import Iterator
 from llvmlite import ir
 from msgspec.structs import replace
 
+from halflow_compiler.backend.native import LoweringError, storage_bits
 from halflow_compiler.diagnostics import Related
-from halflow_compiler.lower import memory, workgroup
-from halflow_compiler.lower.context import Lowering
+from halflow_compiler.lower.core import workgroup
+from halflow_compiler.lower.core.context import Lowering
+from halflow_compiler.lower.core.regions import call_region
+from halflow_compiler.lower.core.registry import lowers, unsupported
+from halflow_compiler.lower.core.words import WordReader
 from halflow_compiler.lower.dialects.memref import laid_out, shaped_type
-from halflow_compiler.lower.regions import call_region
-from halflow_compiler.lower.registry import lowers, unsupported
-from halflow_compiler.lower.values import POINTER, WORD, Buffer, Index, Lowered, Origin, llvm_type, word
-from halflow_compiler.lower.words import WordReader
+from halflow_compiler.lower.llvm import memory
+from halflow_compiler.lower.llvm.values import POINTER, WORD, Buffer, Index, Lowered, Origin, llvm_type, word
 from halflow_compiler.model.executables import Export
 from halflow_compiler.model.functions import translation_info_of
 from halflow_compiler.model.interface import CONSTANT_LOAD, STREAM_SUBSPAN, SUBSPAN, interface_of, slot_of
-from halflow_compiler.native import LoweringError, storage_bits
-from halflow_parser.attributes import as_items, as_string
-from halflow_parser.ir import Op
-from halflow_parser.types import I32, DispatchTensorType, ShapedType, Type, bit_width
+from halflow_parser.ir.attributes import as_items, as_string
+from halflow_parser.ir.tree import Op
+from halflow_parser.ir.types import I32, DispatchTensorType, ShapedType, Type, bit_width
 
 _QUERIES = ("hal.interface.workgroup", "flow.dispatch.workgroup", "stream.dispatch.workgroup")
 _GRID_WORDS = {

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from halflow_compiler.lower.constants import register_constant
-from halflow_compiler.lower.context import Lowering
+from halflow_compiler.lower.core.constants import register_constant
+from halflow_compiler.lower.core.context import Lowering
+from halflow_compiler.lower.core.registry import lowers, unsupported
 from halflow_compiler.lower.dialects.memref import reserve_stack
-from halflow_compiler.lower.memory import byte_size
-from halflow_compiler.lower.registry import lowers, unsupported
-from halflow_compiler.lower.values import POINTER, Lowered, known, llvm_type, storage_type
-from halflow_parser.attributes import TypeAttr
-from halflow_parser.ir import Op
-from halflow_parser.types import LLVM_POINTER, Type, bit_width
+from halflow_compiler.lower.llvm.memory import byte_size
+from halflow_compiler.lower.llvm.values import POINTER, Lowered, known, llvm_type, storage_type
+from halflow_parser.ir.attributes import TypeAttr
+from halflow_parser.ir.tree import Op
+from halflow_parser.ir.types import LLVM_POINTER, Type, bit_width
 
 
 @lowers("llvm.inttoptr")

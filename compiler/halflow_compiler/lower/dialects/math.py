@@ -7,14 +7,14 @@ from collections.abc import Sequence
 
 from llvmlite import ir
 
-from halflow_compiler.lower.approximations import APPROXIMATIONS
-from halflow_compiler.lower.builder import Builder
-from halflow_compiler.lower.context import Lowering
+from halflow_compiler.lower.core.context import Lowering
+from halflow_compiler.lower.core.registry import elementwise
 from halflow_compiler.lower.dialects.arith import operand_element
-from halflow_compiler.lower.floats import is_finite, least_normal, narrow, widen
-from halflow_compiler.lower.registry import elementwise
-from halflow_compiler.lower.values import BIT, DOUBLE, FLOAT, constant, lane_type, number_in, widened, width_of
-from halflow_parser.ir import Op
+from halflow_compiler.lower.llvm.approximations import APPROXIMATIONS
+from halflow_compiler.lower.llvm.builder import Builder
+from halflow_compiler.lower.llvm.floats import is_finite, least_normal, narrow, widen
+from halflow_compiler.lower.llvm.values import BIT, DOUBLE, FLOAT, constant, lane_type, number_in, widened, width_of
+from halflow_parser.ir.tree import Op
 
 _INTRINSICS = {
     "math.absf": "fabs",

@@ -7,11 +7,13 @@ from collections.abc import Sequence
 from llvmlite import ir
 from msgspec.structs import replace
 
-from halflow_compiler.lower import crossing, guards, memory, scalars
-from halflow_compiler.lower.context import Lowering
-from halflow_compiler.lower.floats import as_bits
-from halflow_compiler.lower.registry import lowers, unsupported
-from halflow_compiler.lower.values import (
+from halflow_compiler.backend.native import ALIGNMENT, FaultKind, storage_bits
+from halflow_compiler.lower.core import flattening, guards
+from halflow_compiler.lower.core.context import Lowering
+from halflow_compiler.lower.core.registry import lowers, unsupported
+from halflow_compiler.lower.llvm import memory, scalars
+from halflow_compiler.lower.llvm.floats import as_bits
+from halflow_compiler.lower.llvm.values import (
     BYTE,
     INT32,
     POINTER,
@@ -25,11 +27,10 @@ from halflow_compiler.lower.values import (
     word,
 )
 from halflow_compiler.model.functions import FUNCTIONS, signature_of
-from halflow_compiler.native import ALIGNMENT, FaultKind, storage_bits
-from halflow_parser.affine import AffineMap, Dim
-from halflow_parser.attributes import StridedLayout, as_integers, as_items
-from halflow_parser.ir import Op, Value
-from halflow_parser.types import ComplexType, MemRefType, ShapedType, bit_width
+from halflow_parser.ir.affine import AffineMap, Dim
+from halflow_parser.ir.attributes import StridedLayout, as_integers, as_items
+from halflow_parser.ir.tree import Op, Value
+from halflow_parser.ir.types import ComplexType, MemRefType, ShapedType, bit_width
 
 _LARGEST_STACK_BUFFER = 1 << 20
 _ATOMIC_KINDS = {
@@ -170,8 +171,8 @@ def _same_buffer(cx: Lowering, op: Op) -> Lowered | None:
 
 @lowers("arith.select")
 def _select(cx: Lowering, op: Op) -> None:
-    sides = zip(*(crossing.send(cx, op, op.operands(group)) for group in ("true_value", "false_value")), strict=True)
-    crossing.receive(cx, op.results, [cx.b.select(cx[op.operand("condition")], *both) for both in sides])
+    sides = zip(*(flattening.send(cx, op, op.operands(group)) for group in ("true_value", "false_value")), strict=True)
+    flattening.receive(cx, op.results, [cx.b.select(cx[op.operand("condition")], *both) for both in sides])
 
 
 @lowers("arith.bitcast", "arith.index_cast", "arith.index_castui")

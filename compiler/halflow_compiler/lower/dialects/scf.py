@@ -7,15 +7,15 @@ from collections.abc import Sequence
 
 from llvmlite import ir
 
-from halflow_compiler.lower import crossing
-from halflow_compiler.lower.builder import feed
-from halflow_compiler.lower.context import Lowering
-from halflow_compiler.lower.guards import fault_if
-from halflow_compiler.lower.regions import run_block, run_region
-from halflow_compiler.lower.registry import lowers, unsupported
-from halflow_compiler.lower.values import Index, constant, known, llvm_type, number_in, word
-from halflow_compiler.native import FaultKind
-from halflow_parser.ir import Op, Region, Value
+from halflow_compiler.backend.native import FaultKind
+from halflow_compiler.lower.core import flattening
+from halflow_compiler.lower.core.context import Lowering
+from halflow_compiler.lower.core.guards import fault_if
+from halflow_compiler.lower.core.regions import run_block, run_region
+from halflow_compiler.lower.core.registry import lowers, unsupported
+from halflow_compiler.lower.llvm.builder import feed
+from halflow_compiler.lower.llvm.values import Index, constant, known, llvm_type, number_in, word
+from halflow_parser.ir.tree import Op, Region, Value
 
 _OPERATIONS_PER_OP = 4
 
@@ -41,11 +41,11 @@ def lower_loop(cx: Lowering, op: Op, bounds: tuple[Index, Index, Index], initial
     start, end, step = bounds
     if isinstance(start, int) and isinstance(end, int) and isinstance(step, int) and step > 0:
         cx.unit.expect_work((end - start) // step * len(body.ops) * _OPERATIONS_PER_OP)
-    with cx.b.loop(start, end, step, crossing.send(cx, op, initial)) as loop:
+    with cx.b.loop(start, end, step, flattening.send(cx, op, initial)) as loop:
         cx.bind(induction, cx.b.resize(loop.index, llvm_type(induction.type).width))
-        crossing.receive(cx, carried, loop.carried)
+        flattening.receive(cx, carried, loop.carried)
         loop.carried = run_block(cx, body)
-    crossing.receive(cx, op.results, loop.results)
+    flattening.receive(cx, op.results, loop.results)
 
 
 @lowers("scf.if")
@@ -55,7 +55,7 @@ def _if(cx: Lowering, op: Op) -> None:
 
 def lower_if(cx: Lowering, op: Op, condition: ir.Value) -> None:
     then, otherwise = (functools.partial(_run_arm, cx, op.region(name)) for name in ("thenRegion", "elseRegion"))
-    crossing.receive(cx, op.results, cx.b.choose(condition, then, otherwise))
+    flattening.receive(cx, op.results, cx.b.choose(condition, then, otherwise))
 
 
 def _run_arm(cx: Lowering, region: Region | None) -> list[ir.Value]:
@@ -70,39 +70,39 @@ def _switch(cx: Lowering, op: Op) -> None:
     for number, block in zip(op.integers("cases") or (), blocks[1:], strict=True):
         switch.add_case(word(number), block)
     arms = (functools.partial(_run_arm, cx, region) for region in regions)
-    crossing.receive(cx, op.results, cx.b.merge(zip(blocks, arms, strict=True)))
+    flattening.receive(cx, op.results, cx.b.merge(zip(blocks, arms, strict=True)))
 
 
 @lowers("scf.while")
 def _while(cx: Lowering, op: Op) -> None:
     b, (before, after) = cx.b, (region.entry for region in op.regions)
-    initial = crossing.send(cx, op, op.operands("inits"))
+    initial = flattening.send(cx, op, op.operands("inits"))
     start, header, body, done = b.block, *(b.append_basic_block() for _ in range(3))
     b.branch(header)
     b.position_at_end(header)
     phis = [b.phi(value.type) for value in initial]
     feed(phis, initial, start)
     with b.repeating():
-        crossing.receive(cx, before.arguments, phis)
+        flattening.receive(cx, before.arguments, phis)
         test = cx.lower_block(before)
         if test is None or test.name != "scf.condition":
             raise unsupported(op, "whose first region does not end in `scf.condition`")
-        passed = crossing.send(cx, test, test.operands("args"))
+        passed = flattening.send(cx, test, test.operands("args"))
         cx.tensors.leave(before)
         b.cbranch(cx[test.operand("condition")], body, done)
         b.position_at_end(body)
-        crossing.receive(cx, after.arguments, passed)
+        flattening.receive(cx, after.arguments, passed)
         following = run_block(cx, after)
     feed(phis, following, b.block)
     b.branch(header)
     b.position_at_end(done)
-    crossing.receive(cx, op.results, passed)
+    flattening.receive(cx, op.results, passed)
 
 
 @lowers("scf.execute_region", "memref.alloca_scope", "flow.dispatch.region")
 def _run_once(cx: Lowering, op: Op) -> None:
     region = op.region("body") or op.regions[0]
-    crossing.receive(cx, op.results, run_region(cx, region, [result.type for result in op.results]))
+    flattening.receive(cx, op.results, run_region(cx, region, [result.type for result in op.results]))
 
 
 @lowers("scf.parallel")

@@ -6,15 +6,15 @@ import functools
 
 from llvmlite import ir
 
-from halflow_compiler.lower import crossing
-from halflow_compiler.lower.context import Lowering
-from halflow_compiler.lower.guards import fault_if
-from halflow_compiler.lower.registry import elementwise, lowers, unsupported
-from halflow_compiler.lower.values import Lowered, constant, word
-from halflow_compiler.native import FaultKind, storage_bits
-from halflow_parser.attributes import TypeAttr
-from halflow_parser.ir import Op
-from halflow_parser.types import TensorType
+from halflow_compiler.backend.native import FaultKind, storage_bits
+from halflow_compiler.lower.core import flattening
+from halflow_compiler.lower.core.context import Lowering
+from halflow_compiler.lower.core.guards import fault_if
+from halflow_compiler.lower.core.registry import elementwise, lowers, unsupported
+from halflow_compiler.lower.llvm.values import Lowered, constant, word
+from halflow_parser.ir.attributes import TypeAttr
+from halflow_parser.ir.tree import Op
+from halflow_parser.ir.types import TensorType
 
 
 @lowers(
@@ -28,7 +28,7 @@ from halflow_parser.types import TensorType
 def _pass_on(cx: Lowering, op: Op) -> None:
     for operand, result in zip(op.operands(), op.results, strict=False):
         if isinstance(operand.type, TensorType):
-            crossing.receive(cx, [result], crossing.send(cx, op, [operand]))
+            flattening.receive(cx, [result], flattening.send(cx, op, [operand]))
         else:
             cx.bind(result, cx.values[operand])
 

@@ -9,11 +9,12 @@ import numpy as np
 from llvmlite import ir
 from numpy.typing import NDArray
 
-from halflow_compiler.lower import guards, reports
-from halflow_compiler.lower.builder import Builder
-from halflow_compiler.lower.context import Lowering
-from halflow_compiler.lower.registry import lowers
-from halflow_compiler.lower.values import (
+from halflow_compiler.backend.native import FaultKind, Print
+from halflow_compiler.lower.core import guards, reports
+from halflow_compiler.lower.core.context import Lowering
+from halflow_compiler.lower.core.registry import lowers
+from halflow_compiler.lower.llvm.builder import Builder
+from halflow_compiler.lower.llvm.values import (
     BIT,
     INT32,
     WORD,
@@ -27,10 +28,9 @@ from halflow_compiler.lower.values import (
     width_of,
     word,
 )
-from halflow_compiler.native import FaultKind, Print
-from halflow_parser.attributes import DYNAMIC
-from halflow_parser.ir import Op, Value
-from halflow_parser.types import VectorType
+from halflow_parser.ir.attributes import DYNAMIC
+from halflow_parser.ir.tree import Op, Value
+from halflow_parser.ir.types import VectorType
 
 
 def shape_of(value: Value) -> tuple[int, ...]:

@@ -9,17 +9,18 @@ import numpy as np
 from llvmlite import ir
 from numpy.typing import NDArray
 
-from halflow_compiler.lower import guards, memory
-from halflow_compiler.lower.context import Lowering
+from halflow_compiler.lower.core import guards
+from halflow_compiler.lower.core.context import Lowering
+from halflow_compiler.lower.core.registry import lowers, unsupported
 from halflow_compiler.lower.dialects.memref import checked_element
 from halflow_compiler.lower.dialects.vector import concatenate, lanes_of, rearrange, shape_of
 from halflow_compiler.lower.dialects.vector_reductions import maskable
-from halflow_compiler.lower.registry import lowers, unsupported
-from halflow_compiler.lower.values import WORD, Buffer, Index, Lowered, vector_constant, width_of, word
-from halflow_parser.affine import AffineMap, Dim
-from halflow_parser.attributes import as_integer, as_items
-from halflow_parser.ir import Op, Value
-from halflow_parser.types import TensorType, VectorType, element_of
+from halflow_compiler.lower.llvm import memory
+from halflow_compiler.lower.llvm.values import WORD, Buffer, Index, Lowered, vector_constant, width_of, word
+from halflow_parser.ir.affine import AffineMap, Dim
+from halflow_parser.ir.attributes import as_integer, as_items
+from halflow_parser.ir.tree import Op, Value
+from halflow_parser.ir.types import TensorType, VectorType, element_of
 
 
 class Access:

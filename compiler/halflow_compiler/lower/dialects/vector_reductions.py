@@ -9,16 +9,17 @@ import numpy as np
 from llvmlite import ir
 from numpy.typing import NDArray
 
-from halflow_compiler.lower import constants, scalars
-from halflow_compiler.lower.context import Lowering
+from halflow_compiler.lower.core import constants
+from halflow_compiler.lower.core.context import Lowering
+from halflow_compiler.lower.core.registry import lowers, unsupported
 from halflow_compiler.lower.dialects.arith import fast_math_flags
 from halflow_compiler.lower.dialects.vector import as_result, concatenate, lanes_of, rearrange, shape_of
-from halflow_compiler.lower.registry import lowers, unsupported
-from halflow_compiler.lower.values import Lowered, width_of, word
-from halflow_parser.affine import AffineMap, Dim
-from halflow_parser.attributes import as_items
-from halflow_parser.ir import Op, Value
-from halflow_parser.types import F32, F64, FloatType, VectorType, element_of
+from halflow_compiler.lower.llvm import scalars
+from halflow_compiler.lower.llvm.values import Lowered, width_of, word
+from halflow_parser.ir.affine import AffineMap, Dim
+from halflow_parser.ir.attributes import as_items
+from halflow_parser.ir.tree import Op, Value
+from halflow_parser.ir.types import F32, F64, FloatType, VectorType, element_of
 
 MaskedLowering = Callable[[Lowering, Op, "ir.Value | None"], "Lowered | None"]
 MASKABLE: dict[str, MaskedLowering] = {}

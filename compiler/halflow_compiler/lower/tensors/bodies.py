@@ -6,15 +6,15 @@ from collections.abc import Sequence
 
 from llvmlite import ir
 
-from halflow_compiler.lower import affine
-from halflow_compiler.lower.context import Lowering, split_terminator
-from halflow_compiler.lower.registry import ELEMENTWISE
+from halflow_compiler.lower.core.context import Lowering, split_terminator
+from halflow_compiler.lower.core.registry import ELEMENTWISE
+from halflow_compiler.lower.llvm import affine
 from halflow_compiler.lower.tensors.loops.expressions import Apply, Element, Expr, Given, Linear, Opaque, Pick, linear
 from halflow_compiler.lower.tensors.plan import Plan
 from halflow_compiler.lower.tensors.tensor import Tensor
-from halflow_parser.affine import AffineExpr, AffineMap, Binary, Dim
-from halflow_parser.ir import Block, Op, Value
-from halflow_parser.types import INDEX, TensorType, bit_width, element_of
+from halflow_parser.ir.affine import AffineExpr, AffineMap, Binary, Dim
+from halflow_parser.ir.tree import Block, Op, Value
+from halflow_parser.ir.types import INDEX, TensorType, bit_width, element_of
 
 _KINDS = {
     **{f"arith.{kind}{suffix}": kind for kind in ("add", "mul") for suffix in "fi"},

@@ -7,16 +7,17 @@ from collections.abc import Sequence
 
 from llvmlite import ir
 
-from halflow_compiler.lower import constants, reports, scalars
-from halflow_compiler.lower.context import Lowering
-from halflow_compiler.lower.registry import ELEMENTWISE, unsupported
+from halflow_compiler.lower.core import constants, reports
+from halflow_compiler.lower.core.context import Lowering
+from halflow_compiler.lower.core.registry import ELEMENTWISE, unsupported
+from halflow_compiler.lower.llvm import scalars
 from halflow_compiler.lower.tensors.bodies import applied
 from halflow_compiler.lower.tensors.loops.expressions import Apply, Expr, Given, Linear
 from halflow_compiler.model.structured import Formula
-from halflow_parser.attributes import DictAttr
-from halflow_parser.definitions import find_definition
-from halflow_parser.ir import Op, Use, Value
-from halflow_parser.types import F64, I1, I32, ComplexType, FloatType, IntegerType, Type
+from halflow_parser.ir.attributes import DictAttr
+from halflow_parser.ir.tree import Op, Use, Value
+from halflow_parser.ir.types import F64, I1, I32, ComplexType, FloatType, IntegerType, Type
+from halflow_parser.ops.definitions import find_definition
 
 _FLOAT_KINDS = {
     "max_signed": "maximumf",

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from halflow_compiler.lower.tensors.traits import Cost, Reading, cost_of, reading_of
-from halflow_parser.ir import Block, Op, Use
-from halflow_parser.types import TensorType
+from halflow_parser.ir.tree import Block, Op, Use
+from halflow_parser.ir.types import TensorType
 
 _LONGEST_CHAIN = 48  # each link takes some Python frames, and makes the loop body longer
 

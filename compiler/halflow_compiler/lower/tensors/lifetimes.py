@@ -12,10 +12,10 @@ from collections.abc import Iterable
 from llvmlite import ir
 from msgspec.structs import replace
 
-from halflow_compiler.lower.context import Lowering
+from halflow_compiler.lower.core.context import Lowering
+from halflow_compiler.lower.llvm.values import POINTER, Buffer
 from halflow_compiler.lower.tensors.traits import Reading, reading_of
-from halflow_compiler.lower.values import POINTER, Buffer
-from halflow_parser.ir import Block, Op, Region, Value
+from halflow_parser.ir.tree import Block, Op, Region, Value
 
 _NULL = ir.Constant(POINTER, None)
 

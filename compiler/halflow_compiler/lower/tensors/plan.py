@@ -7,16 +7,17 @@ from typing import TypeAlias, TypeVar
 
 from llvmlite import ir
 
-from halflow_compiler.lower import guards, memory
-from halflow_compiler.lower.context import Lowering
-from halflow_compiler.lower.registry import lowers
+from halflow_compiler.lower.core import guards
+from halflow_compiler.lower.core.context import Lowering
+from halflow_compiler.lower.core.registry import lowers
+from halflow_compiler.lower.llvm import memory
+from halflow_compiler.lower.llvm.values import Buffer, Index
 from halflow_compiler.lower.tensors import fusion
 from halflow_compiler.lower.tensors.lifetimes import Lifetimes, home_of
 from halflow_compiler.lower.tensors.tensor import Computed, Stored, Tensor, Undefined
 from halflow_compiler.lower.tensors.traits import TRAITS, Cost, Reading, Traits, family_of
-from halflow_compiler.lower.values import Buffer, Index
-from halflow_parser.ir import Block, Op, Use, Value
-from halflow_parser.types import TensorType, Type
+from halflow_parser.ir.tree import Block, Op, Use, Value
+from halflow_parser.ir.types import TensorType, Type
 
 Result: TypeAlias = "Tensor | Buffer | Index"
 TensorLowering = Callable[["Plan", Op], "Result | Sequence[Result] | None"]

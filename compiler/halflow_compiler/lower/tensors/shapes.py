@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from halflow_compiler.lower import guards
-from halflow_compiler.lower.context import Lowering
-from halflow_compiler.lower.registry import unsupported
-from halflow_compiler.lower.values import Index
-from halflow_compiler.native import FaultKind
-from halflow_parser.ir import Op, Value
-from halflow_parser.types import Shape, ShapedType
+from halflow_compiler.backend.native import FaultKind
+from halflow_compiler.lower.core import guards
+from halflow_compiler.lower.core.context import Lowering
+from halflow_compiler.lower.core.registry import unsupported
+from halflow_compiler.lower.llvm.values import Index
+from halflow_parser.ir.tree import Op, Value
+from halflow_parser.ir.types import Shape, ShapedType
 
 _HOLDS: dict[str, Callable[[int, int], bool]] = {"==": int.__eq__, "<=": int.__le__}
 _OPPOSITE = {"==": "!=", "<=": ">"}

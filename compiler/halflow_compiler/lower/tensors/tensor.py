@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterable, Sequence
 
 from llvmlite import ir
 
-from halflow_compiler.lower import memory
-from halflow_compiler.lower.context import Lowering
+from halflow_compiler.lower.core.context import Lowering
+from halflow_compiler.lower.llvm import memory
+from halflow_compiler.lower.llvm.values import Buffer, Index, UnsupportedTypeError, llvm_type
 from halflow_compiler.lower.tensors.lifetimes import Allocation
 from halflow_compiler.lower.tensors.loops import schedule
 from halflow_compiler.lower.tensors.loops.expressions import Element, Expr, Given, Subscripts, new_loops
 from halflow_compiler.lower.tensors.loops.nests import Store
-from halflow_compiler.lower.values import Buffer, Index, UnsupportedTypeError, llvm_type
-from halflow_parser.types import Type, bit_width
+from halflow_parser.ir.types import Type, bit_width
 
 
 class Tensor:

@@ -7,9 +7,9 @@ from enum import Enum, auto
 from types import MappingProxyType
 from typing import NamedTuple
 
-from halflow_compiler.lower.registry import ELEMENTWISE
-from halflow_parser.ir import Op, Use
-from halflow_parser.types import TensorType
+from halflow_compiler.lower.core.registry import ELEMENTWISE
+from halflow_parser.ir.tree import Op, Use
+from halflow_parser.ir.types import TensorType
 
 
 class Reading(Enum):

@@ -6,11 +6,11 @@ import re
 
 from lsprotocol import types
 
+from halflow_lsp.documents.names import op_at
+from halflow_lsp.documents.open_file import OpenFile
 from halflow_lsp.features.completion import names, ops, slots
 from halflow_lsp.features.completion.request import Request
-from halflow_lsp.names import op_at
-from halflow_lsp.open_file import OpenFile
-from halflow_lsp.server import Server
+from halflow_lsp.server.core import Server
 
 _LOOK_BACK = 500
 _IN_COMMENT_OR_STRING = re.compile(r'(?:[^"/]|/(?!/)|"(?:[^"\\]|\\.)*+")*+(?://|")')

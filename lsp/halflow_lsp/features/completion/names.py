@@ -13,16 +13,16 @@ from halflow_compiler.model.executables import EXECUTABLES, executable_of
 from halflow_compiler.model.functions import CALLS, FUNCTIONS
 from halflow_compiler.model.layouts import read_layout
 from halflow_compiler.model.targets import read_target
-from halflow_lsp.call_site import call_site_at
-from halflow_lsp.descriptions import excerpt, summarize, title_of
+from halflow_lsp.documents.call_site import call_site_at
+from halflow_lsp.documents.names import resolve_symbol
 from halflow_lsp.features.completion.request import Request
 from halflow_lsp.features.completion.snippets import ATTRIBUTES, TYPES
-from halflow_lsp.markdown import code_block
-from halflow_lsp.names import resolve_symbol
-from halflow_parser.ir import Op
-from halflow_parser.names import values_in_scope
-from halflow_parser.symbols import is_symbol_table, nearest_table, symbols_of
-from halflow_parser.types import INDEX, UNKNOWN, Type
+from halflow_lsp.presentation.descriptions import excerpt, summarize, title_of
+from halflow_lsp.presentation.markdown import code_block
+from halflow_parser.ir.symbols import is_symbol_table, nearest_table, symbols_of
+from halflow_parser.ir.tree import Op
+from halflow_parser.ir.types import INDEX, UNKNOWN, Type
+from halflow_parser.syntax.names import values_in_scope
 
 _MOST_ITEMS = 2000
 

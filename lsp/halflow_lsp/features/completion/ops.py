@@ -10,8 +10,8 @@ from lsprotocol.types import CompletionItemKind as Kind
 from halflow_compiler.model.executables import EXECUTABLES, MODULE
 from halflow_lsp.features.completion.request import Request
 from halflow_lsp.features.completion.snippets import DISPATCH_TEMPLATES
-from halflow_parser.definitions import all_definitions, find_definition
-from halflow_parser.ir import DOCUMENT
+from halflow_parser.ir.tree import DOCUMENT
+from halflow_parser.ops.definitions import all_definitions, find_definition
 
 
 def op_names(request: Request) -> Iterator[CompletionItem]:

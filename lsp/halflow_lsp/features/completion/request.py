@@ -7,9 +7,9 @@ from functools import cached_property
 
 from lsprotocol import types
 
-from halflow_lsp import markdown
-from halflow_lsp.open_file import OpenFile
-from halflow_parser.ir import Op, Span
+from halflow_lsp.documents.open_file import OpenFile
+from halflow_lsp.presentation import markdown
+from halflow_parser.ir.tree import Op, Span
 
 _OP_NAME = re.compile(r"(?<![\w.#!@%])[a-z_]+(?:\.[a-z_]+)+")
 

@@ -12,7 +12,7 @@ from halflow_compiler.model.executables import EXPORTS, Export, exports_running,
 from halflow_compiler.model.interface import CONSTANT_LOAD, SUBSPAN
 from halflow_compiler.model.layouts import PipelineLayout, layout_of, read_layout
 from halflow_lsp.features.completion.request import Request
-from halflow_lsp.slot_table import Slot, SlotTable
+from halflow_lsp.presentation.slot_table import Slot, SlotTable
 
 _MOST_CONSTANTS = 64
 _FLAGS = {

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+from halflow_lsp.documents.names import name_at, op_at
+from halflow_lsp.documents.open_file import OpenFile
 from halflow_lsp.features.hover import layouts, ops, symbols, targets, values
 from halflow_lsp.features.hover.place import Place
-from halflow_lsp.names import name_at, op_at
-from halflow_lsp.open_file import OpenFile
-from halflow_lsp.server import Server
-from halflow_parser.ir import Span
+from halflow_lsp.server.core import Server
+from halflow_parser.ir.tree import Span
 
 _EXPLAINERS = (
     layouts.explain_layout,

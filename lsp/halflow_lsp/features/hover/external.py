@@ -6,10 +6,10 @@ from halflow_compiler.abi.calls import UKERNEL, address_operands, is_external
 from halflow_compiler.abi.comparing import compare
 from halflow_compiler.abi.library import Definition, definition_of
 from halflow_compiler.abi.printing import declaration_text, external_signatures
-from halflow_compiler.abi.signature import Linkage, Signature
-from halflow_lsp.markdown import code, code_block, paragraphs
-from halflow_lsp.open_file import OpenFile
-from halflow_parser.ir import Op
+from halflow_compiler.abi.signature import CSignature, Linkage
+from halflow_lsp.documents.open_file import OpenFile
+from halflow_lsp.presentation.markdown import code, code_block, paragraphs
+from halflow_parser.ir.tree import Op
 
 
 def describe_external(file: OpenFile, op: Op) -> str | None:
@@ -26,7 +26,7 @@ def describe_external(file: OpenFile, op: Op) -> str | None:
     )
 
 
-def _found(signature: Signature, definition: Definition | None) -> str:
+def _found(signature: CSignature, definition: Definition | None) -> str:
     if signature.linkage is Linkage.RUNTIME:
         return f"An executable plugin must provide {code(signature.symbol)}. Linked objects are not searched."
     if definition is None:

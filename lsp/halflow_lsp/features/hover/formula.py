@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from halflow_compiler.model.folding import fold
-from halflow_parser.affine import AffineExpr, AffineMap, Binary, Dim, Symbol
-from halflow_parser.ir import Value
+from halflow_parser.ir.affine import AffineExpr, AffineMap, Binary, Dim, Symbol
+from halflow_parser.ir.tree import Value
 
 _INFIX = {
     "arith.addi": "+",

@@ -8,13 +8,13 @@ from itertools import islice
 from halflow_compiler.model.executables import Export, export_of, exports_running
 from halflow_compiler.model.interface import CONSTANT_LOAD, SUBSPAN, slot_of
 from halflow_compiler.model.layouts import PipelineLayout, layout_of, read_layout
-from halflow_lsp.descriptions import summarize_layout, title_of
+from halflow_lsp.documents.names import occurrences
+from halflow_lsp.documents.open_file import OpenFile
 from halflow_lsp.features.hover.place import Explanation, Place
-from halflow_lsp.markdown import code, escape, paragraphs
-from halflow_lsp.names import occurrences
-from halflow_lsp.open_file import OpenFile
-from halflow_lsp.slot_table import Slot, SlotTable
-from halflow_parser.ir import ALIAS, Op
+from halflow_lsp.presentation.descriptions import summarize_layout, title_of
+from halflow_lsp.presentation.markdown import code, escape, paragraphs
+from halflow_lsp.presentation.slot_table import Slot, SlotTable
+from halflow_parser.ir.tree import ALIAS, Op
 
 _MOST_EXPORTS = 3
 _MOST_USES = 2000  # looked at, of an alias

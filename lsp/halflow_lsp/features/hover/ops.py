@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from halflow_compiler.model.dispatches import dispatch_of
 from halflow_compiler.model.executables import export_of
-from halflow_lsp.descriptions import document_op
 from halflow_lsp.features.hover.external import describe_external
 from halflow_lsp.features.hover.layouts import describe_slot_op
 from halflow_lsp.features.hover.place import Explanation, Place
 from halflow_lsp.features.hover.symbols import describe_export
-from halflow_lsp.markdown import paragraphs
+from halflow_lsp.presentation.descriptions import document_op
+from halflow_lsp.presentation.markdown import paragraphs
 
 
 def explain_op(place: Place) -> Explanation:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from msgspec import Struct
 
-from halflow_lsp.names import Name, NameKind
-from halflow_lsp.open_file import OpenFile
-from halflow_parser.attributes import Attribute
-from halflow_parser.ir import Location, Op, Span
+from halflow_lsp.documents.names import Name, NameKind
+from halflow_lsp.documents.open_file import OpenFile
+from halflow_parser.ir.attributes import Attribute
+from halflow_parser.ir.tree import Location, Op, Span
 
 Explanation = tuple[Span, str] | None
 """The text that is explained, and Markdown."""

@@ -14,16 +14,16 @@ from halflow_compiler.model.executables import (
     variant_around,
 )
 from halflow_compiler.model.folding import fold
-from halflow_lsp.descriptions import excerpt, summarize_layout, title_of
+from halflow_lsp.documents.names import NameKind
+from halflow_lsp.documents.open_file import OpenFile
 from halflow_lsp.features.hover.external import describe_external
 from halflow_lsp.features.hover.formula import formula
 from halflow_lsp.features.hover.place import Explanation, Place
 from halflow_lsp.features.hover.targets import describe_target
-from halflow_lsp.markdown import code, code_block, paragraphs, table
-from halflow_lsp.names import NameKind
-from halflow_lsp.open_file import OpenFile
-from halflow_lsp.slot_table import SlotTable
-from halflow_parser.ir import Op
+from halflow_lsp.presentation.descriptions import excerpt, summarize_layout, title_of
+from halflow_lsp.presentation.markdown import code, code_block, paragraphs, table
+from halflow_lsp.presentation.slot_table import SlotTable
+from halflow_parser.ir.tree import Op
 
 _MOST_LISTED = 20
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from halflow_compiler.model.targets import Target, read_device, read_target
 from halflow_lsp.features.hover.place import Explanation, Place
-from halflow_lsp.markdown import code, paragraphs, table
-from halflow_parser.attributes import Attribute, DialectAttr, as_string
+from halflow_lsp.presentation.markdown import code, paragraphs, table
+from halflow_parser.ir.attributes import Attribute, DialectAttr, as_string
 
 
 def explain_target(place: Place) -> Explanation:

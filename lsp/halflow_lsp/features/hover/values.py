@@ -6,12 +6,12 @@ from halflow_compiler.model.dispatches import dispatch_of
 from halflow_compiler.model.executables import Export, export_of, exports_running
 from halflow_compiler.model.folding import fold
 from halflow_compiler.model.interface import interface_of, subspans_behind
-from halflow_lsp.descriptions import declare, title_of
+from halflow_lsp.documents.names import Name
 from halflow_lsp.features.hover.place import Explanation, Place
-from halflow_lsp.markdown import code, code_block, paragraphs
-from halflow_lsp.names import Name
-from halflow_lsp.slot_table import Slot, SlotTable
-from halflow_parser.ir import Value
+from halflow_lsp.presentation.descriptions import declare, title_of
+from halflow_lsp.presentation.markdown import code, code_block, paragraphs
+from halflow_lsp.presentation.slot_table import Slot, SlotTable
+from halflow_parser.ir.tree import Value
 
 _MOST_SLOTS = 3
 _MOST_MEMBERS = 16

@@ -2,13 +2,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from halflow_compiler.abi.signature import Convention, Signature
+from halflow_compiler.abi.signature import Convention, CSignature
 from halflow_compiler.checks.abi.c.boundary import check_signature
 from halflow_compiler.checks.abi.c.externals import label
 from halflow_compiler.checks.sites import name_location
 from halflow_compiler.diagnostics import Diagnostic, Severity, rule
-from halflow_parser.attributes import StridedLayout
-from halflow_parser.types import INDEX, MemRefType
+from halflow_parser.ir.attributes import StridedLayout
+from halflow_parser.ir.types import INDEX, MemRefType
 
 RULE = rule(
     "abi/bare-pointer-offset",
@@ -20,7 +20,7 @@ RULE = rule(
 
 
 @check_signature
-def bare_pointer_offset(signature: Signature) -> Iterator[Diagnostic]:
+def bare_pointer_offset(signature: CSignature) -> Iterator[Diagnostic]:
     if signature.convention is not Convention.BARE_POINTER or not signature.is_complete:
         return
     types = signature.operand_types

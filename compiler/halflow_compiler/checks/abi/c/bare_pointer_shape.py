@@ -2,12 +2,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from halflow_compiler.abi.signature import Convention, Signature
+from halflow_compiler.abi.signature import Convention, CSignature
 from halflow_compiler.checks.abi.c.boundary import check_signature
 from halflow_compiler.checks.abi.c.externals import label, removing
 from halflow_compiler.checks.sites import name_location
 from halflow_compiler.diagnostics import Diagnostic, Severity, rule
-from halflow_parser.types import MemRefType, Type, UnrankedType, element_of
+from halflow_parser.ir.types import MemRefType, Type, UnrankedType, element_of
 
 RULE = rule(
     "abi/bare-pointer-shape",
@@ -20,7 +20,7 @@ RULE = rule(
 
 
 @check_signature
-def bare_pointer_shape(signature: Signature) -> Iterator[Diagnostic]:
+def bare_pointer_shape(signature: CSignature) -> Iterator[Diagnostic]:
     if signature.convention is not Convention.BARE_POINTER:
         return
     for type_ in signature.bad_types:

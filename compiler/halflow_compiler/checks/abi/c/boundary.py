@@ -9,11 +9,11 @@ from collections.abc import Callable, Iterable
 from halflow_compiler.abi.calls import UKERNEL, calls_to, is_external
 from halflow_compiler.abi.library import Link, links_of
 from halflow_compiler.abi.objects import LINK_UNITS, declared_objects, link_unit_of
-from halflow_compiler.abi.signature import Signature, signature_of
+from halflow_compiler.abi.signature import CSignature, signature_of
 from halflow_compiler.checks.abi.c_boundary import c_check
 from halflow_compiler.checks.registry import Check, Context
 from halflow_compiler.diagnostics import Diagnostic
-from halflow_parser.ir import Op
+from halflow_parser.ir.tree import Op
 
 EXTERNALS = ("func.func", UKERNEL)
 
@@ -29,7 +29,7 @@ def _links(op: Op, context: Context) -> list[Link]:
     return known[unit]
 
 
-def check_signature(function: Callable[[Signature], Iterable[Diagnostic]]) -> Check:
+def check_signature(function: Callable[[CSignature], Iterable[Diagnostic]]) -> Check:
     """Registers a check of each declaration that a kernel calls. IREE drops the others unread."""
 
     @c_check(*EXTERNALS)
@@ -41,7 +41,7 @@ def check_signature(function: Callable[[Signature], Iterable[Diagnostic]]) -> Ch
     return run
 
 
-def check_linked(function: Callable[[Signature, Link], Iterable[Diagnostic]]) -> Check:
+def check_linked(function: Callable[[CSignature, Link], Iterable[Diagnostic]]) -> Check:
     """Registers a check of each declaration against its objects, up to the first CPU target on which it fails."""
 
     @c_check(*EXTERNALS)
@@ -68,7 +68,7 @@ def check_objects(function: Callable[[Op, Link], Iterable[Diagnostic]]) -> Check
     return run
 
 
-def _is_called_by_kernel(signature: Signature) -> bool:
+def _is_called_by_kernel(signature: CSignature) -> bool:
     if link_unit_of(signature.op) is not None:
         return bool(calls_to(signature.op))
     # Outside an executable, only these attributes tell a kernel's import from one of the host program.

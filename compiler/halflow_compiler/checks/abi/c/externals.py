@@ -8,11 +8,11 @@ from halflow_compiler.abi.binary import ElfFile
 from halflow_compiler.abi.calls import UKERNEL
 from halflow_compiler.abi.ctype import Prototype
 from halflow_compiler.abi.library import LinkedObject
-from halflow_compiler.abi.signature import Signature
+from halflow_compiler.abi.signature import CSignature
 from halflow_compiler.checks.sites import name_location
 from halflow_compiler.diagnostics import Edit, FilePosition, Fix, Related
 from halflow_compiler.model.spelling import find_spelled
-from halflow_parser.ir import Location, Op
+from halflow_parser.ir.tree import Location, Op
 
 
 def file_label(linked: LinkedObject, file: ElfFile | None = None) -> str:
@@ -23,7 +23,7 @@ def file_label(linked: LinkedObject, file: ElfFile | None = None) -> str:
     return f"{linked.name}({file.name})" if file and file.name else linked.name
 
 
-def label(signature: Signature) -> str:
+def label(signature: CSignature) -> str:
     return f'"{signature.name}"' if signature.op.name == UKERNEL else f"@{signature.name}"
 
 

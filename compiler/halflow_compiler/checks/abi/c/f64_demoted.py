@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from halflow_compiler.abi.calls import calls_to
 from halflow_compiler.abi.comparing import fits_when_demoted
 from halflow_compiler.abi.library import Link
-from halflow_compiler.abi.signature import Signature
+from halflow_compiler.abi.signature import CSignature
 from halflow_compiler.checks.abi.c.boundary import check_linked
 from halflow_compiler.checks.abi.c.externals import c_location, label
 from halflow_compiler.checks.sites import name_location
@@ -21,7 +21,7 @@ RULE = rule(
 
 
 @check_linked
-def f64_demoted(signature: Signature, link: Link) -> Iterator[Diagnostic]:
+def f64_demoted(signature: CSignature, link: Link) -> Iterator[Diagnostic]:
     if not signature.uses_f64 or not calls_to(signature.op):
         return
     linked, prototype = link.definer(signature.symbol), link.prototype(signature.symbol)

@@ -2,11 +2,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from halflow_compiler.abi.signature import FIELDS, Convention, Linkage, Signature, field_names, import_attribute
+from halflow_compiler.abi.signature import FIELDS, Convention, CSignature, Linkage, field_names, import_attribute
 from halflow_compiler.checks.abi.c.boundary import check_signature
 from halflow_compiler.checks.abi.c.externals import attribute_location, label, removing
 from halflow_compiler.diagnostics import Diagnostic, Severity, rule
-from halflow_parser.attributes import as_integer
+from halflow_parser.ir.attributes import as_integer
 
 RULE = rule(
     "abi/ignored-attribute",
@@ -19,7 +19,7 @@ RULE = rule(
 
 
 @check_signature
-def ignored_attribute(signature: Signature) -> Iterator[Diagnostic]:
+def ignored_attribute(signature: CSignature) -> Iterator[Diagnostic]:
     op = signature.op
     for name, why in _ignored(signature):
         if import_attribute(op, name) is not None:
@@ -31,7 +31,7 @@ def ignored_attribute(signature: Signature) -> Iterator[Diagnostic]:
             yield RULE.at(attribute_location(op, name), message, fixes=removing(op, name))
 
 
-def _ignored(signature: Signature) -> Iterator[tuple[str, str]]:
+def _ignored(signature: CSignature) -> Iterator[tuple[str, str]]:
     if signature.linkage is not Linkage.RUNTIME:
         yield "hal.import.name", f"which has {signature.linkage}; the linker looks for `{signature.symbol}`"
     if signature.linkage is Linkage.STATIC:

@@ -3,7 +3,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from halflow_compiler.abi.signature import FIELDS, Linkage, Signature, field_names
+from halflow_compiler.abi.signature import FIELDS, CSignature, Linkage, field_names
 from halflow_compiler.checks.abi.c.boundary import check_signature
 from halflow_compiler.checks.abi.c.externals import attribute_location, label
 from halflow_compiler.checks.wording import nearest_name
@@ -19,7 +19,7 @@ RULE = rule(
 
 
 @check_signature
-def import_field(signature: Signature) -> Iterator[Diagnostic]:
+def import_field(signature: CSignature) -> Iterator[Diagnostic]:
     if signature.linkage is Linkage.STATIC:
         return
     for name in field_names(signature.op):

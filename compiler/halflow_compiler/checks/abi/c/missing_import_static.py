@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from halflow_compiler.abi.calls import calls_to
 from halflow_compiler.abi.library import Link
-from halflow_compiler.abi.signature import Convention, Linkage, Signature, field_names
+from halflow_compiler.abi.signature import Convention, CSignature, Linkage, field_names
 from halflow_compiler.checks.abi.c.boundary import check_linked
 from halflow_compiler.checks.abi.c.externals import adding, c_location, file_label, label
 from halflow_compiler.checks.sites import name_location
@@ -21,7 +21,7 @@ RULE = rule(
 
 
 @check_linked
-def missing_import_static(signature: Signature, link: Link) -> Iterator[Diagnostic]:
+def missing_import_static(signature: CSignature, link: Link) -> Iterator[Diagnostic]:
     op = signature.op
     if signature.linkage is not Linkage.RUNTIME or not calls_to(op):
         return

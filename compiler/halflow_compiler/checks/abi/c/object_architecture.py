@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from halflow_compiler.abi.library import Link
 from halflow_compiler.checks.abi.c.boundary import check_objects
 from halflow_compiler.diagnostics import Diagnostic, Severity, rule
-from halflow_parser.ir import Op
+from halflow_parser.ir.tree import Op
 
 RULE = rule(
     "abi/object-architecture",

@@ -9,7 +9,7 @@ from halflow_compiler.checks.abi.c.externals import label
 from halflow_compiler.checks.sites import name_location
 from halflow_compiler.diagnostics import Diagnostic, Related, Severity, rule
 from halflow_compiler.model.targets import Target
-from halflow_parser.ir import Op
+from halflow_parser.ir.tree import Op
 
 RULE = rule(
     "abi/object-key",

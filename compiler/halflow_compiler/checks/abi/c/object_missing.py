@@ -8,7 +8,7 @@ from halflow_compiler.abi.library import Link, LinkedObject
 from halflow_compiler.checks.abi.c.boundary import check_objects
 from halflow_compiler.checks.wording import nearest_name
 from halflow_compiler.diagnostics import Diagnostic, Edit, Fix, Severity, rule
-from halflow_parser.ir import Op
+from halflow_parser.ir.tree import Op
 
 RULE = rule(
     "abi/object-missing",

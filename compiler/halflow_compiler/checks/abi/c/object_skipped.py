@@ -8,7 +8,7 @@ from halflow_compiler.abi.objects import is_prebuilt
 from halflow_compiler.checks.abi.c.boundary import check_objects
 from halflow_compiler.checks.abi.c.externals import label
 from halflow_compiler.diagnostics import Diagnostic, Severity, rule
-from halflow_parser.ir import Op
+from halflow_parser.ir.tree import Op
 
 RULE = rule(
     "abi/object-skipped",

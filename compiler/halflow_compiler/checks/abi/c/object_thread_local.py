@@ -7,7 +7,7 @@ from halflow_compiler.abi.linker import loaded_files
 from halflow_compiler.checks.abi.c.boundary import check_objects
 from halflow_compiler.checks.abi.c.externals import file_label
 from halflow_compiler.diagnostics import Diagnostic, Severity, rule
-from halflow_parser.ir import Op
+from halflow_parser.ir.tree import Op
 
 RULE = rule(
     "abi/object-thread-local",

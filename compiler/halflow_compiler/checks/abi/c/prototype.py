@@ -9,13 +9,13 @@ from halflow_compiler.abi.comparing import Mismatch, compare, fits_exactly, fits
 from halflow_compiler.abi.ctype import Prototype
 from halflow_compiler.abi.library import Link
 from halflow_compiler.abi.printing import prototype_line
-from halflow_compiler.abi.signature import Convention, Linkage, Parameter, Part, Signature, field_names, relowered
+from halflow_compiler.abi.signature import Convention, CSignature, Linkage, Parameter, Part, field_names, relowered
 from halflow_compiler.checks.abi.c.boundary import check_linked
 from halflow_compiler.checks.abi.c.externals import adding, c_location, label, removing
 from halflow_compiler.checks.sites import name_location
 from halflow_compiler.checks.wording import count
 from halflow_compiler.diagnostics import Diagnostic, Fix, Related, Severity, rule
-from halflow_parser.types import MemRefType
+from halflow_parser.ir.types import MemRefType
 
 RULE = rule(
     "abi/prototype",
@@ -28,7 +28,7 @@ RULE = rule(
 
 
 @check_linked
-def prototype(signature: Signature, link: Link) -> Iterator[Diagnostic]:
+def prototype(signature: CSignature, link: Link) -> Iterator[Diagnostic]:
     linked, found = link.definer(signature.symbol), link.prototype(signature.symbol)
     if linked is None or found is None or signature.is_packed or not signature.is_complete:
         return
@@ -52,7 +52,7 @@ def prototype(signature: Signature, link: Link) -> Iterator[Diagnostic]:
     )
 
 
-def _message(signature: Signature, found: Prototype, mismatch: Mismatch) -> str:
+def _message(signature: CSignature, found: Prototype, mismatch: Mismatch) -> str:
     name = label(signature)
     if mismatch.taken is None:
         expected = ", ".join(map(str, signature.result_types)) or "nothing"
@@ -64,7 +64,7 @@ def _message(signature: Signature, found: Prototype, mismatch: Mismatch) -> str:
     return f"{name} passes {_describe(signature, mismatch.passed)} where C takes {taken}: {mismatch.reason}"
 
 
-def _describe(signature: Signature, parameter: Parameter) -> str:
+def _describe(signature: CSignature, parameter: Parameter) -> str:
     if parameter.operand is None:
         return "a pointer for its results" if parameter.part is Part.RESULT else f"the field {parameter.part}"
     operand = f"argument {parameter.operand} (`{signature.operand_types[parameter.operand]}`)"
@@ -73,7 +73,7 @@ def _describe(signature: Signature, parameter: Parameter) -> str:
     return operand if parameter.part is Part.VALUE else f"the {parameter.part} of {operand}"
 
 
-def _way_out(signature: Signature, found: Prototype, mismatch: Mismatch) -> tuple[str, list[Fix]]:
+def _way_out(signature: CSignature, found: Prototype, mismatch: Mismatch) -> tuple[str, list[Fix]]:
     op, in_c = signature.op, f"define `{prototype_line(_with_names_of(found, signature))}`"
     if mismatch.passed is None and mismatch.taken and field_names(op):
         if signature.linkage is Linkage.STATIC:
@@ -91,7 +91,7 @@ def _way_out(signature: Signature, found: Prototype, mismatch: Mismatch) -> tupl
     return f"change the {'operands' if signature.convention is Convention.UKERNEL else 'declaration'}, or {in_c}", []
 
 
-def _with_names_of(found: Prototype, signature: Signature) -> Signature:
+def _with_names_of(found: Prototype, signature: CSignature) -> CSignature:
     """So that a suggested prototype can replace the present one."""
     if len(found.parameters) != len(signature.parameters):
         return signature

@@ -9,12 +9,12 @@ from halflow_compiler.abi.calls import address_operands, argument, calls_to, is_
 from halflow_compiler.abi.comparing import compare
 from halflow_compiler.abi.ctype import CParameter, CType, Kind, Prototype
 from halflow_compiler.abi.library import Link
-from halflow_compiler.abi.signature import Part, Signature
+from halflow_compiler.abi.signature import CSignature, Part
 from halflow_compiler.checks.abi.c.boundary import check_linked
 from halflow_compiler.checks.abi.c.externals import c_location, label
 from halflow_compiler.diagnostics import Diagnostic, Related, Severity, rule
-from halflow_parser.ir import Op, Use
-from halflow_parser.types import TensorType
+from halflow_parser.ir.tree import Op, Use
+from halflow_parser.ir.types import TensorType
 
 RULE = rule(
     "abi/readonly-argument",
@@ -36,7 +36,7 @@ class _Pointer(Struct, frozen=True):
 
 
 @check_linked
-def readonly_argument(signature: Signature, link: Link) -> Iterator[Diagnostic]:
+def readonly_argument(signature: CSignature, link: Link) -> Iterator[Diagnostic]:
     linked, prototype = link.definer(signature.symbol), link.prototype(signature.symbol)
     if linked is None or prototype is None or signature.is_packed or not signature.is_complete:
         return
@@ -64,7 +64,7 @@ def readonly_argument(signature: Signature, link: Link) -> Iterator[Diagnostic]:
         )
 
 
-def _pointers(signature: Signature, prototype: Prototype, call: Op) -> list[_Pointer]:
+def _pointers(signature: CSignature, prototype: Prototype, call: Op) -> list[_Pointer]:
     pairs = zip(signature.c_parameters, prototype.parameters, strict=False)
     return [
         _Pointer(use, taken, is_input_only(use), _is_const(taken.type))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from halflow_compiler.abi.calls import calls_to
 from halflow_compiler.abi.ctype import CType, Kind, leaves
 from halflow_compiler.abi.library import Link
-from halflow_compiler.abi.signature import Signature
+from halflow_compiler.abi.signature import CSignature
 from halflow_compiler.checks.abi.c.boundary import check_linked
 from halflow_compiler.checks.abi.c.externals import label
 from halflow_compiler.checks.sites import name_location
@@ -22,7 +22,7 @@ _REGISTER_BYTES = 8
 
 
 @check_linked
-def result_in_registers(signature: Signature, link: Link) -> Iterator[Diagnostic]:
+def result_in_registers(signature: CSignature, link: Link) -> Iterator[Diagnostic]:
     is_c = link.architecture == "x86_64" and link.prototype(signature.symbol) is not None
     if is_c and calls_to(signature.op) and _differs_from_c(signature.returned):
         results = ", ".join(map(str, signature.result_types))

@@ -8,9 +8,9 @@ from halflow_compiler.checks.registry import Context
 from halflow_compiler.checks.wording import count
 from halflow_compiler.diagnostics import Diagnostic, Related, Severity, rule
 from halflow_compiler.model.dispatches import type_of
-from halflow_parser.attributes import ArrayAttr, as_integers
-from halflow_parser.ir import Op
-from halflow_parser.types import UNKNOWN, MemRefType, TensorType
+from halflow_parser.ir.attributes import ArrayAttr, as_integers
+from halflow_parser.ir.tree import Op
+from halflow_parser.ir.types import UNKNOWN, MemRefType, TensorType
 
 RULE = rule(
     "abi/strided-dims",

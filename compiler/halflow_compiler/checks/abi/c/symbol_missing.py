@@ -11,13 +11,13 @@ from halflow_compiler.abi.library import Link, LinkedObject
 from halflow_compiler.abi.linker import is_unresolved, unmatched_object
 from halflow_compiler.abi.naming import c_identifier
 from halflow_compiler.abi.objects import declared_objects, link_unit_of
-from halflow_compiler.abi.signature import C_INTERFACE_PREFIX, Convention, Signature, import_attribute
+from halflow_compiler.abi.signature import C_INTERFACE_PREFIX, Convention, CSignature, import_attribute
 from halflow_compiler.checks.abi.c.boundary import check_linked
 from halflow_compiler.checks.abi.c.externals import adding, c_location, file_label, label, removing
 from halflow_compiler.checks.sites import name_location
 from halflow_compiler.checks.wording import listed, nearest_name
 from halflow_compiler.diagnostics import Diagnostic, Edit, Fix, Related, Severity, rule
-from halflow_parser.attributes import as_string
+from halflow_parser.ir.attributes import as_string
 
 RULE = rule(
     "abi/symbol-missing",
@@ -35,7 +35,7 @@ class _Explanation(Struct, frozen=True):
 
 
 @check_linked
-def symbol_missing(signature: Signature, link: Link) -> Iterator[Diagnostic]:
+def symbol_missing(signature: CSignature, link: Link) -> Iterator[Diagnostic]:
     if not is_unresolved(signature, link) or unmatched_object(signature.op, link):
         return
     location, needs = name_location(signature.op), f"{label(signature)} needs the symbol `{signature.symbol}`"
@@ -62,7 +62,7 @@ def symbol_missing(signature: Signature, link: Link) -> Iterator[Diagnostic]:
     )
 
 
-def _without_objects(signature: Signature, message: str) -> Diagnostic:
+def _without_objects(signature: CSignature, message: str) -> Diagnostic:
     unit = link_unit_of(signature.op)
     ignored = next((found for found in (declared_objects(unit) if unit else ()) if found.is_ignored), None)
     if ignored is None:
@@ -79,7 +79,7 @@ def _contents(linked: LinkedObject) -> Related:
     return Related(linked.reference.location, f"{file_label(linked)} defines {listed(names) or 'no function'}")
 
 
-def _nearest_symbol(signature: Signature, symbols: dict[str, Symbol]) -> Symbol | None:
+def _nearest_symbol(signature: CSignature, symbols: dict[str, Symbol]) -> Symbol | None:
     mangled = re.compile(rf"_Z.*{len(signature.symbol)}{re.escape(signature.symbol)}.*")
     renamed = as_string(import_attribute(signature.op, "hal.import.name"))
     certain = [signature.symbol, signature.name, C_INTERFACE_PREFIX + signature.name, renamed]
@@ -89,7 +89,7 @@ def _nearest_symbol(signature: Signature, symbols: dict[str, Symbol]) -> Symbol 
     return symbols[name] if name else None
 
 
-def _explain(signature: Signature, near: Symbol) -> _Explanation:
+def _explain(signature: CSignature, near: Symbol) -> _Explanation:
     op, name = signature.op, near.name
     if name == signature.symbol:
         return _Explanation("has it only as a static function", "remove `static` from its definition")
@@ -109,7 +109,7 @@ def _explain(signature: Signature, near: Symbol) -> _Explanation:
     return _Explanation(f"defines `{name}`", f"{advice}did you mean `{spelled}`?", _renaming(signature, spelled))
 
 
-def _renaming(signature: Signature, name: str) -> list[Fix]:
+def _renaming(signature: CSignature, name: str) -> list[Fix]:
     op = signature.op
     places = [name_location(op), *(call.attribute_location("callee") for call in calls_to(op) if op.name != UKERNEL)]
     if c_identifier(name) != name or any(place.text.strip('@"') != signature.name for place in places):

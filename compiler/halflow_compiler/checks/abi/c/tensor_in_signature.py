@@ -2,12 +2,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from halflow_compiler.abi.signature import Signature
+from halflow_compiler.abi.signature import CSignature
 from halflow_compiler.checks.abi.c.boundary import check_signature
 from halflow_compiler.checks.abi.c.externals import label
 from halflow_compiler.checks.sites import name_location
 from halflow_compiler.diagnostics import Diagnostic, Severity, rule
-from halflow_parser.types import DispatchTensorType, TensorType, Type, UnrankedType
+from halflow_parser.ir.types import DispatchTensorType, TensorType, Type, UnrankedType
 
 RULE = rule(
     "abi/tensor-in-signature",
@@ -19,7 +19,7 @@ RULE = rule(
 
 
 @check_signature
-def tensor_in_signature(signature: Signature) -> Iterator[Diagnostic]:
+def tensor_in_signature(signature: CSignature) -> Iterator[Diagnostic]:
     for type_ in signature.bad_types:
         if _is_tensor(type_):
             yield RULE.at(

@@ -7,7 +7,7 @@ from halflow_compiler.checks.abi.c_boundary import c_check
 from halflow_compiler.checks.registry import Context
 from halflow_compiler.diagnostics import Diagnostic, Edit, Fix, Severity, rule
 from halflow_compiler.model.functions import body_of
-from halflow_parser.ir import Op
+from halflow_parser.ir.tree import Op
 
 RULE = rule(
     "abi/util-declaration",

@@ -10,9 +10,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from halflow_compiler.lower import memory, scalars
-from halflow_compiler.lower.context import Lowering
-from halflow_compiler.lower.parallel import parallel_range
+from halflow_compiler.backend.native import ALIGNMENT, storage_bits
+from halflow_compiler.lower.core.context import Lowering
+from halflow_compiler.lower.core.parallel import parallel_range
+from halflow_compiler.lower.llvm import memory, scalars
+from halflow_compiler.lower.llvm.values import Buffer, Index, number_in
 from halflow_compiler.lower.tensors.loops import folds, lanes, microkernel
 from halflow_compiler.lower.tensors.loops.expressions import (
     Apply,
@@ -28,9 +30,7 @@ from halflow_compiler.lower.tensors.loops.expressions import (
 from halflow_compiler.lower.tensors.loops.nests import Nest, Store
 from halflow_compiler.lower.tensors.loops.scope import Scope
 from halflow_compiler.lower.tensors.loops.tiling import Tiling, counting
-from halflow_compiler.lower.values import Buffer, Index, number_in
-from halflow_compiler.native import ALIGNMENT, storage_bits
-from halflow_parser.types import F32, F64, I1, I16, I32, I64, FloatType, Type
+from halflow_parser.ir.types import F32, F64, I1, I16, I32, I64, FloatType, Type
 
 _BLOCK_ROWS = 24 * microkernel.ROWS
 _BLOCK_COLUMNS = 256

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 
 from llvmlite import ir
 
-from halflow_compiler.lower.values import Buffer, Index, known
-from halflow_parser.ir import Op
-from halflow_parser.types import INDEX, Type
+from halflow_compiler.lower.llvm.values import Buffer, Index, known
+from halflow_parser.ir.tree import Op
+from halflow_parser.ir.types import INDEX, Type
 
 if TYPE_CHECKING:
-    from halflow_compiler.lower.context import Lowering
+    from halflow_compiler.lower.core.context import Lowering
 
 
 class Expr:

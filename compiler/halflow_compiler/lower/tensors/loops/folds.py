@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from llvmlite import ir
 
-from halflow_compiler.lower import constants, scalars
-from halflow_compiler.lower.builder import Builder
+from halflow_compiler.lower.core import constants
+from halflow_compiler.lower.llvm import scalars
+from halflow_compiler.lower.llvm.builder import Builder
+from halflow_compiler.lower.llvm.values import INT32, Index, width_of
 from halflow_compiler.lower.tensors.loops import lanes
 from halflow_compiler.lower.tensors.loops.expressions import Apply, Expr, Fold, Loop
-from halflow_compiler.lower.values import INT32, Index, width_of
-from halflow_parser.types import Type
+from halflow_parser.ir.types import Type
 
 if TYPE_CHECKING:
     from halflow_compiler.lower.tensors.loops.scope import Scope

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 
 from llvmlite import ir
 
-from halflow_compiler.lower import builder
-from halflow_compiler.lower.builder import Builder
+from halflow_compiler.lower.llvm import builder
+from halflow_compiler.lower.llvm.builder import Builder
+from halflow_compiler.lower.llvm.values import INT32, VOID, Index, word
 from halflow_compiler.lower.tensors.loops.expressions import Element, Expr, Loop, Opaque
-from halflow_compiler.lower.values import INT32, VOID, Index, word
-from halflow_parser.types import ComplexType, FloatType, IndexType, bit_width
+from halflow_parser.ir.types import ComplexType, FloatType, IndexType, bit_width
 
 if TYPE_CHECKING:
     from halflow_compiler.lower.tensors.loops.scope import Scope

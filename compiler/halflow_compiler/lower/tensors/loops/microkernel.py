@@ -7,15 +7,15 @@ from collections.abc import Sequence
 
 from llvmlite import ir
 
-from halflow_compiler.lower import memory
-from halflow_compiler.lower.builder import Builder
-from halflow_compiler.lower.context import Lowering
-from halflow_compiler.lower.floats import narrow, widen
+from halflow_compiler.backend.native import storage_bits
+from halflow_compiler.lower.core.context import Lowering
+from halflow_compiler.lower.core.unit import Routine
+from halflow_compiler.lower.llvm import memory
+from halflow_compiler.lower.llvm.builder import Builder
+from halflow_compiler.lower.llvm.floats import narrow, widen
+from halflow_compiler.lower.llvm.values import POINTER, VOID, WORD, Buffer, Index, llvm_type, word
 from halflow_compiler.lower.tensors.loops.lanes import prefetch, scheduled_loop
-from halflow_compiler.lower.unit import Routine
-from halflow_compiler.lower.values import POINTER, VOID, WORD, Buffer, Index, llvm_type, word
-from halflow_compiler.native import storage_bits
-from halflow_parser.types import I16, FloatType, Type
+from halflow_parser.ir.types import I16, FloatType, Type
 
 ROWS = 6
 """With two vectors for each, the accumulators and operands fill 15 of the 16 registers."""

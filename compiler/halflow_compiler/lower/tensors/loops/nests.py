@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 from llvmlite import ir
 
+from halflow_compiler.backend.native import storage_bits
+from halflow_compiler.lower.llvm.values import INT32, VOID, WORD, Index, llvm_type, storage_type
 from halflow_compiler.lower.tensors.loops import folds, lanes, transposition
 from halflow_compiler.lower.tensors.loops.expressions import Element, Expr, Fold, Loop, Pick, linear
 from halflow_compiler.lower.tensors.loops.scope import Scope
 from halflow_compiler.lower.tensors.loops.tiling import Tiling, counting, stack_tile
-from halflow_compiler.lower.values import INT32, VOID, WORD, Index, llvm_type, storage_type
-from halflow_compiler.native import storage_bits
 
 _MOST_TURNED = 4  # each takes up to 32 KB of the stack
 _SWEPT = 2048

@@ -8,15 +8,15 @@ from contextlib import ExitStack
 
 from llvmlite import ir
 
-from halflow_compiler.lower import memory
-from halflow_compiler.lower.context import Lowering
+from halflow_compiler.lower.core.context import Lowering
+from halflow_compiler.lower.llvm import memory
+from halflow_compiler.lower.llvm.values import Index
 from halflow_compiler.lower.tensors.loops.contraction import emit_contraction, find_contraction
 from halflow_compiler.lower.tensors.loops.expressions import Apply, Element, Expr, Fold, Loop, Opaque, nodes
 from halflow_compiler.lower.tensors.loops.lanes import steps
 from halflow_compiler.lower.tensors.loops.nests import Nest, Store, each_step
 from halflow_compiler.lower.tensors.loops.scope import Range, Scope
 from halflow_compiler.lower.tensors.loops.tiling import Tiling, parallel_tiles
-from halflow_compiler.lower.values import Index
 
 TASK_STEPS = 16384
 """Enough steps to hide the cost of finding a task's tile, and few enough to share the work evenly."""

@@ -9,8 +9,10 @@ from typing import Any, NamedTuple
 
 from llvmlite import ir
 
-from halflow_compiler.lower import guards, memory
-from halflow_compiler.lower.context import Lowering
+from halflow_compiler.lower.core import guards
+from halflow_compiler.lower.core.context import Lowering
+from halflow_compiler.lower.llvm import memory
+from halflow_compiler.lower.llvm.values import INT32, WORD, Buffer, Index, llvm_type, vector_constant, width_of, word
 from halflow_compiler.lower.tensors.loops import folds
 from halflow_compiler.lower.tensors.loops.expressions import (
     Apply,
@@ -25,7 +27,6 @@ from halflow_compiler.lower.tensors.loops.expressions import (
     nodes,
 )
 from halflow_compiler.lower.tensors.loops.lanes import near_stride
-from halflow_compiler.lower.values import INT32, WORD, Buffer, Index, llvm_type, vector_constant, width_of, word
 
 
 class Range(NamedTuple):

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
-from halflow_compiler.lower import memory
-from halflow_compiler.lower.builder import Builder
-from halflow_compiler.lower.context import Lowering
-from halflow_compiler.lower.parallel import parallel_range
+from halflow_compiler.lower.core.context import Lowering
+from halflow_compiler.lower.core.parallel import parallel_range
+from halflow_compiler.lower.llvm import memory
+from halflow_compiler.lower.llvm.builder import Builder
+from halflow_compiler.lower.llvm.values import Buffer, Index
 from halflow_compiler.lower.tensors.loops.expressions import Loop
 from halflow_compiler.lower.tensors.loops.scope import Range, Scope
-from halflow_compiler.lower.values import Buffer, Index
-from halflow_parser.types import Type
+from halflow_parser.ir.types import Type
 
 
 class Tiling:

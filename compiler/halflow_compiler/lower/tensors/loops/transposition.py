@@ -7,13 +7,13 @@ from collections.abc import Sequence
 
 from llvmlite import ir
 
-from halflow_compiler.lower.builder import Builder
+from halflow_compiler.backend.native import ALIGNMENT, storage_bits
+from halflow_compiler.lower.core.unit import Routine
+from halflow_compiler.lower.llvm.builder import Builder
+from halflow_compiler.lower.llvm.values import DOUBLE, FLOAT, POINTER, VOID, WORD, Buffer, Index, word
 from halflow_compiler.lower.tensors.loops.expressions import Element, Loop, linear
 from halflow_compiler.lower.tensors.loops.lanes import prefetch, scheduled_loop
 from halflow_compiler.lower.tensors.loops.scope import Scope
-from halflow_compiler.lower.unit import Routine
-from halflow_compiler.lower.values import DOUBLE, FLOAT, POINTER, VOID, WORD, Buffer, Index, word
-from halflow_compiler.native import ALIGNMENT, storage_bits
 
 TILE = 64
 BLOCK = 8

@@ -5,8 +5,9 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping, Sequence
 
-from halflow_compiler.lower import memory
-from halflow_compiler.lower.registry import unsupported
+from halflow_compiler.lower.core.registry import unsupported
+from halflow_compiler.lower.llvm import memory
+from halflow_compiler.lower.llvm.values import Index
 from halflow_compiler.lower.tensors import bodies, shapes
 from halflow_compiler.lower.tensors.formulas import Arithmetic
 from halflow_compiler.lower.tensors.loops.expressions import Expr, Fold, Linear, Variable, linear, new_loops
@@ -14,11 +15,10 @@ from halflow_compiler.lower.tensors.ops.softmax import write_softmax
 from halflow_compiler.lower.tensors.plan import Plan, block_of, lowers_tensors
 from halflow_compiler.lower.tensors.tensor import Computed, Stored
 from halflow_compiler.lower.tensors.traits import Reading
-from halflow_compiler.lower.values import Index
-from halflow_parser.affine import AffineMap, Dim
-from halflow_parser.attributes import as_items
-from halflow_parser.ir import Op
-from halflow_parser.types import F32, F64, I1, FloatType, ShapedType, Type, element_of
+from halflow_parser.ir.affine import AffineMap, Dim
+from halflow_parser.ir.attributes import as_items
+from halflow_parser.ir.tree import Op
+from halflow_parser.ir.types import F32, F64, I1, FloatType, ShapedType, Type, element_of
 
 _Point = Mapping[int, Linear]
 

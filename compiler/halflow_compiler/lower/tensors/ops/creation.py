@@ -6,17 +6,18 @@ import itertools
 
 from llvmlite import ir
 
-from halflow_compiler import native
-from halflow_compiler.lower import constants, guards, memory, reports
-from halflow_compiler.lower.registry import unsupported
+from halflow_compiler.backend import native
+from halflow_compiler.lower.core import constants, guards, reports
+from halflow_compiler.lower.core.registry import unsupported
+from halflow_compiler.lower.llvm import memory
+from halflow_compiler.lower.llvm.values import Index, word
 from halflow_compiler.lower.tensors import bodies, shapes
 from halflow_compiler.lower.tensors.plan import Plan, block_of, lowers_tensors
 from halflow_compiler.lower.tensors.tensor import Computed, Stored, Tensor, Undefined, filled
 from halflow_compiler.lower.tensors.traits import CONSTANT_OPS, Cost, Reading
-from halflow_compiler.lower.values import Index, word
-from halflow_parser.attributes import DenseAttr
-from halflow_parser.ir import Op
-from halflow_parser.types import ShapedType, element_of
+from halflow_parser.ir.attributes import DenseAttr
+from halflow_parser.ir.tree import Op
+from halflow_parser.ir.types import ShapedType, element_of
 
 _SIZE_GROUPS = ("dynamicSizes", "dynamic_sizes", "dynamicExtents", "result_dims")
 

@@ -8,8 +8,10 @@ from contextlib import ExitStack
 
 from llvmlite import ir
 
-from halflow_compiler.lower import guards, memory
-from halflow_compiler.lower.registry import unsupported
+from halflow_compiler.lower.core import guards
+from halflow_compiler.lower.core.registry import unsupported
+from halflow_compiler.lower.llvm import memory
+from halflow_compiler.lower.llvm.values import BIT, Buffer, Index, word
 from halflow_compiler.lower.tensors import shapes
 from halflow_compiler.lower.tensors.formulas import Arithmetic
 from halflow_compiler.lower.tensors.loops import schedule
@@ -19,9 +21,8 @@ from halflow_compiler.lower.tensors.loops.scope import Scope
 from halflow_compiler.lower.tensors.ops.sorting import axis_of, each_line
 from halflow_compiler.lower.tensors.plan import Plan, lowers_tensors
 from halflow_compiler.lower.tensors.tensor import Computed, Stored
-from halflow_compiler.lower.values import BIT, Buffer, Index, word
-from halflow_parser.ir import Op, Value
-from halflow_parser.types import I1, INDEX, MemRefType, TensorType
+from halflow_parser.ir.tree import Op, Value
+from halflow_parser.ir.types import I1, INDEX, MemRefType, TensorType
 
 
 @lowers_tensors("iree_linalg_ext.scan")

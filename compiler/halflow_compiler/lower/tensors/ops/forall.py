@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from contextlib import nullcontext
 
-from halflow_compiler.lower.parallel import parallel_range
-from halflow_compiler.lower.registry import unsupported
+from halflow_compiler.lower.core.parallel import parallel_range
+from halflow_compiler.lower.core.registry import unsupported
+from halflow_compiler.lower.llvm.values import Buffer, Index
 from halflow_compiler.lower.tensors import shapes
 from halflow_compiler.lower.tensors.ops.slices import Slice, write_into
 from halflow_compiler.lower.tensors.plan import Plan, lowers_tensors
 from halflow_compiler.lower.tensors.tensor import Stored
 from halflow_compiler.lower.tensors.traits import Reading
-from halflow_compiler.lower.values import Buffer, Index
-from halflow_parser.attributes import DYNAMIC
-from halflow_parser.ir import Op, Value
+from halflow_parser.ir.attributes import DYNAMIC
+from halflow_parser.ir.tree import Op, Value
 
 _DIALECTS_FOR_ANY_THREAD = ("affine", "arith", "complex", "index", "linalg", "math", "scf", "tensor", "vector")
 _OPS_FOR_ANY_THREAD = ("memref.load", "memref.store", "memref.subview", "memref.dim")

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from halflow_compiler.lower import memory
-from halflow_compiler.lower.registry import unsupported
+from halflow_compiler.lower.core.registry import unsupported
+from halflow_compiler.lower.llvm import memory
+from halflow_compiler.lower.llvm.values import Buffer, Index
 from halflow_compiler.lower.tensors import shapes
 from halflow_compiler.lower.tensors.bodies import is_tensor
 from halflow_compiler.lower.tensors.loops.expressions import Linear, Subscripts
@@ -13,8 +14,7 @@ from halflow_compiler.lower.tensors.ops.slices import padded
 from halflow_compiler.lower.tensors.plan import Plan, block_of, lowers_tensors
 from halflow_compiler.lower.tensors.tensor import Computed, Stored, Tensor, filled
 from halflow_compiler.lower.tensors.traits import Cost, Reading
-from halflow_compiler.lower.values import Buffer, Index
-from halflow_parser.ir import Op
+from halflow_parser.ir.tree import Op
 
 _READS = {"source": Reading.ONCE, "dest": Reading.SHAPE}
 

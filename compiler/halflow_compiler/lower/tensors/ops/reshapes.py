@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from llvmlite import ir
 from msgspec.structs import replace
 
-from halflow_compiler.lower import memory, scalars
+from halflow_compiler.lower.llvm import memory, scalars
+from halflow_compiler.lower.llvm.values import BIT, Index
 from halflow_compiler.lower.tensors import shapes
 from halflow_compiler.lower.tensors.bodies import operated
 from halflow_compiler.lower.tensors.formulas import Arithmetic
@@ -17,10 +18,9 @@ from halflow_compiler.lower.tensors.ops.slices import padded
 from halflow_compiler.lower.tensors.plan import Plan, block_of, lowers_tensors
 from halflow_compiler.lower.tensors.tensor import Computed, Stored, Tensor, Undefined, filled
 from halflow_compiler.lower.tensors.traits import Cost, Reading
-from halflow_compiler.lower.values import BIT, Index
-from halflow_parser.attributes import as_integers, as_items
-from halflow_parser.ir import Op, Value
-from halflow_parser.types import I1, I8, INDEX, TensorType, Type, element_of
+from halflow_parser.ir.attributes import as_integers, as_items
+from halflow_parser.ir.tree import Op, Value
+from halflow_parser.ir.types import I1, I8, INDEX, TensorType, Type, element_of
 
 
 @lowers_tensors(

@@ -8,9 +8,11 @@ from typing import NamedTuple
 from llvmlite import ir
 from msgspec.structs import replace
 
-from halflow_compiler.lower import guards, memory
-from halflow_compiler.lower.context import Lowering
-from halflow_compiler.lower.registry import unsupported
+from halflow_compiler.lower.core import guards
+from halflow_compiler.lower.core.context import Lowering
+from halflow_compiler.lower.core.registry import unsupported
+from halflow_compiler.lower.llvm import memory
+from halflow_compiler.lower.llvm.values import POINTER, Buffer, Index
 from halflow_compiler.lower.tensors import bodies, shapes
 from halflow_compiler.lower.tensors.lifetimes import home_of
 from halflow_compiler.lower.tensors.loops.expressions import Expr, Subscripts, linear
@@ -18,9 +20,8 @@ from halflow_compiler.lower.tensors.ops.creation import generated
 from halflow_compiler.lower.tensors.plan import Plan, block_of, lowers_tensors
 from halflow_compiler.lower.tensors.tensor import Assembled, Computed, Stored, Tensor, Undefined
 from halflow_compiler.lower.tensors.traits import Cost, Reading
-from halflow_compiler.lower.values import POINTER, Buffer, Index
-from halflow_parser.ir import Op, Value
-from halflow_parser.types import DispatchTensorType
+from halflow_parser.ir.tree import Op, Value
+from halflow_parser.ir.types import DispatchTensorType
 
 
 class Slice(NamedTuple):

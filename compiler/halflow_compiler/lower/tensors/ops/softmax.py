@@ -5,9 +5,10 @@ from __future__ import annotations
 import math
 from contextlib import ExitStack
 
-from halflow_compiler.lower.approximations.exponentials import exp_of_negative
-from halflow_compiler.lower.context import Lowering
-from halflow_compiler.lower.registry import unsupported
+from halflow_compiler.lower.core.context import Lowering
+from halflow_compiler.lower.core.registry import unsupported
+from halflow_compiler.lower.llvm.approximations.exponentials import exp_of_negative
+from halflow_compiler.lower.llvm.values import Buffer
 from halflow_compiler.lower.tensors import shapes
 from halflow_compiler.lower.tensors.formulas import Arithmetic
 from halflow_compiler.lower.tensors.loops import schedule
@@ -18,9 +19,8 @@ from halflow_compiler.lower.tensors.loops.tiling import Tiling, parallel_tiles
 from halflow_compiler.lower.tensors.plan import Plan, lowers_tensors
 from halflow_compiler.lower.tensors.tensor import Assembled, Computed, Tensor
 from halflow_compiler.lower.tensors.traits import Cost, Reading
-from halflow_compiler.lower.values import Buffer
-from halflow_parser.ir import Op
-from halflow_parser.types import F32, F64, FloatType, MemRefType, TensorType
+from halflow_parser.ir.tree import Op
+from halflow_parser.ir.types import F32, F64, FloatType, MemRefType, TensorType
 
 _OPERATIONS = 20  # for each element
 _LARGEST_F32, _TINY = 3.4028234e38, 1e-30

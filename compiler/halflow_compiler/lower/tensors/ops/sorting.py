@@ -7,16 +7,16 @@ from contextlib import ExitStack, contextmanager
 
 from llvmlite import ir
 
-from halflow_compiler.lower import memory, scalars
-from halflow_compiler.lower.context import Lowering
-from halflow_compiler.lower.registry import unsupported
+from halflow_compiler.lower.core.context import Lowering
+from halflow_compiler.lower.core.registry import unsupported
+from halflow_compiler.lower.llvm import memory, scalars
+from halflow_compiler.lower.llvm.values import BIT, Buffer, Index, word
 from halflow_compiler.lower.tensors import shapes
 from halflow_compiler.lower.tensors.bodies import is_tensor
 from halflow_compiler.lower.tensors.plan import Plan, block_of, lowers_tensors
 from halflow_compiler.lower.tensors.tensor import Stored
-from halflow_compiler.lower.values import BIT, Buffer, Index, word
-from halflow_parser.ir import Op, Value
-from halflow_parser.types import I64, INDEX
+from halflow_parser.ir.tree import Op, Value
+from halflow_parser.ir.types import I64, INDEX
 
 _Precedes = Callable[[ir.Value, ir.Value], ir.Value]
 

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from halflow_compiler.lower import affine, guards
-from halflow_compiler.lower.registry import unsupported
+from halflow_compiler.lower.core import guards
+from halflow_compiler.lower.core.registry import unsupported
+from halflow_compiler.lower.llvm import affine
+from halflow_compiler.lower.llvm.values import Index
 from halflow_compiler.lower.tensors import bodies, formulas, shapes
 from halflow_compiler.lower.tensors.bodies import is_tensor
 from halflow_compiler.lower.tensors.loops import schedule
@@ -22,11 +24,10 @@ from halflow_compiler.lower.tensors.loops.nests import Store
 from halflow_compiler.lower.tensors.plan import Plan, lowers_tensors
 from halflow_compiler.lower.tensors.tensor import Computed, Stored, Tensor
 from halflow_compiler.lower.tensors.traits import ELEMENTWISE_OPS, Cost, Reading, is_dear
-from halflow_compiler.lower.values import Index
 from halflow_compiler.model.structured import STRUCTURED_OPS, Formula, Structured, structured_form
-from halflow_parser.affine import AffineMap, Dim
-from halflow_parser.ir import Op, Use, Value
-from halflow_parser.types import MemRefType, ShapedType, TensorType, element_of
+from halflow_parser.ir.affine import AffineMap, Dim
+from halflow_parser.ir.tree import Op, Use, Value
+from halflow_parser.ir.types import MemRefType, ShapedType, TensorType, element_of
 
 _MOST_CHEAP_OPS = 8
 _CHEAP_FORMULAS = ("add", "sub", "mul", "square", "negf", "abs", "select", "max_signed", "min_signed")

@@ -1,0 +1,1 @@
+"""Checks a whole file, and checks it again as it changes."""

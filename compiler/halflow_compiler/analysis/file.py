@@ -1,0 +1,84 @@
+"""One file being checked: its IR, kept in step with edits, and its diagnostics."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from halflow_compiler.analysis.cached_checks import MOST_REPORTS, TOO_MANY, Interrupted, Module, UnitChecker, too_many
+from halflow_compiler.analysis.suppression import without_suppressed
+from halflow_compiler.checks.registry import CHECK_FAILED
+from halflow_compiler.checks.syntax.bytecode import BYTECODE
+from halflow_compiler.diagnostics import Diagnostic, Severity
+from halflow_compiler.settings import Settings
+from halflow_parser.incremental.source import SourceFile
+from halflow_parser.ir.tree import ALIAS, INVALID, Document, Location, Op
+from halflow_parser.text.reading import BYTECODE_MESSAGE, looks_like_bytecode
+
+__all__ = ["Analysis", "Interrupted"]
+
+
+class Analysis:
+    def __init__(self, text: str, path: Path | None = None, settings: Settings | None = None) -> None:
+        self.file = SourceFile(text)
+        self._checker = UnitChecker(path, settings or Settings())
+        self._modules: dict[Document, Module] = {}
+
+    @property
+    def path(self) -> Path | None:
+        return self._checker.path
+
+    @property
+    def settings(self) -> Settings:
+        return self._checker.settings
+
+    @settings.setter
+    def settings(self, settings: Settings) -> None:
+        if settings != self.settings:
+            self._checker, self._modules = UnitChecker(self.path, settings), {}
+
+    def edit(self, start: int, end: int, text: str) -> None:
+        self.file.edit(start, end, text)
+
+    def refresh_files(self) -> bool:
+        """Forgets what was found out from files that have changed since, and says whether any has."""
+        changed = self._checker.take_changed_files()
+        for module in self._modules.values() if changed else ():
+            module.forget_files(changed)
+        return bool(changed)
+
+    def diagnostics(self, should_stop: Callable[[], bool] | None = None) -> list[Diagnostic]:
+        """In the order of the text. Raises `Interrupted` if `should_stop` says so; finished work is kept."""
+        return self._check(lambda _op: True, should_stop)
+
+    def diagnostics_of(self, units: Iterable[Op]) -> list[Diagnostic]:
+        """Those of some ops that stand directly in a module, of the modules' own text, and of the aliases."""
+        chosen = {op for unit in units for op in (unit, *unit.ancestors())}
+        return self._check(lambda op: op in chosen or op.name in (ALIAS, INVALID), None)
+
+    def _check(self, is_wanted: Callable[[Op], bool], should_stop: Callable[[], bool] | None) -> list[Diagnostic]:
+        documents = self.file.documents
+        if looks_like_bytecode(self.file.text):
+            return [BYTECODE.at(Location(documents[0], 0, 4), BYTECODE_MESSAGE)]
+        self._modules = {document: self._modules.get(document) or Module(document) for document in documents}
+        self._checker.start_pass(should_stop)
+        modules = (self._modules[document] for document in documents if is_wanted(document))
+        found = [report for module in modules for report in module.reports(self._checker, is_wanted)]
+        return _within_limit(without_suppressed(_without_repeats(found), self.file, self.settings))
+
+
+def _without_repeats(found: list[Diagnostic]) -> list[Diagnostic]:
+    """Several units may find one mistake in what they share, and a faulty check fails on many ops."""
+    unique: dict[object, Diagnostic] = {}
+    for report in found:
+        place = None if report.code in (CHECK_FAILED.code, TOO_MANY.code) else report.location.span
+        unique.setdefault((report.code, place, report.message), report)
+    return list(unique.values())
+
+
+def _within_limit(found: list[Diagnostic]) -> list[Diagnostic]:
+    if len(found) > MOST_REPORTS:
+        ranks = {severity: rank for rank, severity in enumerate(Severity)}
+        found.sort(key=lambda report: (ranks[report.severity], report.location.span))
+        found[MOST_REPORTS:] = [too_many(found[MOST_REPORTS].location)]
+    return sorted(found, key=lambda report: (report.location.span, report.code, report.message))

@@ -1,0 +1,1 @@
+"""LLVM IR to machine code, and the contract that the code keeps with the runner."""

@@ -1,0 +1,1 @@
+"""What every lowering works with: its context, regions, guards and reports."""

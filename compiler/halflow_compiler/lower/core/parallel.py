@@ -1,0 +1,66 @@
+"""Spreads a loop over the runner's threads."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from llvmlite import ir
+
+from halflow_compiler.backend import native
+from halflow_compiler.lower.core.context import Lowering
+from halflow_compiler.lower.llvm.builder import Builder
+from halflow_compiler.lower.llvm.values import INT32, POINTER, VOID, WORD, Index, word
+
+LEAST_PARALLEL_WORK = 50_000
+"""Fewer scalar operations than this take less time than waking a thread."""
+
+
+@contextmanager
+def parallel_range(cx: Lowering, count: Index, work: Index) -> Iterator[tuple[Index, Index]]:
+    """Yields `(first, end)`, one thread's share of `range(count)`. `work` estimates all the scalar operations.
+
+    Inside, `cx.b` builds another function, which may use any earlier value. Nothing made there may be used afterwards.
+    """
+    if isinstance(work, int):
+        cx.unit.expect_work(work)
+    if (isinstance(work, int) and work < LEAST_PARALLEL_WORK) or (isinstance(count, int) and count < 2):
+        yield 0, count
+        return
+    outer, was_host = cx.b, cx.is_host
+    body = cx.unit.function("parallel", VOID, [POINTER, WORD, WORD])
+    # One name space for both functions lets the body refer to a captured value by its own name.
+    body.scope = outer.function.scope
+    for argument in body.args:
+        argument.name = "share"
+    cx.b, cx.is_host = Builder(body), False
+    cx.b.float_flags = outer.float_flags
+    with cx.b.repeating():
+        yield body.args[1], body.args[2]
+    cx.b.ret_void()
+    inner, cx.b, cx.is_host = cx.b, outer, was_host
+    outer.has_loops = True
+    outer.call_symbol(native.PARALLEL, VOID, [body, _capture(outer, inner), word(count), word(work)])
+
+
+def _capture(outer: Builder, inner: Builder) -> ir.Value:
+    """Stores what the inner function uses from outside into a closure, and loads it back under the same names."""
+    captured = _foreign_values(inner.function)
+    layout = ir.LiteralStructType([value.type for value in captured])
+    for position, value in enumerate(captured):
+        path = [ir.Constant(INT32, 0), ir.Constant(INT32, position)]
+        field = inner.prologue.gep(inner.function.args[0], path, source_etype=layout)
+        inner.prologue.load(field, typ=value.type, align=1)._name = value.name
+    return outer.spill(captured)
+
+
+def _foreign_values(function: ir.Function) -> list[ir.Value]:
+    own = {id(value) for block in function.blocks for value in block.instructions} | set(map(id, function.args))
+    found = {}
+    for block in function.blocks:
+        for instruction in block.instructions:
+            is_phi = isinstance(instruction, ir.PhiInstr)
+            for value in [value for value, _ in instruction.incomings] if is_phi else instruction.operands:
+                if isinstance(value, ir.Instruction | ir.Argument) and id(value) not in own:
+                    found[id(value)] = value
+    return list(found.values())

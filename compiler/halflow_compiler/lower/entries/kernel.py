@@ -1,0 +1,104 @@
+"""The native entry of a kernel: a loop over a range of workgroups."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+from llvmlite import ir
+
+from halflow_compiler.backend.native import LoweringError, word_count
+from halflow_compiler.lower.core import flattening, workgroup
+from halflow_compiler.lower.core.context import Lowering
+from halflow_compiler.lower.core.regions import call_region, lower_pending
+from halflow_compiler.lower.core.registry import naming_types
+from halflow_compiler.lower.core.unit import Unit
+from halflow_compiler.lower.core.words import WordReader
+from halflow_compiler.lower.dialects.interface import ops_of, slot_types, view_binding, workgroup_size
+from halflow_compiler.lower.llvm.builder import Builder
+from halflow_compiler.lower.llvm.values import POINTER, VOID, WORD, word
+from halflow_compiler.model.buffers import is_buffer
+from halflow_compiler.model.executables import Export
+from halflow_parser.ir.tree import Region
+from halflow_parser.ir.types import ShapedType
+
+
+def lower_kernel(unit: Unit) -> None:
+    export = unit.kernel
+    body = export.body if export else None
+    assert export is not None and body is not None  # its dispatch has seen to that
+    function = unit.function(unit.symbol, VOID, [POINTER, WORD, WORD, POINTER], public=True)
+    launch, first, end, cursor = function.args
+    cx = Lowering(unit, function, export.op)
+    with naming_types(body.op):
+        cx.workgroup = _copy_launch(cx.b, export, launch, cursor)
+        arguments = _arguments(cx, export, body)
+        with _each_workgroup(cx, first, end, cursor), _each_thread(cx, export):
+            call_region(cx, body, arguments)
+    cx.b.ret_void()
+    unit.has_loops = True
+    lower_pending(unit)
+
+
+def _copy_launch(b: Builder, export: Export, launch: ir.Value, cursor: ir.Value) -> ir.Value:
+    """In a slot of the entry's own, LLVM can keep the launch in registers, whatever the kernel stores."""
+    constants, bindings = slot_types(export)
+    length = workgroup.BINDINGS + 2 * bindings + sum(map(word_count, constants))
+    words = b.stack(WORD, length)
+    b.store(cursor, b.advance(words, WORD, workgroup.CURSOR))
+    size = word(8 * (length - workgroup.COUNT))
+    b.call_symbol("memcpy", POINTER, [b.advance(words, WORD, workgroup.COUNT), launch, size])
+    return words
+
+
+@contextmanager
+def _each_workgroup(cx: Lowering, first: ir.Value, end: ir.Value, cursor: ir.Value) -> Iterator[None]:
+    b = cx.b
+    count_x, count_y = (b.greatest(b.read_word(cx.workgroup, workgroup.COUNT + axis), 1) for axis in range(2))
+    row = b.udiv(first, count_x)
+    with b.loop(first, end, carried=[b.urem(first, count_x), b.urem(row, count_y), b.udiv(row, count_y)]) as loop:
+        b.publish(loop.index, cursor)
+        for axis, id_ in enumerate(loop.carried):
+            b.store(id_, b.advance(cx.workgroup, WORD, workgroup.ID + axis))
+        yield
+        x, carry = _count_on(b, loop.carried[0], word(1), count_x)
+        y, carry = _count_on(b, loop.carried[1], carry, count_y)
+        loop.carried = [x, y, b.add(loop.carried[2], carry)]
+
+
+@contextmanager
+def _each_thread(cx: Lowering, export: Export) -> Iterator[None]:
+    """The threads of a GPU workgroup take turns. That is sound because a barrier has no lowering."""
+    has_threads = any(op.name == "gpu.thread_id" for op in ops_of(export))
+    with ExitStack() as nest:
+        for axis in (2, 1, 0) if has_threads else ():
+            thread = nest.enter_context(cx.b.loop(0, workgroup_size(export)[axis])).index
+            cx.b.store(thread, cx.b.advance(cx.workgroup, WORD, workgroup.THREAD + axis))
+        yield
+
+
+def _count_on(b: Builder, digit: ir.Value, step: ir.Value, base: ir.Value) -> tuple[ir.Value, ir.Value]:
+    """The next digit and its carry, which spares each workgroup two divisions."""
+    digit = b.add(digit, step)
+    wraps = b.icmp_unsigned("==", digit, base)
+    return b.select(wraps, word(0), digit), b.resize(wraps, 64)
+
+
+def _arguments(cx: Lowering, export: Export, body: Region) -> list[ir.Value]:
+    """What the body of a flow or stream kernel takes. A `!stream.binding` is the number of its slot."""
+    if export.kind.has_layout and body.entry.arguments:
+        raise LoweringError(body.op.location, f"the function of {export.label} must take no arguments")
+    bindings = slot_types(export)[1]
+    constants = WordReader(cx.b, cx.workgroup, workgroup.BINDINGS + 2 * bindings)
+    slots = iter(range(bindings))
+    arguments: list[ir.Value] = []
+    for value in body.entry.arguments:
+        if not is_buffer(value.type):
+            arguments.append(constants.scalar(value.type))
+        elif isinstance(value.type, ShapedType):
+            # `flow.dispatch.tie_shape`, or each load and store, supplies the dynamic sizes.
+            view = view_binding(cx, next(slots), value.type, [size or 0 for size in value.type.shape])
+            arguments += flattening.flatten(cx, value.type, view)
+        else:
+            arguments.append(word(next(slots)))
+    return arguments

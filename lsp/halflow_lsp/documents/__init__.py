@@ -1,0 +1,1 @@
+"""Open files, their edits, and the names in them."""

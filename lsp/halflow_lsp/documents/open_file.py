@@ -1,0 +1,185 @@
+"""A file that is open in the editor, and who may touch its IR when.
+
+The parser edits the IR in place. So edits wait in a queue, and are applied on a thread while nobody reads:
+
+- Code on the event loop may read from `await file.current()` until its next `await`.
+- `await file.read(function)` runs a long reader on a thread, beside other readers. Edits wait for it.
+"""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+from lsprotocol import types
+from pygls.uris import to_fs_path
+
+from halflow_compiler.analysis.file import Analysis
+from halflow_compiler.analysis.fixes import line_break_of
+from halflow_compiler.analysis.verifier import Finding
+from halflow_compiler.diagnostics import Diagnostic, Edit
+from halflow_compiler.settings import Settings
+from halflow_lsp.documents.changes import AppliedEdit, Change, ParsedText
+from halflow_lsp.documents.positions import Encoding
+from halflow_parser.ir.tree import Document, Location, Span
+from halflow_parser.text.lines import LineIndex
+
+__all__ = ["AppliedEdit", "OpenFile", "OutdatedError", "path_of"]
+
+T = TypeVar("T")
+
+_LARGE = 500_000  # characters, which take tenths of a second to parse
+
+
+class OutdatedError(Exception):
+    """A reader gave way to an edit."""
+
+
+class OpenFile:
+    def __init__(self, item: types.TextDocumentItem, encoding: Encoding, settings: Settings) -> None:
+        self.uri = item.uri
+        self.path = path_of(item.uri)
+        self.encoding = encoding
+        self.version = item.version  # of the text in `analysis`
+        self.latest_version = item.version  # of the last edit in the queue
+        self.settings = settings
+        self.diagnostics: list[Diagnostic] | None = None  # of the checks, once they have seen the last edit
+        self.verifier_findings: list[Finding] | None = None  # IREE's, from a save until the next edit
+        self.is_closed = False
+        self.needs_attention = asyncio.Event()  # wakes the task that applies edits and publishes diagnostics
+        self._content: ParsedText | str = item.text
+        self._queue: list[Change] = []
+        self._is_current = asyncio.Event()
+        self._is_checked = asyncio.Event()
+        self._readers: set[asyncio.Future[Any]] = set()
+
+    @property
+    def _parsed(self) -> ParsedText:
+        assert isinstance(self._content, ParsedText), "await `current()` first"
+        return self._content
+
+    @property
+    def analysis(self) -> Analysis:
+        return self._parsed.analysis
+
+    @property
+    def parse_failure(self) -> Exception | None:
+        return self._parsed.failure
+
+    @property
+    def lines(self) -> LineIndex:
+        return self._parsed.lines
+
+    @property
+    def text(self) -> str:
+        return self._content if isinstance(self._content, str) else self.lines.text
+
+    @property
+    def is_large(self) -> bool:
+        return len(self.text) > _LARGE
+
+    @property
+    def is_current(self) -> bool:
+        return self._is_current.is_set()
+
+    async def current(self) -> None:
+        """Waits until the IR holds every edit received."""
+        while not self.is_current:
+            await self._is_current.wait()
+
+    async def checked(self) -> None:
+        """Waits, beyond `current`, for `diagnostics`."""
+        while self.diagnostics is None:
+            await self._is_checked.wait()
+
+    async def read(self, reader: Callable[[], T]) -> T:
+        await self.current()
+        reading = asyncio.get_running_loop().run_in_executor(None, reader)
+        self._readers.add(reading)
+        reading.add_done_callback(self._readers.discard)
+        # A cancelled request does not stop its thread, so edits must go on waiting for it.
+        return await asyncio.shield(reading)
+
+    def while_current(self, items: Iterable[T]) -> Iterator[T]:
+        """For the loops of a long reader, so that a keystroke never waits for an answer that it makes useless."""
+        for item in items:
+            if not self.is_current:
+                raise OutdatedError
+            yield item
+
+    def enqueue(self, changes: Sequence[Change], version: int) -> None:
+        self._queue += changes
+        self.latest_version = version
+        self._fall_behind()
+
+    def change_settings(self, settings: Settings) -> None:
+        self.settings = settings
+        self._fall_behind()
+
+    def _fall_behind(self) -> None:
+        self.diagnostics = self.verifier_findings = None
+        self._is_current.clear()
+        self._is_checked.clear()
+        self.needs_attention.set()
+
+    def finish_check(self, diagnostics: list[Diagnostic]) -> None:
+        self.diagnostics = diagnostics
+        self._is_checked.set()
+
+    async def catch_up(self) -> list[AppliedEdit]:
+        """Applies all that is queued. Only one task may call this."""
+        applied: list[AppliedEdit] = []
+        while not self.is_current:
+            if self._readers:
+                await asyncio.wait(self._readers)
+            changes, self._queue, self.version = self._queue, [], self.latest_version
+            applied += await asyncio.to_thread(self._apply, changes)
+            if not self._queue:
+                self.analysis.settings = self.settings
+                self._is_current.set()
+        return applied
+
+    def _apply(self, changes: list[Change]) -> list[AppliedEdit]:
+        if isinstance(self._content, str):
+            self._content = ParsedText(self._content, self.path, self.encoding)
+        return self._content.apply(changes)
+
+    def document_at(self, offset: int) -> Document:
+        return self.analysis.file.document_at(offset)
+
+    def line_number(self, location: Location) -> int:
+        """Counted from 1, for people."""
+        return self.lines.line_of(location.span.start) + 1
+
+    def offset(self, position: types.Position) -> int:
+        return self.encoding.offset(self.lines, position)
+
+    def span(self, range_: types.Range) -> Span:
+        return self.encoding.span(self.lines, range_)
+
+    def position(self, offset: int) -> types.Position:
+        return self.encoding.position(self.lines, offset)
+
+    def range(self, place: Span | Location) -> types.Range:
+        return self.encoding.range(self.lines, place.span if isinstance(place, Location) else place)
+
+    def location(self, place: Span | Location) -> types.Location:
+        return types.Location(self.uri, self.range(place))
+
+    def text_edit(self, place: Span | Location, text: str) -> types.TextEdit:
+        """Line breaks in the text become those of the file."""
+        return types.TextEdit(self.range(place), text.replace("\r\n", "\n").replace("\n", line_break_of(self.text)))
+
+    def workspace_edit(self, edits: Sequence[Edit]) -> types.WorkspaceEdit:
+        return types.WorkspaceEdit({self.uri: [self.text_edit(edit.location, edit.text) for edit in edits]})
+
+
+def path_of(uri: str) -> Path | None:
+    """None for an untitled buffer, or anything else that is not a local file."""
+    try:
+        path = to_fs_path(uri)
+    except ValueError:
+        return None
+    return Path(path) if path and "\0" not in path else None

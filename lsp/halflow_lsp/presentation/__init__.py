@@ -1,0 +1,1 @@
+"""What users read: Markdown, tables and diagnostics."""

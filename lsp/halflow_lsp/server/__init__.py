@@ -1,0 +1,1 @@
+"""The server's life: transport, settings and the dispatch of requests."""

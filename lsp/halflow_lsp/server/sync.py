@@ -1,0 +1,65 @@
+"""Follows the editor's files and settings."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+
+from lsprotocol import types
+
+from halflow_lsp.documents.checking import ask_verifier, keep_checked
+from halflow_lsp.documents.open_file import OpenFile, path_of
+from halflow_lsp.server.configuration import Configuration
+from halflow_lsp.server.core import Server
+
+logger = logging.getLogger(__name__)
+
+
+def register(server: Server) -> None:
+    configuration = Configuration(server)
+    verifier_turn = asyncio.Lock()
+
+    @server.feature(types.INITIALIZE)
+    def initialize(params: types.InitializeParams) -> None:
+        configuration.receive(params.initialization_options)
+        server.spawn(configuration.keep_reloading())
+
+    @server.feature(types.WORKSPACE_DID_CHANGE_CONFIGURATION)
+    def did_change_configuration(params: types.DidChangeConfigurationParams) -> None:
+        configuration.receive(params.settings)
+        server.refresh_inlay_hints()
+
+    @server.feature(types.TEXT_DOCUMENT_DID_OPEN)
+    def did_open(params: types.DidOpenTextDocumentParams) -> None:
+        item = params.text_document
+        _close(server, item.uri)
+        file = server.files[item.uri] = OpenFile(item, server.encoding, configuration.settings_for(path_of(item.uri)))
+        server.spawn(keep_checked(server, file))
+
+    @server.feature(types.TEXT_DOCUMENT_DID_CHANGE)
+    def did_change(params: types.DidChangeTextDocumentParams) -> None:
+        file = server.files.get(params.text_document.uri)
+        if file is None or params.text_document.version < file.latest_version:
+            logger.warning("Ignored an edit to a closed file or an old version of %s", params.text_document.uri)
+        else:
+            file.enqueue(params.content_changes, params.text_document.version)
+
+    @server.feature(types.TEXT_DOCUMENT_DID_SAVE)
+    async def did_save(params: types.DidSaveTextDocumentParams) -> None:
+        if params.text_document.uri in server.files:
+            file = await server.file(params.text_document.uri)
+            server.call_each(server.hooks.saved, file)
+            if file.settings.iree_verifier and file.settings.is_trusted:
+                await ask_verifier(file, verifier_turn)
+
+    @server.feature(types.TEXT_DOCUMENT_DID_CLOSE)
+    def did_close(params: types.DidCloseTextDocumentParams) -> None:
+        _close(server, params.text_document.uri)
+        server.text_document_publish_diagnostics(types.PublishDiagnosticsParams(params.text_document.uri, []))
+
+
+def _close(server: Server, uri: str) -> None:
+    if file := server.files.pop(uri, None):
+        file.is_closed = True
+        file.needs_attention.set()
+        server.call_each(server.hooks.closed, file)

@@ -1,0 +1,133 @@
+"""Moves messages over standard input and output.
+
+pygls's own loop hops between threads four times for a message, leaves a malformed request unanswered, and lets
+whatever a library or a child process prints into the stream.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import contextvars
+import os
+import threading
+from typing import Any, BinaryIO
+
+from lsprotocol import types
+from pygls.exceptions import (
+    JsonRpcException,
+    JsonRpcInvalidParams,
+    JsonRpcInvalidRequest,
+    JsonRpcMethodNotFound,
+    JsonRpcParseError,
+    JsonRpcServerNotInitialized,
+)
+from pygls.protocol import LanguageServerProtocol, lsp_method
+
+from halflow_lsp.server.framing import NOT_JSON, read_messages
+
+# pygls would keep a second copy of each text, and corrupt it at a form feed.
+_OWN_SYNC = (types.TEXT_DOCUMENT_DID_OPEN, types.TEXT_DOCUMENT_DID_CHANGE, types.TEXT_DOCUMENT_DID_CLOSE)
+
+
+class Protocol(LanguageServerProtocol):
+    messages_received = 0
+
+    def _register_builtin_features(self) -> None:
+        super()._register_builtin_features()  # type: ignore[no-untyped-call]
+        for method in _OWN_SYNC:
+            del self.fm.builtin_features[method]
+
+    @lsp_method(types.WORKSPACE_EXECUTE_COMMAND)
+    async def lsp_workspace__execute_command(self, params: types.ExecuteCommandParams) -> object:  # type: ignore[override]
+        """Unlike pygls's, this runs the command in the request's own task, so that cancelling reaches it."""
+        command = self.fm.commands.get(params.command)
+        if command is None:
+            raise JsonRpcInvalidParams(f"There is no command {params.command}.")
+        return await command(params.arguments[0] if params.arguments else None)
+
+    def receive(self, data: Any) -> None:
+        """Handles one decoded message. A request always gets an answer, if only an error."""
+        self.messages_received += 1
+        if not _has_envelope(data):
+            self._refuse(data, JsonRpcParseError() if data is NOT_JSON else JsonRpcInvalidRequest())
+            return
+        try:
+            self._route(data)
+        except JsonRpcException as error:
+            if "method" in data and "id" in data:
+                self._refuse(data, error)
+
+    def _route(self, data: dict[str, Any]) -> None:
+        if "method" not in data:
+            self.handle_message(self.structure_message(data))
+            return
+        self._admit(data["method"])
+        message = self.structure_message({"params": None, **data})
+        # `handle_message` tells these two apart through `typing.Protocol`, which is slow.
+        if "id" in data:
+            contextvars.copy_context().run(self._handle_request, message.id, message.method, message.params)
+        else:
+            self._handle_notification(message.method, message.params)
+
+    def _admit(self, method: str) -> None:
+        if method not in (types.CANCEL_REQUEST, *self.fm.builtin_features, *self.fm.features):
+            raise JsonRpcMethodNotFound.of(method)
+        if self._workspace is None and method not in (types.INITIALIZE, types.EXIT):
+            raise JsonRpcServerNotInitialized()
+        if self._shutdown and method != types.EXIT:
+            raise JsonRpcInvalidRequest("The server has been shut down.")
+
+    def _refuse(self, data: Any, error: JsonRpcException) -> None:
+        request_id = data.get("id") if isinstance(data, dict) else None
+        reason = {"code": error.code, "message": error.message}
+        self._send_data({"jsonrpc": self.VERSION, "id": request_id, "error": reason})
+
+
+def _has_envelope(data: Any) -> bool:
+    if not isinstance(data, dict) or data.get("jsonrpc") != Protocol.VERSION:
+        return False
+    return isinstance(data.get("id"), int | str | None) and isinstance(data.get("method", ""), str)
+
+
+class _Writer:
+    def __init__(self, stream: BinaryIO) -> None:
+        self._stream = stream
+
+    def write(self, data: bytes) -> None:
+        # If the editor is gone, the end of the input stops the server.
+        with contextlib.suppress(OSError):
+            self._stream.write(data)
+            self._stream.flush()
+
+    def close(self) -> None:
+        """The stream stays open until the process ends."""
+
+
+async def serve_stdio(protocol: Protocol) -> None:
+    """Returns when the editor closes our input."""
+    incoming, outgoing = _take_standard_streams()
+    protocol.set_writer(_Writer(outgoing))
+    loop = asyncio.get_running_loop()
+    ended = asyncio.Event()
+
+    def forward() -> None:
+        try:
+            for message in read_messages(incoming):
+                loop.call_soon_threadsafe(protocol.receive, message)
+                del message  # may hold a text of hundreds of megabytes
+        finally:
+            loop.call_soon_threadsafe(ended.set)
+
+    threading.Thread(target=forward, name="input", daemon=True).start()
+    await ended.wait()
+
+
+def _take_standard_streams() -> tuple[BinaryIO, BinaryIO]:
+    """Keeps the protocol's streams to itself: everyone else reads nothing, and prints to the log."""
+    incoming, outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    nothing = os.open(os.devnull, os.O_RDONLY)
+    os.dup2(nothing, 0)
+    os.close(nothing)
+    os.dup2(2, 1)
+    return incoming, outgoing

@@ -1,5 +1,0 @@
-"""The named pieces of formats, such as `attr-dict` and `type($x)`."""
-
-from halflow_parser.directives import attributes, control_flow, executables, operands, signatures
-
-__all__ = ["attributes", "control_flow", "executables", "operands", "signatures"]

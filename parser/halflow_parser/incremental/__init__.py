@@ -1,0 +1,1 @@
+"""Keeps a file's IR in step with edits to its text."""

@@ -1,0 +1,1 @@
+"""The IR: the tree of ops, and the types and attributes in it."""

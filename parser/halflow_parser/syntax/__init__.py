@@ -1,0 +1,1 @@
+"""Reads text into the IR, whatever is wrong with it."""

@@ -1,0 +1,1 @@
+"""Reads types and attributes."""

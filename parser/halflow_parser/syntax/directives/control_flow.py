@@ -1,0 +1,118 @@
+"""Directives for loops and branches."""
+
+from __future__ import annotations
+
+from halflow_parser.ir.affine import AffineMap, Symbol
+from halflow_parser.ir.attributes import ArrayAttr, Attribute, IntegerAttr
+from halflow_parser.ir.types import INDEX
+from halflow_parser.syntax import scanner
+from halflow_parser.syntax.directives.operands import map_operands, mixed
+from halflow_parser.syntax.directives.registry import directive
+from halflow_parser.syntax.op_reader import OpReader
+from halflow_parser.syntax.scanner import ParseError
+
+
+def _integers(numbers: list[int]) -> Attribute:
+    return ArrayAttr(tuple(map(IntegerAttr, numbers)))
+
+
+@directive("induction-variable", "%${i}")
+def induction_variable(reader: OpReader) -> None:
+    reader.argument(INDEX)
+
+
+@directive("induction-variables", "(%${i})")
+def induction_variables(reader: OpReader) -> None:
+    reader.bracketed("(", lambda: reader.argument(INDEX))
+
+
+@directive("bindings", "(%${name} = %${initial})", starts="(")
+def bindings(reader: OpReader, group: str) -> None:
+    """`(%inner = %outer, ...)`."""
+
+    def one() -> None:
+        reader.argument()
+        reader.expect("=")
+        reader.add_operands(group, [reader.use()])
+
+    reader.bracketed("(", one)
+
+
+@directive("bound-region", "{\n\t${}\n}")
+def bound_region(reader: OpReader, region: str, group: str) -> None:
+    """A region whose last arguments were bound to a group. They have its types, or else those of the results."""
+    uses = reader.op.groups.get(group, [])
+    types = reader.draft.types.get(group) or reader.draft.types.get("results", [])
+    if len(uses) != len(types) and (uses or group not in reader.draft.types):
+        message = f"this loop carries {len(uses)} values, but has types for {len(types)}"
+        raise ParseError(message, reader.origin + reader.op.name_start, reader.origin + reader.op.name_end)
+    for argument, type_ in zip(reversed(reader.draft.arguments), reversed(types[: len(uses)]), strict=False):
+        argument.type = type_
+    reader.region(region)
+
+
+@directive("for-body", "{\n\t${}\n}")
+def for_body(reader: OpReader) -> None:
+    counter = reader.draft.arguments[0].type = reader.type() if reader.accept(":") else INDEX
+    reader.draft.types["lowerBound"] = [counter]
+    bound_region(reader, "region", "initArgs")
+
+
+@directive("forall-bounds", "(%${i}) in (${count})")
+def forall_bounds(reader: OpReader) -> None:
+    """`(%i) in (4)`, or `(%i) = (0) to (4) step (1)`."""
+    induction_variables(reader)
+    rank = len(reader.draft.arguments)
+    if reader.accept("in"):
+        mixed(reader, "dynamicUpperBound", "staticUpperBound", "parentheses")
+        reader.op.attributes.update(staticLowerBound=_integers([0] * rank), staticStep=_integers([1] * rank))
+        return
+    for literal, name in (("=", "LowerBound"), ("to", "UpperBound"), ("step", "Step")):
+        reader.expect(literal)
+        mixed(reader, f"dynamic{name}", f"static{name}", "parentheses")
+
+
+@directive("affine-bound", "${0}")
+def affine_bound(reader: OpReader, attribute: str, group: str) -> None:
+    """A number, a value, or a map with its operands."""
+    if reader.character == "%":
+        reader.add_operands(group, [reader.use()])
+        reader.op.attributes[attribute] = AffineMap(0, 1, (Symbol(0),))
+    elif reader.peek(scanner.INTEGER):
+        reader.op.attributes[attribute] = AffineMap(0, 0, (reader.integer(),))
+    else:
+        reader.accept("max" if reader.at("max") else "min")
+        reader.set_attribute(attribute, lambda: reader.attribute(typed=False))
+        map_operands(reader, attribute, group)
+
+
+@directive("switch-regions", "\ncase ${0} {\n\t${}\n}\n")
+def switch_regions(reader: OpReader) -> None:
+    cases = []
+    while reader.accept("case"):
+        cases.append(reader.integer())
+        reader.region("caseRegions")
+    reader.op.attributes["cases"] = _integers(cases)
+
+
+@directive("successor", "^${block}")
+def successor(reader: OpReader, group: str) -> None:
+    """`^label` or `^label(%a, %b : t, u)`."""
+    target = reader.successor()
+    if reader.accept("("):
+        target.uses = reader.uses()
+        if target.uses:
+            reader.expect(":")
+            reader.add_types(group, reader.types_for(target.uses))
+        reader.add_operands(group, target.uses)
+        reader.expect(")")
+
+
+@directive("switch-successors")
+def switch_successors(reader: OpReader) -> None:
+    values = []
+    while reader.accept(","):
+        values.append(reader.integer())
+        reader.expect(":")
+        successor(reader, "caseOperands")
+    reader.op.attributes["case_values"] = _integers(values)

@@ -1,0 +1,46 @@
+"""Turns an op's format into a snippet for completion."""
+
+from __future__ import annotations
+
+import itertools
+import re
+
+import halflow_parser.syntax.directives  # noqa: F401  fills DIRECTIVES
+from halflow_parser.ops.definitions import OpDefinition
+from halflow_parser.ops.format_syntax import Directive, Element, Group, Literal, Variable, parse_format
+from halflow_parser.syntax.directives.registry import DIRECTIVES
+
+_REGION = "{\n\t${}\n}"
+_PLACEHOLDER = re.compile(r"\$\{([^{}]*)\}")
+# Blanks that MLIR's printer leaves out.
+_TIGHT = re.compile(r"(?<=[(\[<]) | (?=[)\],>])|(?<=\w) (?=\()|(?<=\w\}) (?=[(\[])")
+# Optional parts that a person nearly always wants.
+_USUAL = ("ins", "outs", "count", "workgroups", "ordinal", "[")
+
+
+def snippet_of(definition: OpDefinition) -> str:
+    text = " ".join(filter(None, (_text(element, definition) for element in parse_format(definition.format))))
+    numbers = itertools.count(1)
+
+    def number(placeholder: re.Match[str]) -> str:
+        return f"${{{next(numbers)}:{placeholder[1]}}}" if placeholder[1] else f"${next(numbers)}"
+
+    text = _PLACEHOLDER.sub(number, _TIGHT.sub("", text))
+    return text if not text or text[0] in "([<" else f" {text}"
+
+
+def _text(element: Element, definition: OpDefinition) -> str:
+    match element:
+        case Literal(text):
+            return text
+        case Variable(name):
+            if name in definition.regions.split():
+                return _REGION
+            return f"{'%' if definition.signature.find(name) else ''}${{{name}}}"
+        case Directive(name, arguments):
+            return DIRECTIVES[name].snippet.replace("${{}}", f"${{{arguments[0] if arguments else ''}}}")
+        case Group(choices, repeat):
+            first = choices[0][0]
+            is_usual = first == Variable("body") or (isinstance(first, Literal) and first.text in _USUAL)
+            parts = (_text(part, definition) for part in choices[0]) if is_usual or not repeat else ()
+            return " ".join(filter(None, parts))

@@ -1,0 +1,1 @@
+"""A file's text: how it is read, edited, and counted in lines."""

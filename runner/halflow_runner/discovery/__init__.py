@@ -1,0 +1,1 @@
+"""Finds what a file can run, and what a request names."""

@@ -1,0 +1,99 @@
+"""Finds the functions and exports of a document that can be run."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import Literal
+
+from msgspec import Struct
+
+from halflow_compiler.lower.entries.signature import FENCE, require_body, signature_of
+from halflow_compiler.model.executables import EXECUTABLES, executable_of, export_of, module_members
+from halflow_compiler.model.functions import FUNCTIONS, body_of, reachable_functions
+from halflow_parser.ir.tree import Op, cached_on_op
+from halflow_parser.ir.types import ComplexType, FloatType, IndexType, Shape, ShapedType, Type, bit_width
+
+Kind = Literal["function", "export", "bare"]
+"""A host function; an export of an executable; or a function with `hal.interface` ops and no executable."""
+
+_GENERATED_SIZE = 8
+_LONGEST_GENERATED_LIST = 64
+
+
+class Parameter(Struct, frozen=True):
+    name: str
+    type: Type  # for a `!hal.buffer_view`, the tensor type that the function imports it as
+
+
+def find_runnables(document: Op) -> Iterator[tuple[Kind, Op]]:
+    """In the order of the text, private functions included."""
+    for op in module_members(document):
+        if op.understood and op.name in EXECUTABLES:
+            yield from (("export", export.op) for export in executable_of(op).exports if export.op.understood)
+        elif op.understood and op.name in FUNCTIONS and body_of(op):
+            yield ("bare" if export_of(op) else "function"), op
+
+
+def qualified_name(op: Op) -> str:
+    """`f` for a function, `executable::variant::export` for an export."""
+    export = export_of(op)
+    return "::".join(export.path) if export and export.path else op.symbol or ""
+
+
+def answers_to(op: Op, name: str) -> bool:
+    """Whether `name` is the op's qualified name, perhaps without some of its owners."""
+    *owners, last = (part.removeprefix("@") for part in name.split("::"))
+    path = iter(qualified_name(op).split("::")[:-1])
+    return last == op.symbol and all(owner in path for owner in owners)
+
+
+def has_check_ops(function: Op) -> bool:
+    """Itself, or in what it calls."""
+    return any(map(_holds_check_ops, reachable_functions(function)))
+
+
+@cached_on_op
+def _holds_check_ops(function: Op) -> bool:
+    return any(op.name.startswith("check.") for op in function.walk())
+
+
+def parameters_of(function: Op) -> tuple[Parameter, ...]:
+    """Raises LoweringError for a function that cannot be called from outside."""
+    names = [value.name for value in require_body(function).entry.arguments if value.type != FENCE]
+    return tuple(map(Parameter, names, signature_of(function).parameters))
+
+
+def generate_inputs(parameters: tuple[Parameter, ...]) -> tuple[str, ...]:
+    """Small counting values, different for each argument."""
+    types = enumerate(parameter.type for parameter in parameters)
+    return tuple(generate_tensor(type_, n) if isinstance(type_, ShapedType) else _scalar(type_) for n, type_ in types)
+
+
+def _scalar(type_: Type) -> str:
+    return "1" if (bit_width(type_) or 0) < 8 else str(_GENERATED_SIZE)
+
+
+def generated_shape(type_: ShapedType) -> tuple[int, ...]:
+    return tuple(_GENERATED_SIZE if size is None else size for size in type_.shape)
+
+
+def generate_tensor(type_: ShapedType, index: int) -> str:
+    shape = generated_shape(type_)
+    count = math.prod(shape) * (2 if isinstance(type_.element, ComplexType) else 1)
+    if count > _LONGEST_GENERATED_LIST:
+        numbers = [index + 1 if isinstance(type_.element, FloatType) else 1]
+    elif isinstance(type_.element, FloatType | ComplexType):
+        numbers = [n + index + 1 for n in range(count)]
+    else:  # integers are often indices, so they stay small
+        limit = 2 if bit_width(type_.element) in (1, 2) else _GENERATED_SIZE
+        numbers = [(n + index) % limit for n in range(count)]
+    return f"{spell_type(shape, type_.element)}={' '.join(map(str, numbers))}"
+
+
+def spell_type(shape: Shape, element: Type) -> str:
+    """As `iree-run-module` spells it: `2x4xf32`."""
+    name = "i64" if isinstance(element, IndexType) else str(element)
+    if isinstance(element, ComplexType):
+        name = f"cf{bit_width(element)}"
+    return "x".join([*("?" if size is None else str(size) for size in shape), name])

@@ -1,0 +1,1 @@
+"""Carries out one request, inside the child."""

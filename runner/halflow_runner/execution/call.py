@@ -1,0 +1,229 @@
+"""Calls a linked program, and listens to what it reports."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import os
+import statistics
+import time
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from halflow_compiler.backend import native
+from halflow_compiler.diagnostics import Diagnostic, Related
+from halflow_parser.ir.tree import Op, Span
+from halflow_parser.ir.types import ShapedType
+from halflow_runner.execution.expectations import judge_check_op
+from halflow_runner.execution.tracing import Tracer
+from halflow_runner.guards import findings
+from halflow_runner.guards.buffers import GuardedBinding
+from halflow_runner.guards.crashes import FAULT_RULES, explain_stop
+from halflow_runner.guards.dispatching import GuardedDispatch
+from halflow_runner.guards.kernels import Kernel
+from halflow_runner.machine.linking import Image
+from halflow_runner.machine.runtime import Listener, Runtime, StoppedError, words_at
+from halflow_runner.machine.streams import STDOUT
+from halflow_runner.protocol import codes
+from halflow_runner.protocol.failures import RunFailure
+from halflow_runner.protocol.limits import LONGEST_TIMEOUT, MOST_THREADS
+from halflow_runner.protocol.outcomes import Dispatch, Expectation, Progress, Timing
+from halflow_runner.protocol.requests import RunRequest
+from halflow_runner.values.arrays import Array, Elements
+from halflow_runner.values.showing import find_non_finite, spell, spell_element
+from halflow_runner.values.words import read_values, write_values
+
+_BENCH_SECONDS = 1.0
+_LEAST_BENCH_RUNS, _MOST_BENCH_RUNS = 5, 10_000
+
+
+class Execution:
+    """What it has gathered stays readable after a call has raised RunFailure."""
+
+    def __init__(
+        self,
+        runtime: Runtime,
+        image: Image,
+        target: Op,
+        request: RunRequest,
+        progress: Callable[[Progress], None],
+        *,
+        seeks_non_finite: bool = False,
+    ) -> None:
+        self.tracer = Tracer(request.max_elements)
+        self.findings: dict[object, Diagnostic] = {}  # one for each mistake, however often it is made
+        self.checks: dict[Op, Expectation] = {}
+        self.writers: dict[tuple[Op, int], tuple[Elements, native.Grid]] = {}  # by dispatch and binding
+        self.first_non_finite: Diagnostic | None = None
+        self.seconds = 0.0  # of the call, without what guards and traces add
+        self._runtime = runtime
+        self._image = image
+        self._target = target
+        self._request = request
+        self._progress = progress
+        self._seeks_non_finite = seeks_non_finite
+        self._timeout = min(request.settings.timeout, LONGEST_TIMEOUT)
+        self._spare_seconds = self._timeout
+        self._table = image.dispatch_table()
+        self._kernels: dict[int, Kernel] = {}
+        self._is_repeating = False  # what is reported has been heard before
+
+    def call(self, arguments: Sequence[Array]) -> list[Array]:
+        words, _blocks = write_values(arguments, self._runtime)
+        inputs, outputs = self._word_arrays(words)
+        with self._listening(), self._runtime.time_limit(self._timeout):
+            self._runtime.call(self._image.addresses[native.INITIALIZE])
+            self.seconds = 0.0
+            elapsed = self._call_entry(inputs, outputs)
+            self.seconds += elapsed
+        return read_values(ctypes.addressof(outputs), self._image.program.signature.results, self._runtime.adopt)
+
+    def bench(self, arguments: Sequence[Array]) -> Timing:
+        """After `call`. Each sample covers a whole call, with allocating and releasing its results."""
+        words, _blocks = write_values(arguments, self._runtime)
+        inputs, outputs = self._word_arrays(words)
+        types = self._image.program.signature.results
+        starts = np.cumsum([0, *map(native.word_count, types)]).tolist()
+        shaped = [start for start, type_ in zip(starts, types, strict=False) if isinstance(type_, ShapedType)]
+        samples: list[float] = []
+        self._is_repeating, spent = True, 0.0
+        with self._listening():
+            while len(samples) < _LEAST_BENCH_RUNS or (spent < _BENCH_SECONDS and len(samples) < _MOST_BENCH_RUNS):
+                self._progress(Progress("running", f"run {len(samples) + 1}", min(spent / _BENCH_SECONDS, 1.0)))
+                with self._runtime.time_limit(self._timeout):
+                    samples.append(self._call_entry(inputs, outputs, released=shaped))
+                spent += samples[-1]
+        return Timing(1e3 * statistics.median(samples), 1e3 * min(samples), len(samples))
+
+    def dispatches(self) -> list[Dispatch]:
+        return [
+            Dispatch(site.name, site.op.location.span, _grid(row.grid), row.nanoseconds / 1e6, row.count)
+            for row in self._table
+            if row.count and (site := self._kernel(row.site).site)
+        ]
+
+    def _word_arrays(self, words: list[int]) -> tuple[ctypes.Array[ctypes.c_uint64], ctypes.Array[ctypes.c_uint64]]:
+        result_count = sum(map(native.word_count, self._image.program.signature.results))
+        return (ctypes.c_uint64 * len(words))(*words), (ctypes.c_uint64 * result_count)()
+
+    def _call_entry(
+        self,
+        inputs: ctypes.Array[ctypes.c_uint64],
+        outputs: ctypes.Array[ctypes.c_uint64],
+        released: Sequence[int] = (),
+    ) -> float:
+        entry = self._image.addresses[native.ENTRY], ctypes.addressof(inputs), ctypes.addressof(outputs)
+        started = time.perf_counter()
+        self._runtime.call(*entry)
+        for position in released:
+            self._runtime.release(outputs[position])
+        return time.perf_counter() - started
+
+    @contextlib.contextmanager
+    def _listening(self) -> Iterator[None]:
+        threads = min(self._request.settings.threads or len(os.sched_getaffinity(0)), MOST_THREADS)
+        on_dispatch = self._untimed(self._on_dispatch) if self._request.guards else None
+        self._progress(Progress("running", "running"))
+        with self._runtime.listening(self._table, threads, self._untimed(self._on_report), on_dispatch):
+            try:
+                yield
+            except StoppedError as error:
+                row = self._runtime.running
+                kernel, grid = (self._kernel(row.site), _grid(row.grid)) if row else (None, ())
+                raise RunFailure(explain_stop(error.stop, self._target, kernel, grid, self._timeout)) from None
+            finally:
+                self._progress(Progress("reading", "reading the results"))
+
+    def _untimed(self, listener: Listener) -> Listener:
+        """Keeps a listener's time out of `seconds`, but for that of the kernel that it runs."""
+
+        def listen(number: int, words: int, workgroup: int) -> None:
+            row, before = self._runtime.running, self.seconds + time.perf_counter()
+            spent = row.nanoseconds if row else 0
+            listener(number, words, workgroup)
+            self.seconds = before - time.perf_counter() + ((row.nanoseconds if row else 0) - spent) / 1e9
+
+        return listen
+
+    def _kernel(self, number: int) -> Kernel:
+        if number not in self._kernels:
+            site = self._image.program.sites[number]
+            assert isinstance(site, native.DispatchSite)
+            self._kernels[number] = Kernel(self._image, site)
+        return self._kernels[number]
+
+    def _on_dispatch(self, number: int, launch: int, _workgroup: int) -> None:
+        dispatch = GuardedDispatch(self._runtime, self._kernel(number), launch)
+        self._progress(Progress("running", f"running {dispatch.kernel.label}"))
+        inputs = (buffer for buffer in dispatch.buffers if not buffer.facts.is_fresh)
+        may_be_first = self._seeks_non_finite and all(find_non_finite(buffer.array) is None for buffer in inputs)
+        for key, finding in dispatch.run(self._before_repeating).items():
+            self.findings.setdefault((number, key), finding)
+        self._is_repeating = False
+        for buffer in dispatch.outputs:
+            self._note_output(dispatch, buffer, may_be_first)
+        self._stop_if_found()
+
+    def _stop_if_found(self) -> None:
+        """Watched code is slow, and the rest of it has nothing to add."""
+        if self.first_non_finite:
+            raise RunFailure(self.first_non_finite)
+
+    def _note_output(self, dispatch: GuardedDispatch, buffer: GuardedBinding, may_be_first: bool) -> None:
+        writers, key = dispatch.writers(buffer.slot), (dispatch.kernel.site.op, buffer.slot)
+        self.writers.pop(key, None)
+        if writers is not None and self._request.trace:
+            self.writers[key] = writers, _grid(dispatch.grid)
+        if may_be_first and not self.first_non_finite and (position := find_non_finite(buffer.array)) is not None:
+            self.first_non_finite = findings.non_finite(dispatch.kernel, dispatch.grid, buffer, position, writers)
+
+    def _before_repeating(self, seconds_spent: float) -> None:
+        self._is_repeating = True
+        granted = min(seconds_spent, self._spare_seconds)
+        self._spare_seconds -= granted
+        self._runtime.grant_time(granted)
+
+    def _on_report(self, number: int, words: int, workgroup: int) -> None:
+        site = self._image.program.sites[number]
+        if isinstance(site, native.Fault):
+            message, related = self._in_workgroup(site.describe(*words_at(words, len(site.types))), workgroup)
+            raise RunFailure(FAULT_RULES[site.kind].at(site.op.location, message, related=related))
+        if self._is_repeating:
+            return
+        values = read_values(words, site.types)
+        if isinstance(site, native.Trace) and self._is_picked(site):
+            self.tracer.note(site, values[0])
+        elif isinstance(site, native.Expectation) and (site.op not in self.checks or self.checks[site.op].passed):
+            self.checks[site.op] = judge_check_op(site.op, values)
+        elif isinstance(site, native.Print):
+            lines = [site.label, *(_spell_printed(value, self._request.max_elements) for value in values)]
+            os.write(STDOUT, "".join(f"{line}\n" for line in lines if line).encode())
+        elif isinstance(site, native.NonFinite) and not self.first_non_finite:
+            *operands, result = (spell_element(value, 0) for value in values)
+            message, related = self._in_workgroup(f"makes {result} from {' and '.join(operands)}", workgroup)
+            self.first_non_finite = codes.NON_FINITE.at(
+                site.op.location, f"`{site.op.name}` {message}", related=related
+            )
+            self._stop_if_found()
+
+    def _is_picked(self, site: native.Trace) -> bool:
+        picked, row = self._request.workgroup, self._runtime.running
+        if not site.in_kernel or picked is None or picked.dispatch is None or row is None:
+            return True
+        span: Span = self._kernel(row.site).site.op.location.span
+        return span.start == picked.dispatch
+
+    def _in_workgroup(self, message: str, workgroup: int) -> tuple[str, list[Related]]:
+        if (row := self._runtime.running) is None:
+            return message, []
+        kernel, grid = self._kernel(row.site), _grid(row.grid)
+        return f"{message}, in {kernel.spell_workgroup(workgroup, grid)}", [kernel.dispatched_here(grid)]
+
+
+def _grid(counts: Sequence[int]) -> native.Grid:
+    return counts[0], counts[1], counts[2]
+
+
+def _spell_printed(value: Array, max_elements: int) -> str:
+    return spell_element(value, 0) if value.is_scalar else spell(value, max_elements)

@@ -1,0 +1,246 @@
+"""One request, from the analysed text to its outcome."""
+
+from __future__ import annotations
+
+import contextlib
+import operator
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from msgspec import structs
+
+from halflow_compiler.analysis.file import Analysis
+from halflow_compiler.analysis.suppression import without_suppressed
+from halflow_compiler.backend import native
+from halflow_compiler.checks.wording import listed
+from halflow_compiler.diagnostics import Diagnostic, Severity
+from halflow_compiler.lower.entries.program import emit_program
+from halflow_compiler.model.dispatches import dispatch_of
+from halflow_compiler.model.functions import RETURNS
+from halflow_parser.ir.tree import Location, Op, Value
+from halflow_runner.discovery import selection
+from halflow_runner.execution import oracle
+from halflow_runner.execution.call import Execution
+from halflow_runner.execution.expectations import judge_results
+from halflow_runner.execution.preparing import Invocation, ProgramCache, compile_options, prepare, refusal
+from halflow_runner.execution.tracing import fused_values
+from halflow_runner.guards.kernels import spell_grid
+from halflow_runner.machine.linking import Image
+from halflow_runner.machine.plugins import Plugins
+from halflow_runner.machine.runtime import Runtime
+from halflow_runner.machine.streams import STDERR, STDOUT, silenced
+from halflow_runner.protocol import codes
+from halflow_runner.protocol.failures import RunFailure, to_report
+from halflow_runner.protocol.outcomes import Expectation, Outcome, Progress, Report, Shown, Status, Traced
+from halflow_runner.protocol.requests import RunRequest
+from halflow_runner.protocol.tensors import TensorBytes
+from halflow_runner.values.arrays import Array, InputError
+from halflow_runner.values.reading import ValueReader
+from halflow_runner.values.showing import find_non_finite, show
+
+_MOST_STATIC_ERRORS = 20
+
+Origin = tuple[Op, int]
+"""A dispatch, and one of its bindings."""
+
+
+class Job:
+    def __init__(
+        self,
+        request: RunRequest,
+        analysis: Analysis,
+        programs: ProgramCache,
+        runtime: Runtime,
+        progress: Callable[[Progress], None],
+        started: float,
+    ) -> None:
+        self.has_loaded_libraries = False  # which stay, with their state, even if their files change
+        self._request = request
+        self._analysis = analysis
+        self._programs = programs
+        self._runtime = runtime
+        self._progress = progress
+        self._started = started
+        self._diagnostics: list[Diagnostic] = []
+        self._outcome = Outcome(status="ok")
+
+    def run(self) -> Outcome:
+        try:
+            self._run(self._choose_target())
+        except InputError as error:
+            return self._end("refused", str(error))
+        except native.LoweringError as error:
+            return self._fail(
+                codes.UNSUPPORTED.at(error.location, error.message, related=error.related, help=error.help)
+            )
+        except RunFailure as failure:
+            return self._fail(*failure.diagnostics)
+        problems = [each.message for each in self._outcome.expectations if not each.passed]
+        problems += [each.message for each in self._outcome.comparisons if not each.agrees]
+        return self._end("failed", problems[0]) if problems else self._end("ok", "")
+
+    def _fail(self, *errors: Diagnostic) -> Outcome:
+        # A static error that did not stop the run says nothing new once the run has met it.
+        met = {error.location.op for error in errors}
+        self._diagnostics = [
+            *(each for each in self._diagnostics if each.location.op not in met or each.code.startswith("run/")),
+            *errors,
+        ]
+        return self._end("failed", errors[0].message)
+
+    def _end(self, status: Status, message: str) -> Outcome:
+        errors = [each for each in self._diagnostics if each.severity is Severity.ERROR]
+        others = [each for each in self._diagnostics if each.severity is not Severity.ERROR]
+        shown = [*without_suppressed(others, self._analysis.file, self._request.settings), *errors]
+        reports = [*map(to_report, shown), *_failed_expectations(self._outcome.expectations)]
+        return structs.replace(self._outcome, status=status, message=message, reports=tuple(reports))
+
+    def _note(self, **fields: Any) -> None:
+        self._outcome = structs.replace(self._outcome, **fields)
+
+    def _choose_target(self) -> Op:
+        if self._request.from_comments:
+            self._request = selection.with_defaults(self._analysis.file, self._request)
+        try:
+            target = selection.find_target(self._analysis.file, self._request)
+        except selection.NotFoundError:
+            # What is looked for may be what cannot be read.
+            if errors := [each for each in self._analysis.diagnostics() if each.code.startswith("syntax/")]:
+                raise RunFailure(*errors[:_MOST_STATIC_ERRORS]) from None
+            raise
+        self._note(name=target.symbol or "", span=target.location.span)
+        self._progress(Progress("checking", "checking"))
+        stopping, harmless = selection.static_errors(self._analysis, target, guards=self._request.guards)
+        if stopping:
+            raise RunFailure(*stopping[:_MOST_STATIC_ERRORS])
+        self._diagnostics += [structs.replace(error, severity=Severity.WARNING) for error in harmless]
+        return target
+
+    @property
+    def _directory(self) -> Path:
+        request = self._request
+        return request.directory or (request.path.parent if request.path else Path())
+
+    def _run(self, target: Op) -> None:
+        request, reader = self._request, ValueReader(self._directory)
+        invocation = prepare(target, request, reader)
+        if request.compare_iree:
+            oracle.require_iree(invocation)
+        options = compile_options(request, invocation)
+        if request.emit:
+            self._note(code=emit_program(invocation.subject, options, request.emit))
+            return
+        execution, program = self._link(invocation, options)
+        self._note(started=True, compile_ms=1e3 * (time.perf_counter() - self._started))
+        try:
+            results = execution.call(invocation.arguments)
+        finally:
+            self._gather(execution, invocation, program)
+        self._show_results(execution, _result_origins(invocation, program), results)
+        self._note(result_names=invocation.result_names(program))
+        verdicts = judge_results(request.expected, results, self._outcome.result_names, reader)
+        self._note(expectations=(*self._outcome.expectations, *verdicts))
+        is_as_expected = bool(verdicts) and all(verdict.passed for verdict in verdicts)
+        if request.guards and not is_as_expected and any(find_non_finite(each) is not None for each in results):
+            self._seek_non_finite(invocation, options)
+        if request.compare_iree:
+            self._progress(Progress("comparing", "running IREE"))
+            self._note(comparisons=oracle.compare(request, invocation, results, self._directory))
+        if request.bench:
+            del results
+            self._note(timing=execution.bench(invocation.arguments))
+
+    def _link(self, invocation: Invocation, options: native.Options) -> tuple[Execution, native.Program]:
+        request = self._request
+        self._progress(Progress("compiling", "compiling"))
+
+        def on_piece(done: int, total: int) -> None:
+            self._progress(Progress("compiling", f"compiling {done} of {total}", done / max(total, 1)))
+
+        try:
+            program = invocation.adapt(self._programs.compile(invocation.subject, options, on_piece))
+        except native.LoweringError as error:
+            is_about_flags = invocation.is_export and error.location.op is invocation.target
+            raise (refusal(error) if is_about_flags else error) from None
+        self.has_loaded_libraries = True  # for all we know, if linking fails
+        plugins = Plugins(request.plugins, self._directory, self._runtime)
+        image = Image(program, self._runtime, plugins, request.path, request.settings)
+        self.has_loaded_libraries = any(each.is_shared for each in image.objects)
+        execution = Execution(
+            self._runtime, image, invocation.target, request, self._progress, seeks_non_finite=options.watch_floats
+        )
+        return execution, program
+
+    def _gather(self, execution: Execution, invocation: Invocation, program: native.Program) -> None:
+        """What is known whether or not the call returned."""
+        notes = ((note.location, note.message) for note in program.notes)
+        self._diagnostics += [codes.NOTE.at(where, message) for where, message in notes if isinstance(where, Location)]
+        self._diagnostics += execution.findings.values()
+        dispatches, picked = execution.dispatches(), self._request.workgroup
+        if picked and dispatches and not any(all(map(operator.lt, picked.id, each.grid)) for each in dispatches):
+            grids = listed(dict.fromkeys(spell_grid(each.grid) for each in dispatches))
+            message = f"there is no workgroup {picked.id} in a grid of {grids}"
+            self._diagnostics.append(codes.NOTE.at(invocation.target.location, message))
+        values: list[Traced] = [
+            structs.replace(traced, value=_with_writers(traced.value, execution, _origin(value)))
+            for value, traced in execution.tracer.traced()
+            if traced.value
+        ]
+        if self._request.trace and not invocation.is_export:
+            values += fused_values(invocation.target, program)
+        self._note(
+            values=tuple(sorted(values, key=lambda traced: traced.span)),
+            dispatches=tuple(dispatches),
+            expectations=tuple(execution.checks.values()),
+        )
+
+    def _show_results(self, execution: Execution, origins: dict[int, Origin | None], results: list[Array]) -> None:
+        request = self._request
+        shown = [show(result, request.max_elements, request.max_result_bytes) for result in results]
+        self._note(
+            finished=True,
+            run_ms=1e3 * execution.seconds,
+            results=tuple(_with_writers(each, execution, origins.get(n)) for n, each in enumerate(shown)),
+        )
+
+    def _seek_non_finite(self, invocation: Invocation, options: native.Options) -> None:
+        """Runs again, with every float op watched."""
+        watching = structs.replace(options, watch_floats=True, trace=False, picked=None)
+        execution, _ = self._link(invocation, watching)
+        # What kernels print has been shown once, and watching may make them too slow for the time limit.
+        with silenced(STDOUT, STDERR), contextlib.suppress(RunFailure):
+            execution.call(invocation.arguments)
+        if execution.first_non_finite:
+            self._diagnostics.append(execution.first_non_finite)
+
+
+def _failed_expectations(expectations: tuple[Expectation, ...]) -> Iterator[Report]:
+    for each in expectations:
+        if not each.passed and each.span is not None:
+            yield Report(codes.EXPECTATION.code, codes.EXPECTATION.severity, each.span, each.message)
+
+
+def _origin(value: Value) -> Origin | None:
+    if value.producer and value.op.name == "hal.tensor.export":
+        value = value.op.operands()[0]
+    dispatch = dispatch_of(value.op) if value.producer else None
+    slot = dispatch.results[value.index].slot if dispatch else None
+    return None if slot is None else (value.op, slot)
+
+
+def _result_origins(invocation: Invocation, program: native.Program) -> dict[int, Origin | None]:
+    if invocation.is_export:
+        return {position: (invocation.target, slot) for position, slot in enumerate(invocation.result_slots(program))}
+    returns = [op for op in invocation.target.children if op.name in RETURNS]
+    return dict(enumerate(map(_origin, returns[0].operands()))) if len(returns) == 1 else {}
+
+
+def _with_writers(shown: Shown, execution: Execution, origin: Origin | None) -> Shown:
+    if origin not in execution.writers or origin is None or shown.tensor is None:
+        return shown
+    writers, grid = execution.writers[origin]
+    if writers.size != shown.tensor.count:
+        return shown
+    return structs.replace(shown, writers=TensorBytes(shown.tensor.shape, "i32", writers.tobytes()), grid=grid)

@@ -1,0 +1,1 @@
+"""Requests and outcomes, which cross between processes. Nothing here needs numpy or llvmlite."""
