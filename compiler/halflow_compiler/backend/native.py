@@ -36,8 +36,12 @@ from enum import Enum, auto
 from msgspec import Struct
 
 from halflow_compiler.diagnostics import Related
-from halflow_parser.ir.tree import Location, Op, Value
-from halflow_parser.ir.types import ComplexType, IntegerType, ShapedType, TensorType, Type, VectorType, bit_width
+from halflow_compiler.model.entry_points import EntrySignature
+from halflow_compiler.model.errors import LoweringError as LoweringError
+from halflow_compiler.model.footprints import PACKED_I1 as PACKED_I1
+from halflow_compiler.model.footprints import storage_bits as storage_bits
+from halflow_parser.ir.tree import Op, Value
+from halflow_parser.ir.types import ComplexType, ShapedType, TensorType, Type
 
 INITIALIZE = "halflow.initialize"
 ENTRY = "halflow.entry"
@@ -49,32 +53,16 @@ REPORT = "halflow.report"
 
 ALIGNMENT = 64
 NO_BINDING = -1
-PACKED_I1 = IntegerType(1, "packed i")
 MOST_TRACES = 64
 """How often one site in a loop reports its value in a process. Later passes are silent."""
 
 Grid = tuple[int, int, int]
 
 
-def storage_bits(element: Type) -> int:
-    width = bit_width(element) or 64
-    if isinstance(element, VectorType):
-        width = max((element.element_count or 1) * (bit_width(element.element) or 64), 8)
-    return width if width in (2, 4) or element == PACKED_I1 else max(8, 1 << (width - 1).bit_length())
-
-
 def word_count(type_: Type) -> int:
     if isinstance(type_, ShapedType):
         return 1 + type_.rank
     return 2 if isinstance(type_, ComplexType) else 1
-
-
-class LoweringError(Exception):
-    """Why a program cannot be run. The message is for the user."""
-
-    def __init__(self, location: Location, message: str, *related: Related, help: str | None = None) -> None:
-        super().__init__(message)
-        self.location, self.message, self.related, self.help = location, message, related, help
 
 
 class PickedWorkgroup(Struct, frozen=True):
@@ -177,13 +165,6 @@ class Piece(Struct, frozen=True):
     constants: tuple[Constant, ...]
     externals: tuple[External, ...]
     source: Op  # the export, `hal.dispatch.extern` or function, whose objects define the externals
-
-
-class EntrySignature(Struct, frozen=True):
-    """A `!hal.buffer_view` appears as the tensor that it is imported as or exported from. Fences are left out."""
-
-    parameters: tuple[Type, ...]
-    results: tuple[Type, ...]
 
 
 class Program(Struct, frozen=True):

@@ -10,9 +10,9 @@ from msgspec import Struct
 from halflow_compiler.checks.registry import Context, check, run_each
 from halflow_compiler.diagnostics import Diagnostic, Related
 from halflow_compiler.model.dispatches import DISPATCHES, Dispatch, dispatch_of
-from halflow_compiler.model.executables import EXECUTABLES, INLINE_DISPATCHES, Export, Kind, executable_of, export_of
+from halflow_compiler.model.executables import EXECUTABLES, INLINE_DISPATCHES, Export, executable_of, export_of
 from halflow_compiler.model.functions import FUNCTIONS
-from halflow_compiler.model.interface import Interface, interface_of, misfit_arguments
+from halflow_compiler.model.interface import Interface, has_known_slots, interface_of
 from halflow_parser.ir.tree import INVALID, Location, Op
 
 T = TypeVar("T")
@@ -90,16 +90,8 @@ def _check_sites(op: Op, _: Context) -> Iterator[Diagnostic]:
 
 def _site(dispatch: Dispatch, export: Export) -> DispatchedExport:
     interface = interface_of(export)
-    if export.layout is not None:
-        return DispatchedExport(dispatch, export, interface, export.layout.constants, len(export.layout.bindings))
-    body = export.body
-    if export.kind.has_layout or export.kind is Kind.REGION or not body or not body.op.understood:
-        return DispatchedExport(dispatch, export, interface, None, None)
-    if misfit_arguments(export):
-        return DispatchedExport(dispatch, export, interface, None, None)
-    return DispatchedExport(
-        dispatch, export, interface, len(interface.scalar_arguments), len(interface.buffer_arguments)
-    )
+    counts = (interface.constant_count, interface.binding_count) if has_known_slots(export) else (None, None)
+    return DispatchedExport(dispatch, export, interface, *counts)
 
 
 def _run(checks: list[Callable[[T], Iterable[Diagnostic]]], op: Op, subjects: list[T]) -> Iterator[Diagnostic]:

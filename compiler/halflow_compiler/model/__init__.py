@@ -8,6 +8,9 @@
     buffers      trace(value)                                where a buffer goes, and who writes it
     dispatches   dispatch_of(op), dispatches_of(export)      the host's side of each slot
     footprints   bytes_spanned(subspan)                      how much of its binding a subspan covers
+    variants     choices_of(dispatch)                        which kernel this machine runs
+    entry_points entry_signature(function)                   what a host function takes and returns
+    lone_exports binding_types(export)                       what an export needs to run without a host
     spelling     find_spelled(location, pattern)             where a part of an attribute is written
     folding      fold(value)                                 integers that are known before the run
 

@@ -92,6 +92,14 @@ class Export(Struct, frozen=True, eq=False):
         return (*sizes, 1, 1)[:3] if sizes else None
 
     @property
+    def thread_counts(self) -> tuple[int, ...]:
+        """The size that a workgroup runs with. IREE's CPU backend drops the export's even if the function has none."""
+        info = translation_info_of(self.function) if self.function else None
+        target = self.variant.target if self.variant else None
+        is_dropped = target and target.is_cpu and not (info and info.workgroup_size)
+        return (None if is_dropped else self.workgroup_size) or (1, 1, 1)
+
+    @property
     def subgroup_size(self) -> int | None:
         info = translation_info_of(self.function) if self.function else None
         return (info.subgroup_size if info else None) or self.op.integer("subgroup_size")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from msgspec import Struct
 
 from halflow_compiler.model.buffers import Effect, Trace, is_buffer, trace
@@ -10,7 +12,7 @@ from halflow_compiler.model.functions import CALLS, callee_of, calls_in, reachab
 from halflow_compiler.model.layouts import PipelineLayout, layout_of, read_flags
 from halflow_parser.ir.symbols import nearest_table
 from halflow_parser.ir.tree import UNDEFINED, Op, Use, Value, cached_on_op
-from halflow_parser.ir.types import STREAM_BINDING, DispatchTensorType, Type, bit_width
+from halflow_parser.ir.types import I32, STREAM_BINDING, DispatchTensorType, Type, bit_width
 
 CONSTANT_LOAD = "hal.interface.constant.load"
 SUBSPAN = "hal.interface.binding.subspan"
@@ -78,14 +80,41 @@ class Subspan(Struct, frozen=True, eq=False):
 
 
 class Interface(Struct, frozen=True, eq=False):
-    functions: dict[Op, Op | None]  # as `reachable_functions` gives them; empty if the export has no body
-    ops: list[Op]  # every understood `hal.interface.*` op in them
-    constants: list[ConstantRead]
-    subspans: list[Subspan]
+    layout: PipelineLayout | None
+    functions: dict[Op, Op | None] = {}  # as `reachable_functions` gives them; empty if the export has no body
+    ops: list[Op] = []  # every understood `hal.interface.*` op in them
+    constants: list[ConstantRead] = []
+    subspans: list[Subspan] = []
     # Where the kind has no layout, the arguments of the body, by slot.
-    scalar_arguments: list[Value]
-    buffer_arguments: list[Value]
-    is_complete: bool  # False when there is no body, or a broken op or call may hide a use of a slot
+    scalar_arguments: list[Value] = []
+    buffer_arguments: list[Value] = []
+    is_complete: bool = False  # False when there is no body, or a broken op or call may hide a use of a slot
+
+    @property
+    def constant_count(self) -> int:
+        """By the layout, else by the arguments, else by the highest slot that an older bare function reads."""
+        if self.layout:
+            return self.layout.constants
+        return max((read.slot for read in self.constants), default=-1) + 1
+
+    @property
+    def binding_count(self) -> int:
+        if self.layout:
+            return len(self.layout.bindings)
+        return len(self.buffer_arguments) or max((subspan.slot for subspan in self.subspans), default=-1) + 1
+
+    def constant_type(self, slot: int) -> Type:
+        return self.scalar_arguments[slot].type if self.scalar_arguments else I32
+
+    def is_read_only(self, slot: int) -> bool:
+        if self.layout:
+            return self.layout.is_read_only(slot)
+        subspans = self.subspans_of(slot)
+        return bool(subspans) and all(subspan.is_marked_read_only for subspan in subspans)
+
+    def walk(self) -> Iterator[Op]:
+        """The ops of the body and of the functions that it calls."""
+        return (op for function in self.functions for op in function.walk())
 
     def reads_of(self, slot: int) -> list[ConstantRead]:
         return [read for read in self.constants if read.slot == slot]
@@ -118,6 +147,14 @@ def slot_of(op: Op, layout: PipelineLayout | None) -> int | None:
         return number
     slot = layout.slot_of(number, op.integer("set") or 0)
     return max(number, len(layout.bindings)) if slot is None else slot
+
+
+def has_known_slots(export: Export) -> bool:
+    """Whether the counts of its interface are stated by a layout or by arguments that can all be read."""
+    if export.kind.has_layout:
+        return export.layout is not None
+    body = export.body
+    return export.kind is not Kind.REGION and body is not None and body.op.understood and not misfit_arguments(export)
 
 
 def misfit_arguments(export: Export) -> list[Value]:
@@ -173,7 +210,7 @@ def _interfaces_in(_holder: Op) -> dict[Op, Interface]:
 def _read_interface(export: Export) -> Interface:
     body = export.body
     if body is None or export.kind is Kind.REGION:
-        return Interface({}, [], [], [], [], [], is_complete=False)
+        return Interface(export.layout)
     functions = reachable_functions(body.op)
     scans = [_scan(function) for function in functions]
     ops = [op for scan in scans for op in scan.interface_ops]
@@ -183,14 +220,14 @@ def _read_interface(export: Export) -> Interface:
         slots = [(op, slot) for op in ops if op.results and (slot := slot_of(op, export.layout)) is not None]
         constants = [ConstantRead(slot, op.result) for op, slot in slots if op.name == CONSTANT_LOAD]
         subspans = [_subspan(slot, op, calls) for op, slot in slots if op.name == SUBSPAN]
-        return Interface(functions, ops, constants, subspans, [], [], is_complete)
+        return Interface(export.layout, functions, ops, constants, subspans, is_complete=is_complete)
     # IREE decides the slots of these kinds, so we cannot tell which one a hal op would reach.
     is_complete = is_complete and not any(op.name in (SUBSPAN, CONSTANT_LOAD) for op in ops)
     scalars = [value for value in body.entry.arguments if not is_buffer(value.type)]
     buffers = [value for value in body.entry.arguments if is_buffer(value.type)]
     constants = [ConstantRead(slot, value) for slot, value in enumerate(scalars)]
     subspans = [subspan for slot, value in enumerate(buffers) for subspan in _argument_subspans(slot, value)]
-    return Interface(functions, ops, constants, subspans, scalars, buffers, is_complete)
+    return Interface(None, functions, ops, constants, subspans, scalars, buffers, is_complete)
 
 
 def _subspan(slot: int, op: Op, calls: list[Op]) -> Subspan:

@@ -49,24 +49,13 @@ class SlotTable:
 
     def _slots(self, dispatches: list[Dispatch]) -> Iterator[Slot]:
         """Every slot that the layout, the kernel or the host has, so that a disagreement shows as a row."""
-        constants = [self._constant_count or 0, *(len(dispatch.constants) for dispatch in dispatches)]
-        bindings = [self._binding_count or 0, *(len(dispatch.bindings) for dispatch in dispatches)]
-        read = {read.slot for read in self._interface.constants} if self._interface else set()
-        viewed = {subspan.slot for subspan in self._interface.subspans} if self._interface else set()
+        declared = self._interface or Interface(self._layout)
+        constants = [declared.constant_count, *(len(dispatch.constants) for dispatch in dispatches)]
+        bindings = [declared.binding_count, *(len(dispatch.bindings) for dispatch in dispatches)]
+        read = {read.slot for read in declared.constants}
+        viewed = {subspan.slot for subspan in declared.subspans}
         yield from (Slot("constant", n) for n in sorted({*range(min(max(constants), _MOST_ROWS)), *read}))
         yield from (Slot("binding", n) for n in sorted({*range(min(max(bindings), _MOST_ROWS)), *viewed}))
-
-    @property
-    def _constant_count(self) -> int | None:
-        if self._layout:
-            return self._layout.constants
-        return len(self._interface.scalar_arguments) if self._interface else None
-
-    @property
-    def _binding_count(self) -> int | None:
-        if self._layout:
-            return len(self._layout.bindings)
-        return len(self._interface.buffer_arguments) if self._interface else None
 
     def _row(self, slot: Slot, dispatches: list[Dispatch]) -> list[str]:
         cells = [str(slot).replace(" ", "\N{NO-BREAK SPACE}")]

@@ -41,9 +41,8 @@ def _arguments(runnable: Runnable, case: Case) -> Iterator[Argument]:
 
 
 def _export_arguments(export: Export, call: ExportCall) -> Iterator[Argument]:
-    interface, layout = interface_of(export), export.layout
-    constants = layout.constants if layout else len(interface.scalar_arguments)
-    bindings = len(layout.bindings) if layout else len(interface.buffer_arguments)
+    interface = interface_of(export)
+    constants, bindings = interface.constant_count, interface.binding_count
     readers = [[read.meaning for read in interface.reads_of(slot)] for slot in range(min(constants, _MOST_SLOTS))]
     views = [[view.value for view in interface.subspans_of(slot)] for slot in range(min(bindings, _MOST_SLOTS))]
     yield from _fields("workload", export.workload or [], call.workload, "workload")

@@ -8,7 +8,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from halflow_compiler.lower.entries.signature import FENCE, require_body, signature_of
+from halflow_compiler.model.entry_points import FENCE, entry_signature, require_body
 from halflow_compiler.model.executables import EXECUTABLES, executable_of, export_of, module_members
 from halflow_compiler.model.functions import FUNCTIONS, body_of, reachable_functions
 from halflow_parser.ir.tree import Op, cached_on_op
@@ -61,7 +61,7 @@ def _holds_check_ops(function: Op) -> bool:
 def parameters_of(function: Op) -> tuple[Parameter, ...]:
     """Raises LoweringError for a function that cannot be called from outside."""
     names = [value.name for value in require_body(function).entry.arguments if value.type != FENCE]
-    return tuple(map(Parameter, names, signature_of(function).parameters))
+    return tuple(map(Parameter, names, entry_signature(function).parameters))
 
 
 def generate_inputs(parameters: tuple[Parameter, ...]) -> tuple[str, ...]:

@@ -10,8 +10,9 @@ from halflow_compiler.analysis.file import Analysis
 from halflow_compiler.checks.wording import nearest_name
 from halflow_compiler.diagnostics import Diagnostic, Severity
 from halflow_compiler.model.dispatches import dispatch_of
-from halflow_compiler.model.executables import MODULE, Export, executable_around, export_of
+from halflow_compiler.model.executables import MODULE, export_of
 from halflow_compiler.model.functions import callee_of, calls_in, is_private, reachable_functions
+from halflow_compiler.model.variants import choices_of
 from halflow_parser.incremental.source import SourceFile
 from halflow_parser.ir.symbols import nearest_table
 from halflow_parser.ir.tree import ALIAS, Op
@@ -150,14 +151,7 @@ def _reached_ops(target: Op) -> Iterator[Op]:
         for function in reachable_functions(root):
             yield function
             yield from filter(None, map(callee_of, calls_in(function)))
-            dispatches = filter(None, map(dispatch_of, function.walk()))
-            following += [each.op for dispatch in dispatches for named in dispatch.exports for each in _loaded(named)]
+            dispatches = (each for op in function.walk() if (each := dispatch_of(op)) and each.exports)
+            following += [choice.kernel.op for dispatch in dispatches for choice in choices_of(dispatch)]
         pending += [op for op in dict.fromkeys(following) if op not in seen]
         seen.update(following)
-
-
-def _loaded(named: Export) -> list[Export]:
-    """The variant that this machine loads need not be the one that a dispatch names."""
-    executable = executable_around(named.op)
-    loadable = (variant.export(named.name) for variant in (executable.x86_64_variants if executable else ()))
-    return [export for export in loadable if export] or [named]

@@ -8,13 +8,12 @@ from msgspec import Struct, structs
 
 from halflow_compiler.backend import native
 from halflow_compiler.checks.wording import count
-from halflow_compiler.lower.dialects.interface import slot_types
-from halflow_compiler.lower.entries.program import compile_program
-from halflow_compiler.lower.entries.single_export import binding_types
+from halflow_compiler.lower.entries.program import KernelCache, compile_program
 from halflow_compiler.model.buffers import Effect
 from halflow_compiler.model.executables import export_of
 from halflow_compiler.model.folding import fold
 from halflow_compiler.model.interface import interface_of
+from halflow_compiler.model.lone_exports import binding_types
 from halflow_parser.ir.tree import Op
 from halflow_parser.ir.types import F32, F64, I8, I64, MemRefType, TensorType
 from halflow_runner.discovery import runnables
@@ -72,7 +71,7 @@ def prepare(target: Op, request: RunRequest, reader: ValueReader) -> Invocation:
 def _stand_in(target: Op) -> Invocation:
     """For showing the code of a kernel, which is the same whatever it is called with."""
     export = export_of(target)
-    bindings = (TensorType((0,), I8),) * (slot_types(export)[1] if export else 0)
+    bindings = (TensorType((0,), I8),) * (interface_of(export).binding_count if export else 0)
     return Invocation(target, native.ExportCall(target, workgroup_count=(1, 1, 1), bindings=bindings), [])
 
 
@@ -153,10 +152,11 @@ def compile_options(request: RunRequest, invocation: Invocation) -> native.Optio
 
 
 class ProgramCache:
-    """For one text."""
+    """The programs of one text, and the kernels that outlive an edit of it."""
 
     def __init__(self) -> None:
         self._programs: dict[object, native.Program] = {}
+        self._kernels = KernelCache()
 
     def clear(self) -> None:
         self._programs.clear()
@@ -168,5 +168,5 @@ class ProgramCache:
         if key not in self._programs:
             if len(self._programs) >= _MOST_PROGRAMS:
                 self.clear()
-            self._programs[key] = compile_program(subject, structs.replace(options, progress=progress))
+            self._programs[key] = compile_program(subject, structs.replace(options, progress=progress), self._kernels)
         return self._programs[key]

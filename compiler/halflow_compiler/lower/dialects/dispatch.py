@@ -16,12 +16,13 @@ from halflow_compiler.lower.core.guards import fault_if
 from halflow_compiler.lower.core.regions import call_region
 from halflow_compiler.lower.core.registry import lowers, unsupported
 from halflow_compiler.lower.core.words import scalar_words
-from halflow_compiler.lower.dialects.interface import distributes_itself, is_readonly, slot_types
+from halflow_compiler.lower.dialects.interface import distributes_itself
 from halflow_compiler.lower.llvm import memory
 from halflow_compiler.lower.llvm.values import BIT, POINTER, VOID, Buffer, Index, known, word
-from halflow_compiler.model.dispatches import Binding, Dispatch, dispatch_of, dispatches_of, type_of
-from halflow_compiler.model.executables import Export, Kind, executable_around
-from halflow_parser.ir.attributes import SymbolRef
+from halflow_compiler.model.dispatches import Binding, Dispatch, dispatch_of, type_of
+from halflow_compiler.model.executables import Export
+from halflow_compiler.model.interface import interface_of
+from halflow_compiler.model.variants import Choice, choices_of
 from halflow_parser.ir.tree import Op, Region
 from halflow_parser.ir.types import HAL_DEVICE, ShapedType, Type, bit_width
 
@@ -37,12 +38,6 @@ class Launch(Struct, frozen=True):
     buffers: list[Buffer]  # dense, by slot
     types: list[ShapedType]
     fresh_slots: frozenset[int] = frozenset()
-
-
-class _Choice(Struct, frozen=True):
-    kernel: Export
-    counter: Export  # whose count region gives the grid
-    conditions: list[Region]
 
 
 @lowers("flow.dispatch", "flow.dispatch.workgroups", "hal.dispatch.extern")
@@ -62,7 +57,7 @@ def _dispatch(cx: Lowering, op: Op) -> None:
         [_shaped(op, binding.type) for binding in dispatch.bindings],
         frozenset(binding.slot for binding in dispatch.bindings if binding.operand is None),
     )
-    _launch_first_that_holds(cx, launch, _choices(dispatch))
+    _launch_first_that_holds(cx, launch, choices_of(dispatch))
     for copy in copies:
         cx.release(copy)
     for result in dispatch.results:
@@ -93,38 +88,7 @@ def _bind(cx: Lowering, dispatch: Dispatch, copies: list[Buffer]) -> list[Buffer
     return [buffer_for(binding) for binding in dispatch.bindings]
 
 
-def _choices(dispatch: Dispatch) -> list[_Choice]:
-    """The kernels that IREE might run on x86-64, in its order. If there is none, one that is meant for elsewhere."""
-    first = dispatch.exports[0]
-    executable = executable_around(first.op) if first.kind is Kind.HAL else None
-    if executable is None:
-        return _with_fallbacks(first, first, [])
-    choices = []
-    for variant in executable.x86_64_variants:
-        listed = next((export for export in dispatch.exports if export in variant.exports), None)
-        kernel = listed or variant.export(first.name)
-        # IREE drops a variant that no dispatch names.
-        if kernel is not None and (listed or any(map(dispatches_of, variant.exports))):
-            choices += _with_fallbacks(kernel, listed or first, variant.condition.regions if variant.condition else [])
-            if variant.condition is None:
-                break
-    portable = next((export for export in dispatch.exports if export.body), first)
-    return choices or [_Choice(portable, portable, [])]
-
-
-def _with_fallbacks(kernel: Export, counter: Export, conditions: list[Region]) -> list[_Choice]:
-    choices: list[_Choice] = []
-    while (condition := kernel.op.region("condition")) is not None and condition.ops:
-        choices.append(_Choice(kernel, counter, [*conditions, condition]))
-        name, variant = kernel.op.attributes.get("condition_fallback"), kernel.variant
-        fallback = variant.export(name.path[-1]) if variant and isinstance(name, SymbolRef) else None
-        if fallback is None or any(choice.kernel is fallback for choice in choices):
-            return choices
-        kernel = counter = fallback
-    return [*choices, _Choice(kernel, counter, conditions)]
-
-
-def _launch_first_that_holds(cx: Lowering, launch: Launch, choices: Sequence[_Choice]) -> None:
+def _launch_first_that_holds(cx: Lowering, launch: Launch, choices: Sequence[Choice]) -> None:
     b = cx.b
     if not choices:
         describe = "the condition of every variant that this CPU could load is false".format
@@ -185,8 +149,8 @@ def launch_kernel(cx: Lowering, launch: Launch, kernel: Export, counts: Sequence
         else:
             unit.has_unknown_sizes = True
     words += [part for _, value in launch.constants for part in scalar_words(b, value)]
-    slots = enumerate(launch.types)
-    bound = tuple(BoundBuffer(type_, is_readonly(kernel, n), n in launch.fresh_slots) for n, type_ in slots)
+    slots, interface = enumerate(launch.types), interface_of(kernel)
+    bound = tuple(BoundBuffer(type_, interface.is_read_only(n), n in launch.fresh_slots) for n, type_ in slots)
     site = DispatchSite(launch.op, kernel=unit.symbol, name=kernel.name, bindings=bound)
     b.call_symbol(native.DISPATCH, VOID, [word(cx.unit.site(site)), b.write_words(words)])
 
@@ -197,15 +161,14 @@ def _check_launch(launch: Launch, kernel: Export) -> None:
 
     if kernel.body is None:
         raise refuse(f"{kernel.label} has no MLIR function to run; halflow cannot load ready-made executables")
-    constants, bindings = slot_types(kernel)
-    if len(launch.constants) != len(constants):
-        raise refuse(
-            f"{kernel.label} takes {len(constants)} constants, but the dispatch passes {len(launch.constants)}"
-        )
+    interface = interface_of(kernel)
+    constants, bindings = interface.constant_count, interface.binding_count
+    if len(launch.constants) != constants:
+        raise refuse(f"{kernel.label} takes {constants} constants, but the dispatch passes {len(launch.constants)}")
     if len(launch.buffers) != bindings:
         raise refuse(f"{kernel.label} takes {bindings} bindings, but the dispatch passes {len(launch.buffers)}")
-    for slot, (expected, (passed, _)) in enumerate(zip(constants, launch.constants, strict=True)):
-        if passed != expected or not bit_width(passed):
+    for slot, (passed, _) in enumerate(launch.constants):
+        if passed != (expected := interface.constant_type(slot)) or not bit_width(passed):
             raise refuse(f"constant {slot} of {kernel.label} must be {expected}, but the dispatch passes {passed}")
 
 

@@ -11,10 +11,10 @@ from halflow_compiler.lower.core import constants
 from halflow_compiler.lower.core.context import Lowering
 from halflow_compiler.lower.core.registry import lowers, unsupported
 from halflow_compiler.lower.dialects.memref import shaped_type
-from halflow_compiler.lower.entries.signature import view_type
 from halflow_compiler.lower.llvm import memory
 from halflow_compiler.lower.llvm.builder import Builder
 from halflow_compiler.lower.llvm.values import BIT, BUFFER_VIEW, LARGEST_RANK, Buffer, Lowered, llvm_type, word
+from halflow_compiler.model.entry_points import view_type
 from halflow_compiler.model.targets import Target
 from halflow_parser.ir.attributes import DialectAttr, DictAttr
 from halflow_parser.ir.tree import Op

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
 
 from llvmlite import ir
 from msgspec.structs import replace
@@ -19,11 +18,10 @@ from halflow_compiler.lower.dialects.memref import laid_out, shaped_type
 from halflow_compiler.lower.llvm import memory
 from halflow_compiler.lower.llvm.values import POINTER, WORD, Buffer, Index, Lowered, Origin, llvm_type, word
 from halflow_compiler.model.executables import Export
-from halflow_compiler.model.functions import translation_info_of
 from halflow_compiler.model.interface import CONSTANT_LOAD, STREAM_SUBSPAN, SUBSPAN, interface_of, slot_of
 from halflow_parser.ir.attributes import as_items, as_string
 from halflow_parser.ir.tree import Op
-from halflow_parser.ir.types import I32, DispatchTensorType, ShapedType, Type, bit_width
+from halflow_parser.ir.types import DispatchTensorType, ShapedType, bit_width
 
 _QUERIES = ("hal.interface.workgroup", "flow.dispatch.workgroup", "stream.dispatch.workgroup")
 _GRID_WORDS = {
@@ -36,35 +34,11 @@ _GRID_WORDS = {
 _OPERATIONS_PER_ELEMENT = 8
 
 
-def slot_types(export: Export) -> tuple[list[Type], int]:
-    """The type of each constant that a kernel takes, and its number of bindings."""
-    if not export.kind.has_layout:
-        interface = interface_of(export)
-        return [value.type for value in interface.scalar_arguments], len(interface.buffer_arguments)
-    if export.layout is not None:
-        return [I32] * export.layout.constants, len(export.layout.bindings)
-    interface = interface_of(export)  # an older bare function, which names no layout
-    constants, bindings = ([use.slot for use in uses] for uses in (interface.constants, interface.subspans))
-    return [I32] * (max(constants, default=-1) + 1), max(bindings, default=-1) + 1
-
-
-def is_readonly(export: Export, slot: int) -> bool:
-    if export.layout is not None:
-        return export.layout.is_read_only(slot)
-    subspans = interface_of(export).subspans_of(slot)
-    return bool(subspans) and all(subspan.is_marked_read_only for subspan in subspans)
-
-
-def ops_of(export: Export) -> Iterator[Op]:
-    """Those of its body and of the functions that it calls."""
-    return (op for function in interface_of(export).functions for op in function.walk())
-
-
 def distributes_itself(export: Export) -> bool:
     """Whether IREE deals the iterations of an `scf.forall` to the workgroups. One workgroup can then run them all."""
-    loops = (op for op in ops_of(export) if op.name == "scf.forall")
+    loops = (op for op in interface_of(export).walk() if op.name == "scf.forall")
     is_mapped = any("workgroup_mapping" in str(loop.attributes.get("mapping")) for loop in loops)
-    return is_mapped and not any(op.name in _GRID_WORDS for op in ops_of(export))
+    return is_mapped and not any(op.name in _GRID_WORDS for op in interface_of(export).walk())
 
 
 def _kernel(cx: Lowering, op: Op) -> Export:
@@ -89,14 +63,7 @@ def _grid(cx: Lowering, op: Op) -> Lowered:
 
 @lowers(*(f"{prefix}.size" for prefix in _QUERIES), "gpu.block_dim")
 def _size(cx: Lowering, op: Op) -> Lowered:
-    return word(workgroup_size(_kernel(cx, op))[_dimension(op)])
-
-
-def workgroup_size(export: Export) -> tuple[int, ...]:
-    """IREE's CPU backend replaces the export's own sizes even when the function states none."""
-    target = export.variant.target if export.variant else None
-    is_stated = export.function is not None and (info := translation_info_of(export.function)) and info.workgroup_size
-    return (export.workgroup_size if is_stated or not (target and target.is_cpu) else None) or (1, 1, 1)
+    return word(_kernel(cx, op).thread_counts[_dimension(op)])
 
 
 @lowers("iree_tensor_ext.dispatch.workgroup_count_from_slice", "iree_tensor_ext.dispatch.workgroup_count_from_dag_root")
@@ -116,9 +83,9 @@ def _slot(op: Op, export: Export, noun: str, count: int) -> int:
 @lowers(CONSTANT_LOAD)
 def _constant(cx: Lowering, op: Op) -> Lowered:
     export, type_ = _kernel(cx, op), op.result.type
-    constants, bindings = slot_types(export)
-    position = workgroup.BINDINGS + 2 * bindings + _slot(op, export, "constant", len(constants))
-    return WordReader(cx.b, cx.workgroup, position).scalar(type_)
+    interface = interface_of(export)
+    slot = _slot(op, export, "constant", interface.constant_count)
+    return WordReader(cx.b, cx.workgroup, workgroup.BINDINGS + 2 * interface.binding_count + slot).scalar(type_)
 
 
 @lowers("hal.executable.constant.load")
@@ -153,8 +120,9 @@ def _subspan(cx: Lowering, op: Op) -> Lowered:
     sizes, offset = cx.sizes(type_, op.operands("dynamic_dims")), cx.index(op.optional_operand("byte_offset") or 0)
     if op.name == STREAM_SUBSPAN:
         return view_binding(cx, cx.index(op.operand("binding")), type_, sizes, offset)
-    slot = _slot(op, export, "binding", slot_types(export)[1])
-    return view_binding(cx, slot, type_, sizes, offset, is_readonly(export, slot))
+    interface = interface_of(export)
+    slot = _slot(op, export, "binding", interface.binding_count)
+    return view_binding(cx, slot, type_, sizes, offset, interface.is_read_only(slot))
 
 
 @lowers("flow.dispatch.tie_shape")

@@ -13,8 +13,8 @@ from halflow_compiler.lower.core.regions import call_region, lower_pending
 from halflow_compiler.lower.core.unit import Unit
 from halflow_compiler.lower.dialects import globals as global_ops
 from halflow_compiler.lower.dialects.hal import make_view, open_view
-from halflow_compiler.lower.entries.signature import FENCE, require_body, returned, signature_of
 from halflow_compiler.lower.llvm.values import POINTER, VOID, WORD, Buffer, Lowered
+from halflow_compiler.model.entry_points import FENCE, EntrySignature, entry_signature, require_body, returned
 from halflow_parser.ir.tree import Op
 from halflow_parser.ir.types import HAL_BUFFER_VIEW, MemRefType, ShapedType, Type, VectorType
 
@@ -36,8 +36,8 @@ def end_entry(cx: Lowering, results: Sequence[Lowered]) -> None:
     _lower_initialize(cx.unit)
 
 
-def lower_function_entry(unit: Unit, function: Op) -> native.EntrySignature:
-    signature = signature_of(function)
+def lower_function_entry(unit: Unit, function: Op) -> EntrySignature:
+    signature = entry_signature(function)
     cx, given = begin_entry(unit)
     body, parameters = require_body(function), iter(signature.parameters)
     arguments: list[ir.Value] = []

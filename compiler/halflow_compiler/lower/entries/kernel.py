@@ -14,11 +14,12 @@ from halflow_compiler.lower.core.regions import call_region, lower_pending
 from halflow_compiler.lower.core.registry import naming_types
 from halflow_compiler.lower.core.unit import Unit
 from halflow_compiler.lower.core.words import WordReader
-from halflow_compiler.lower.dialects.interface import ops_of, slot_types, view_binding, workgroup_size
+from halflow_compiler.lower.dialects.interface import view_binding
 from halflow_compiler.lower.llvm.builder import Builder
 from halflow_compiler.lower.llvm.values import POINTER, VOID, WORD, word
 from halflow_compiler.model.buffers import is_buffer
 from halflow_compiler.model.executables import Export
+from halflow_compiler.model.interface import interface_of
 from halflow_parser.ir.tree import Region
 from halflow_parser.ir.types import ShapedType
 
@@ -42,8 +43,9 @@ def lower_kernel(unit: Unit) -> None:
 
 def _copy_launch(b: Builder, export: Export, launch: ir.Value, cursor: ir.Value) -> ir.Value:
     """In a slot of the entry's own, LLVM can keep the launch in registers, whatever the kernel stores."""
-    constants, bindings = slot_types(export)
-    length = workgroup.BINDINGS + 2 * bindings + sum(map(word_count, constants))
+    interface = interface_of(export)
+    constants = map(interface.constant_type, range(interface.constant_count))
+    length = workgroup.BINDINGS + 2 * interface.binding_count + sum(map(word_count, constants))
     words = b.stack(WORD, length)
     b.store(cursor, b.advance(words, WORD, workgroup.CURSOR))
     size = word(8 * (length - workgroup.COUNT))
@@ -69,10 +71,10 @@ def _each_workgroup(cx: Lowering, first: ir.Value, end: ir.Value, cursor: ir.Val
 @contextmanager
 def _each_thread(cx: Lowering, export: Export) -> Iterator[None]:
     """The threads of a GPU workgroup take turns. That is sound because a barrier has no lowering."""
-    has_threads = any(op.name == "gpu.thread_id" for op in ops_of(export))
+    has_threads = any(op.name == "gpu.thread_id" for op in interface_of(export).walk())
     with ExitStack() as nest:
         for axis in (2, 1, 0) if has_threads else ():
-            thread = nest.enter_context(cx.b.loop(0, workgroup_size(export)[axis])).index
+            thread = nest.enter_context(cx.b.loop(0, export.thread_counts[axis])).index
             cx.b.store(thread, cx.b.advance(cx.workgroup, WORD, workgroup.THREAD + axis))
         yield
 
@@ -88,7 +90,7 @@ def _arguments(cx: Lowering, export: Export, body: Region) -> list[ir.Value]:
     """What the body of a flow or stream kernel takes. A `!stream.binding` is the number of its slot."""
     if export.kind.has_layout and body.entry.arguments:
         raise LoweringError(body.op.location, f"the function of {export.label} must take no arguments")
-    bindings = slot_types(export)[1]
+    bindings = interface_of(export).binding_count
     constants = WordReader(cx.b, cx.workgroup, workgroup.BINDINGS + 2 * bindings)
     slots = iter(range(bindings))
     arguments: list[ir.Value] = []

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from halflow_compiler.backend import native, optimize
 from halflow_compiler.backend.batches import compile_all
-from halflow_compiler.backend.native import EntrySignature, ExportCall, LoweringError, Options, Piece, Program, Site
+from halflow_compiler.backend.native import ExportCall, LoweringError, Options, Piece, Program, Site
 from halflow_compiler.lower import dialects
 from halflow_compiler.lower.core.registry import ELEMENTWISE, LOWERINGS, naming_types
 from halflow_compiler.lower.core.unit import Compilation, Unit
@@ -16,13 +16,14 @@ from halflow_compiler.lower.entries import host, single_export
 from halflow_compiler.lower.entries.kernel import lower_kernel
 from halflow_compiler.lower.tensors import ops
 from halflow_compiler.lower.tensors.plan import Plan
-from halflow_compiler.model.executables import EXECUTABLES, EXPORTS, MODULE, VARIANT
+from halflow_compiler.model.entry_points import EntrySignature
+from halflow_compiler.model.executables import EXECUTABLES, EXPORTS, MODULE, VARIANT, module_members
 from halflow_parser.ir.attributes import ResourceAttr
 from halflow_parser.ir.tree import Op, cached_on_op
 from halflow_parser.ops.definitions import all_definitions
 
 # Importing `dialects` and `ops` registers the lowerings.
-__all__ = ["compile_program", "dialects", "emit_program", "ops", "runnable_ops"]
+__all__ = ["KernelCache", "compile_program", "dialects", "emit_program", "ops", "runnable_ops"]
 
 _MOST_REMEMBERED = 64
 _DECLARATIONS = (
@@ -46,8 +47,35 @@ class _Compiled(Struct, frozen=True):
     sites: dict[int, Site]
 
 
-def compile_program(target: Op | ExportCall, options: Options) -> Program:
+class KernelCache:
+    """The machine code of one file's kernels. An edit outside a kernel's executable keeps its code."""
+
+    def __init__(self) -> None:
+        self._by_executable: dict[Op, tuple[object, dict[object, _Compiled]]] = {}
+
+    def slot(self, unit: Unit) -> tuple[dict[object, _Compiled], object]:
+        """Where a kernel's code is kept, and under which key."""
+        options, executable = unit.options, unit.source.enclosing(*EXECUTABLES)
+        if executable is None or _reads_resources(executable):
+            return {}, None
+        edition, remembered = self._by_executable.get(executable, (None, {}))
+        if edition is not _edition_of(executable) or len(remembered) >= _MOST_REMEMBERED:
+            remembered = {}
+            self._by_executable[executable] = _edition_of(executable), remembered
+        speed = unit.wants_speed(), unit.is_heavy, options.optimize
+        return remembered, (unit.source, unit.symbol, unit.picked, *speed, options.guards, options.watch_floats)
+
+    def keep_only(self, document: Op) -> None:
+        """Drops the code of executables that are gone, or in another document."""
+        self._by_executable = {
+            op: self._by_executable[op] for op in module_members(document) if op in self._by_executable
+        }
+
+
+def compile_program(target: Op | ExportCall, options: Options, cache: KernelCache | None = None) -> Program:
     first, signature = _lower_host(target, options)
+    cache = cache or KernelCache()
+    cache.keep_only(first.source.document)
     weights = sum(len(constant.data) for constant in first.constants)
     units = [first, *first.compilation.kernels.values()]
     memos: dict[Unit, tuple[dict[object, _Compiled], object]] = {}
@@ -55,7 +83,7 @@ def compile_program(target: Op | ExportCall, options: Options) -> Program:
     for unit in units[1:]:
         if unit.has_unknown_sizes:  # a model with large weights makes large tensors from small inputs
             unit.suspect_bytes(weights)
-        remembered, key = memos[unit] = _memo_of(unit)
+        remembered, key = memos[unit] = cache.slot(unit)
         if key in remembered:
             compiled[unit] = remembered[key]
         else:
@@ -99,19 +127,10 @@ def _lower_host(target: Op | ExportCall, options: Options) -> tuple[Unit, EntryS
         return unit, host.lower_function_entry(unit, target)
 
 
-def _memo_of(unit: Unit) -> tuple[dict[object, _Compiled], object]:
-    """Where a kernel's code is kept, and under which key. An edit outside the executable keeps the code."""
-    options, executable = unit.options, unit.source.enclosing(*EXECUTABLES)
-    remembered = _kernels_of(executable) if executable and not _reads_resources(executable) else {}
-    if len(remembered) >= _MOST_REMEMBERED:
-        remembered.clear()
-    speed = unit.wants_speed(), unit.is_heavy, options.optimize
-    return remembered, (unit.source, unit.symbol, unit.picked, *speed, options.guards, options.watch_floats)
-
-
 @cached_on_op
-def _kernels_of(_executable: Op) -> dict[object, _Compiled]:
-    return {}
+def _edition_of(_executable: Op) -> object:
+    """Another object after each edit."""
+    return object()
 
 
 @cached_on_op
