@@ -7,13 +7,14 @@ import ctypes
 import math
 import mmap
 import re
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from llvmlite import ir
 from numpy.typing import NDArray
 
 from halflow_compiler.backend.native import LoweringError, storage_bits
+from halflow_compiler.lower.core.context import Lowering
 from halflow_compiler.lower.core.registry import unsupported
 from halflow_compiler.lower.llvm import memory
 from halflow_compiler.lower.llvm.values import Buffer, Origin, Splat, UnsupportedTypeError, llvm_type
@@ -21,9 +22,6 @@ from halflow_parser.ir.attributes import Attribute, DenseAttr, FloatAttr, Intege
 from halflow_parser.ir.tree import Op
 from halflow_parser.ir.types import F32, F64, I1, ComplexType, FloatType, ShapedType, Type, VectorType, bit_width
 from halflow_parser.text.excerpts import Characters
-
-if TYPE_CHECKING:
-    from halflow_compiler.lower.core.context import Lowering
 
 _WORDS = re.compile(r"[^\s\[\](),]+")
 _RESOURCE_HEADER = 4

@@ -3,15 +3,22 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Protocol
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from llvmlite import ir
 
 from halflow_compiler.backend import native
 from halflow_compiler.backend.native import LoweringError
-from halflow_compiler.lower.core import reports
-from halflow_compiler.lower.core.registry import ELEMENTWISE, LOWERINGS, naming_types, unsupported
+from halflow_compiler.lower.core.registry import (
+    AFTER_BINDING,
+    AFTER_ELEMENTWISE,
+    ELEMENTWISE,
+    LOWERINGS,
+    naming_types,
+    unsupported,
+)
+from halflow_compiler.lower.core.unit import TensorPlan, Unit
 from halflow_compiler.lower.llvm import memory
 from halflow_compiler.lower.llvm.builder import Builder
 from halflow_compiler.lower.llvm.values import (
@@ -28,42 +35,10 @@ from halflow_compiler.lower.llvm.values import (
 from halflow_parser.ir.tree import Block, Op, Value
 from halflow_parser.ir.types import I1, MemRefType, ShapedType, TensorType, Type
 
-if TYPE_CHECKING:
-    from halflow_compiler.lower.core.unit import Unit
-
 _HAND_WRITTEN = (
     *("scf.", "affine.for", "memref.", "vector.", "llvm.", "gpu.", "func.call"),
     *("hal.interface.workgroup.", "flow.dispatch.workgroup.", "stream.dispatch.workgroup."),
 )
-
-
-class TensorPlan(Protocol):
-    """Decides, for one function, which tensors exist in memory, where, and for how long.
-
-    A tensor that crosses control flow (a loop's argument, a yield, a branch, a result) is `take`n on one side and
-    `define`d as owned on the other. The arguments of a function, constants and globals are borrowed.
-    """
-
-    def lower(self, op: Op) -> bool:
-        """Offered each op first. True when it has emitted the op, or put it off in order to fuse it."""
-
-    def define(self, value: Value, buffer: Buffer, *, owned: bool) -> None:
-        """Gives a tensor its memory. An owned buffer is a whole dense allocation, to be reused or released."""
-
-    def read(self, value: Value) -> Buffer:
-        """The tensor's elements, valid until the current op has been lowered. The view may be strided."""
-
-    def take(self, value: Value, user: Op) -> Buffer:
-        """A whole dense allocation with the tensor's elements, which the caller now owns. A copy, if need be."""
-
-    def peek(self, value: Value) -> Buffer | None:
-        """The tensor's elements, if they are in memory anyway."""
-
-    def finish(self, op: Op) -> None:
-        """Follows each op but a terminator: releases what is no longer needed."""
-
-    def leave(self, block: Block) -> None:
-        """Precedes the jump out of a block, after its terminator's operands were taken."""
 
 
 class Lowering:
@@ -73,6 +48,7 @@ class Lowering:
         self.unit = unit
         self.options = unit.options
         self.source = source  # the op whose region is the function's body
+        self.op = source  # the one being lowered
         self.b = Builder(function)
         self.is_host = unit.kernel is None  # false also in the body of a parallel loop
         self.workgroup: ir.Value | None = None  # in a kernel, the address of its `workgroup` words
@@ -80,7 +56,7 @@ class Lowering:
 
     @functools.cached_property
     def tensors(self) -> TensorPlan:
-        return self.unit.plan_tensors(self)
+        return self.unit.compilation.plan_tensors(self)
 
     def __getitem__(self, value: Value) -> ir.Value:
         """A scalar or vector."""
@@ -146,15 +122,26 @@ class Lowering:
     def lower_block(self, block: Block) -> Op | None:
         """Lowers, plans and traces a block's ops, whose arguments must be bound. Returns the terminator, untouched."""
         body, terminator = split_terminator(block)
-        reports.trace(self, block.arguments)
+        self._announce(block.arguments)
         for op in body:
-            with naming_types(op):
-                require_understood(op)
+            with self._at(op):
                 if not self.tensors.lower(op):
                     self.lower_op(op)
-                reports.trace(self, op.results)
+                self._announce(op.results)
                 self.tensors.finish(op)
         return terminator
+
+    @contextmanager
+    def _at(self, op: Op) -> Iterator[None]:
+        require_understood(op)
+        outer, self.op = self.op, op
+        with naming_types(op):
+            yield
+        self.op = outer
+
+    def _announce(self, values: Sequence[Value]) -> None:
+        for listen in AFTER_BINDING:
+            listen(self, values)
 
     def lower_op(self, op: Op) -> None:
         """Emits an op by its registered lowering, and binds its results."""
@@ -177,8 +164,8 @@ class Lowering:
         operands = self.b.broadcast(operands)
         lowered = ELEMENTWISE[op.name](self, op, *operands)
         results = lowered if isinstance(lowered, list) else [lowered]
-        if self.options.watch_floats:
-            reports.watch_floats(self, op, operands, results[0])
+        for listen in AFTER_ELEMENTWISE:
+            listen(self, op, operands, results[0])
         return results
 
     def inline(self, block: Block, arguments: Sequence[ir.Value]) -> list[ir.Value]:
@@ -190,8 +177,7 @@ class Lowering:
         self.values.update(zip(block.arguments, arguments, strict=True))
         body, terminator = split_terminator(block)
         for op in body:
-            with naming_types(op):
-                require_understood(op)
+            with self._at(op):
                 self.lower_op(op)
         return [self.values[value] for value in terminator.operands()] if terminator else []
 

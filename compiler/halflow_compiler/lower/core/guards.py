@@ -13,7 +13,19 @@ from halflow_compiler.lower.core.context import Lowering
 from halflow_compiler.lower.core.reports import first_lane
 from halflow_compiler.lower.llvm import memory
 from halflow_compiler.lower.llvm.builder import Builder
-from halflow_compiler.lower.llvm.values import BIT, VOID, Buffer, Index, Origin, constant, lane_type, number_in, word
+from halflow_compiler.lower.llvm.values import (
+    BIT,
+    VOID,
+    Access,
+    Buffer,
+    Index,
+    Origin,
+    constant,
+    lane_type,
+    number_in,
+    width_of,
+    word,
+)
 from halflow_parser.ir.tree import Op
 from halflow_parser.ir.types import I64, ShapedType, VectorType
 
@@ -43,12 +55,12 @@ def fault_if(
     b.rule_out(condition)
 
 
-def check_element(
-    cx: Lowering, op: Op, buffer: Buffer, indices: Sequence[Index], writes: bool = False, mask: ir.Value | None = None
-) -> None:
-    """Indices may be vectors, of which `mask` picks the lanes that count."""
+def check_element(cx: Lowering, access: Access) -> None:
     if not cx.options.guards:
         return
+    op, buffer, indices, writes, mask = access.op, access.buffer, list(access.indices), access.writes, access.mask
+    if indices and not any(width_of(word(index)) for index in indices):
+        indices[access.axis] = memory.each_lane(cx.b, indices[access.axis], access.width)
     b, name, verb, rank = cx.b, _name_of(op, writes), _verb(writes), buffer.rank
     if writes:
         _check_writable(cx, op, buffer, mask)

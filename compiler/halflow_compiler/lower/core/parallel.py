@@ -24,7 +24,8 @@ def parallel_range(cx: Lowering, count: Index, work: Index) -> Iterator[tuple[In
     """
     if isinstance(work, int):
         cx.unit.expect_work(work)
-    if (isinstance(work, int) and work < LEAST_PARALLEL_WORK) or (isinstance(count, int) and count < 2):
+    is_small = (isinstance(work, int) and work < LEAST_PARALLEL_WORK) or (isinstance(count, int) and count < 2)
+    if is_small or cx.unit.observers:
         yield 0, count
         return
     outer, was_host = cx.b, cx.is_host

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+import importlib
+import pkgutil
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, TypeVar
+from typing import Any, TypeVar
 
 from llvmlite import ir
 
@@ -12,16 +14,15 @@ from halflow_compiler.backend.native import LoweringError
 from halflow_compiler.lower.llvm.values import Lowered, MissingSizesError, UnsupportedTypeError
 from halflow_parser.ir.tree import Op
 
-if TYPE_CHECKING:
-    from halflow_compiler.lower.core.context import Lowering
-
-OpLowering = Callable[["Lowering", Op], "Lowered | list[Lowered] | None"]
+OpLowering = Callable[[Any, Op], "Lowered | list[Lowered] | None"]  # takes a `Lowering`, which is built on this module
 ElementwiseLowering = Callable[..., "ir.Value | list[ir.Value]"]
 L = TypeVar("L", bound=OpLowering)
 E = TypeVar("E", bound=ElementwiseLowering)
 
 LOWERINGS: dict[str, OpLowering] = {}
 ELEMENTWISE: dict[str, ElementwiseLowering] = {}
+AFTER_BINDING: list[Callable[..., None]] = []  # `(cx, values)`, for the arguments of a block and the results of an op
+AFTER_ELEMENTWISE: list[Callable[..., None]] = []  # `(cx, op, operands, result)`
 
 
 def lowers(*names: str) -> Callable[[L], L]:
@@ -42,6 +43,11 @@ def elementwise(*names: str) -> Callable[[E], E]:
         return lowering
 
     return register
+
+
+def import_modules(package: str, path: Iterable[str]) -> None:
+    for module in pkgutil.iter_modules(path):
+        importlib.import_module(f"{package}.{module.name}")
 
 
 def unsupported(op: Op, reason: str = "") -> LoweringError:

@@ -5,20 +5,18 @@ from __future__ import annotations
 import functools
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from typing import TYPE_CHECKING
 
 from llvmlite import ir
 
 from halflow_compiler.backend import native
 from halflow_compiler.lower.core import words, workgroup
+from halflow_compiler.lower.core.context import Lowering
+from halflow_compiler.lower.core.registry import AFTER_BINDING, AFTER_ELEMENTWISE
 from halflow_compiler.lower.llvm import memory
 from halflow_compiler.lower.llvm.floats import is_finite, widen
 from halflow_compiler.lower.llvm.values import BIT, VOID, WORD, Buffer, Lowered, width_of, word
 from halflow_parser.ir.tree import Op, Value
 from halflow_parser.ir.types import FloatType, TensorType, Type, VectorType, bit_width, element_of
-
-if TYPE_CHECKING:
-    from halflow_compiler.lower.core.context import Lowering
 
 
 def report(cx: Lowering, site: native.Site, values: Sequence[Lowered]) -> None:
@@ -35,7 +33,7 @@ def report(cx: Lowering, site: native.Site, values: Sequence[Lowered]) -> None:
         cx.release(copy)
 
 
-def trace(cx: Lowering, values: Sequence[Value]) -> None:
+def _trace(cx: Lowering, values: Sequence[Value]) -> None:
     in_kernel = cx.unit.kernel is not None
     if not (cx.unit.picked if in_kernel else cx.options.trace and cx.is_host):
         return
@@ -74,6 +72,8 @@ def _at_most(cx: Lowering, times: int) -> Iterator[None]:
 
 def watch_floats(cx: Lowering, op: Op, operands: Sequence[ir.Value], result: ir.Value) -> None:
     """Reports the first time that an op makes a NaN or an infinity from finite floats."""
+    if not cx.options.watch_floats:
+        return
     b, element = cx.b, element_of(op.result.type if op.results else op.operands()[-1].type)
     types: list[Type] = [element_of(value.type) for value in op.operands()]
     if len(types) != len(operands):
@@ -95,3 +95,7 @@ def first_lane(cx: Lowering, condition: ir.Value, values: Sequence[ir.Value]) ->
     lanes = cx.b.bitcast(condition, ir.IntType(width))
     lane = cx.b.resize(cx.b.intrinsic("cttz", lanes, ir.Constant(BIT, 0)), 32)
     return [cx.b.extract_element(value, lane) if width_of(value) else value for value in values]
+
+
+AFTER_BINDING.append(_trace)
+AFTER_ELEMENTWISE.append(watch_floats)

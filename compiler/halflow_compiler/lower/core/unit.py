@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from contextlib import AbstractContextManager
+from typing import Any, NamedTuple, Protocol
 
 from llvmlite import ir
 from numpy.typing import NDArray
 
 from halflow_compiler.backend import native, optimize
 from halflow_compiler.diagnostics import Related
-from halflow_compiler.lower.core.context import Lowering, TensorPlan
 from halflow_compiler.lower.llvm.builder import Builder
-from halflow_compiler.lower.llvm.values import BYTE, POINTER, VOID
+from halflow_compiler.lower.llvm.values import BYTE, POINTER, VOID, Access, Buffer
 from halflow_compiler.model.executables import Export
-from halflow_parser.ir.tree import Op, Region
+from halflow_parser.ir.tree import Block, Op, Region, Value
 
 _LARGEST_INLINE_CONSTANT = 256
 _SITES_PER_UNIT = 1 << 24
@@ -23,6 +23,35 @@ _WORK_WORTH_OPTIMIZING = 1 << 20
 _HEAVY_WORK = 1 << 27
 """The same for code that comes in vectors, and so runs well enough without."""
 _OPERATIONS_PER_BYTE = 4
+
+
+class TensorPlan(Protocol):
+    """Decides, for one function, which tensors exist in memory, where, and for how long.
+
+    A tensor that crosses control flow (a loop's argument, a yield, a branch, a result) is `take`n on one side and
+    `define`d as owned on the other. The arguments of a function, constants and globals are borrowed.
+    """
+
+    def lower(self, op: Op) -> bool:
+        """Offered each op first. True when it has emitted the op, or put it off in order to fuse it."""
+
+    def define(self, value: Value, buffer: Buffer, *, owned: bool) -> None:
+        """Gives a tensor its memory. An owned buffer is a whole dense allocation, to be reused or released."""
+
+    def read(self, value: Value) -> Buffer:
+        """The tensor's elements, valid until the current op has been lowered. The view may be strided."""
+
+    def take(self, value: Value, user: Op) -> Buffer:
+        """A whole dense allocation with the tensor's elements, which the caller now owns. A copy, if need be."""
+
+    def peek(self, value: Value) -> Buffer | None:
+        """The tensor's elements, if they are in memory anyway."""
+
+    def finish(self, op: Op) -> None:
+        """Follows each op but a terminator: releases what is no longer needed."""
+
+    def leave(self, block: Block) -> None:
+        """Precedes the jump out of a block, after its terminator's operands were taken."""
 
 
 class Routine(NamedTuple):
@@ -39,7 +68,7 @@ class Routine(NamedTuple):
 class Compilation:
     """What the units of one program share."""
 
-    def __init__(self, options: native.Options, plan_tensors: Callable[[Lowering], TensorPlan]) -> None:
+    def __init__(self, options: native.Options, plan_tensors: Callable[..., TensorPlan]) -> None:
         self.options = options
         self.plan_tensors = plan_tensors
         self.kernels: dict[Op, Unit] = {}  # by export
@@ -59,7 +88,6 @@ class Unit:
     def __init__(self, compilation: Compilation, source: Op, kernel: Export | None = None, number: int = 0) -> None:
         self.compilation = compilation
         self.options = compilation.options
-        self.plan_tensors = compilation.plan_tensors
         self.source = source
         self.kernel = kernel  # None for the host code
         self.symbol = f"halflow.kernel.{number}" if kernel else native.ENTRY
@@ -74,6 +102,8 @@ class Unit:
         self.pending: list[Region] = []  # called, but not yet lowered
         self.globals: dict[Op, ir.Value] = {}  # by `util.global`
         self.buffers: dict[Op, ir.Value] = {}  # by `memref.global`
+        # `observer(cx, access)` surrounds each access. With one, all code stays on its thread, in plain loops.
+        self.observers: list[Callable[[Any, Access], AbstractContextManager[None]]] = []
         self.has_loops = False
         self.is_tensor_code = True  # all its hot loops are the tensor lowerings', which need little optimizing
         self.has_unknown_sizes = False  # among the bindings that a kernel gets

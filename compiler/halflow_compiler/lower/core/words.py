@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from llvmlite import ir
 
+from halflow_compiler.lower.core.context import Lowering
 from halflow_compiler.lower.llvm import memory
 from halflow_compiler.lower.llvm.builder import Builder
 from halflow_compiler.lower.llvm.floats import as_bits
 from halflow_compiler.lower.llvm.scalars import pair
 from halflow_compiler.lower.llvm.values import POINTER, Buffer, Lowered, Origin, llvm_type, word
 from halflow_parser.ir.types import ComplexType, ShapedType, Type, VectorType, bit_width
-
-if TYPE_CHECKING:
-    from halflow_compiler.lower.core.context import Lowering
 
 
 class WordReader:

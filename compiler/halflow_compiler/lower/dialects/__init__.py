@@ -1,41 +1,5 @@
 """The lowerings of ops on scalars, vectors and buffers. Importing this package registers them."""
 
-from halflow_compiler.lower.dialects import (
-    affine,
-    arith,
-    calls,
-    check,
-    complex,
-    dispatch,
-    globals,
-    hal,
-    interface,
-    llvm,
-    math,
-    memref,
-    scf,
-    util,
-    vector,
-    vector_memory,
-    vector_reductions,
-)
+from halflow_compiler.lower.core.registry import import_modules
 
-__all__ = [
-    "affine",
-    "arith",
-    "calls",
-    "check",
-    "complex",
-    "dispatch",
-    "globals",
-    "hal",
-    "interface",
-    "llvm",
-    "math",
-    "memref",
-    "scf",
-    "util",
-    "vector",
-    "vector_memory",
-    "vector_reductions",
-]
+import_modules(__name__, __path__)

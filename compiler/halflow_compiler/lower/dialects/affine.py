@@ -6,12 +6,11 @@ import functools
 
 from llvmlite import ir
 
-from halflow_compiler.lower.core import guards
+from halflow_compiler.lower.core import access
 from halflow_compiler.lower.core.context import Lowering
 from halflow_compiler.lower.core.registry import elementwise, lowers, unsupported
 from halflow_compiler.lower.dialects.scf import lower_if, lower_loop
-from halflow_compiler.lower.dialects.vector_memory import Access
-from halflow_compiler.lower.llvm import memory
+from halflow_compiler.lower.dialects.vector_memory import Transfer
 from halflow_compiler.lower.llvm.affine import apply_map, evaluate, operate
 from halflow_compiler.lower.llvm.values import BIT, Index, Lowered, known, word
 from halflow_parser.ir.affine import AffineMap, AffineSet
@@ -82,24 +81,20 @@ def _if(cx: Lowering, op: Op) -> None:
 
 @lowers("affine.load")
 def _load(cx: Lowering, op: Op) -> Lowered:
-    buffer, indices = cx.buffer(op.operand("memref")), _results(cx, op, "map", "indices")
-    guards.check_element(cx, op, buffer, indices)
-    return memory.load(cx.b, buffer, indices)
+    return access.load(cx, op, cx.buffer(op.operand("memref")), _results(cx, op, "map", "indices"))
 
 
 @lowers("affine.store")
 def _store(cx: Lowering, op: Op) -> None:
-    buffer, indices = cx.buffer(op.operand("memref")), _results(cx, op, "map", "indices")
-    guards.check_element(cx, op, buffer, indices, writes=True)
-    memory.store(cx.b, buffer, indices, cx[op.operand("value")])
+    access.store(cx, op, cx.buffer(op.operand("memref")), _results(cx, op, "map", "indices"), cx[op.operand("value")])
 
 
 @lowers("affine.vector_load")
 def _vector_load(cx: Lowering, op: Op) -> Lowered:
-    return Access(cx, op, cx.buffer(op.operand("memref")), _results(cx, op, "map", "indices"), op.result).read()
+    return Transfer(cx, op, cx.buffer(op.operand("memref")), _results(cx, op, "map", "indices"), op.result).read()
 
 
 @lowers("affine.vector_store")
 def _vector_store(cx: Lowering, op: Op) -> None:
     value = op.operand("value")
-    Access(cx, op, cx.buffer(op.operand("memref")), _results(cx, op, "map", "indices"), value).write(cx[value])
+    Transfer(cx, op, cx.buffer(op.operand("memref")), _results(cx, op, "map", "indices"), value).write(cx[value])

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from halflow_compiler.lower.core import access
 from halflow_compiler.lower.core.constants import register_constant
 from halflow_compiler.lower.core.context import Lowering
 from halflow_compiler.lower.core.registry import lowers, unsupported
 from halflow_compiler.lower.dialects.memref import reserve_stack
-from halflow_compiler.lower.llvm.memory import byte_size
+from halflow_compiler.lower.llvm.memory import byte_size, dense
 from halflow_compiler.lower.llvm.values import POINTER, Lowered, known, llvm_type, storage_type
 from halflow_parser.ir.attributes import TypeAttr
 from halflow_parser.ir.tree import Op
@@ -25,12 +26,13 @@ def _to_integer(cx: Lowering, op: Op) -> Lowered:
 
 @lowers("llvm.load")
 def _load(cx: Lowering, op: Op) -> Lowered:
-    return cx.b.load(cx[op.operand("addr")], typ=llvm_type(op.result.type), align=1)
+    return access.load(cx, op, dense(cx.b, op.result.type, cx[op.operand("addr")], ()))
 
 
 @lowers("llvm.store")
 def _store(cx: Lowering, op: Op) -> None:
-    cx.b.store(cx[op.operand("value")], cx[op.operand("addr")], align=1)
+    value = op.operand("value")
+    access.store(cx, op, dense(cx.b, value.type, cx[op.operand("addr")], ()), (), cx[value])
 
 
 @lowers("llvm.getelementptr")

@@ -8,7 +8,7 @@ from llvmlite import ir
 from msgspec.structs import replace
 
 from halflow_compiler.backend.native import ALIGNMENT, FaultKind, storage_bits
-from halflow_compiler.lower.core import flattening, guards
+from halflow_compiler.lower.core import access, flattening, guards
 from halflow_compiler.lower.core.context import Lowering
 from halflow_compiler.lower.core.registry import lowers, unsupported
 from halflow_compiler.lower.llvm import memory, scalars
@@ -19,6 +19,7 @@ from halflow_compiler.lower.llvm.values import (
     POINTER,
     VOID,
     WORD,
+    Access,
     Buffer,
     Index,
     Lowered,
@@ -102,35 +103,34 @@ def _deallocate(cx: Lowering, op: Op) -> None:
     cx.release(cx.buffer(op.operand("memref")))
 
 
-def checked_element(cx: Lowering, op: Op, writes: bool) -> tuple[Buffer, list[Index]]:
-    buffer, indices = cx.buffer(op.optional_operand("base") or op.operand("memref")), cx.indices(op.operands("indices"))
-    guards.check_element(cx, op, buffer, indices, writes)
-    return buffer, indices
+def element_of_op(cx: Lowering, op: Op) -> tuple[Buffer, list[Index]]:
+    return cx.buffer(op.optional_operand("base") or op.operand("memref")), cx.indices(op.operands("indices"))
 
 
 @lowers("memref.load")
 def _load(cx: Lowering, op: Op) -> Lowered:
-    return memory.load(cx.b, *checked_element(cx, op, writes=False))
+    return access.load(cx, op, *element_of_op(cx, op))
 
 
 @lowers("memref.store")
 def _store(cx: Lowering, op: Op) -> None:
-    memory.store(cx.b, *checked_element(cx, op, writes=True), cx[op.operand("value")])
+    access.store(cx, op, *element_of_op(cx, op), cx[op.operand("value")])
 
 
 @lowers("memref.atomic_rmw", "memref.generic_atomic_rmw")
 def _update_atomically(cx: Lowering, op: Op) -> Lowered:
-    b, (buffer, indices) = cx.b, checked_element(cx, op, writes=True)
+    b, (buffer, indices) = cx.b, element_of_op(cx, op)
     bits, target = storage_bits(buffer.element), memory.address(b, buffer, indices)
     if bit_width(buffer.element) != bits or not 8 <= bits <= 64 or isinstance(buffer.element, ComplexType):
         raise unsupported(op, f"on {buffer.element}")
-    retry, done = b.append_basic_block(), b.append_basic_block()
-    b.branch(retry)
-    b.position_at_end(retry)
-    old = b.load_atomic(target, "monotonic", bits // 8, typ=llvm_type(buffer.element))
-    exchange = b.cmpxchg(target, as_bits(b, old), as_bits(b, _updated(cx, op, old)), "acq_rel", "monotonic")
-    b.cbranch(b.extract_value(exchange, 1), done, retry)
-    b.position_at_end(done)
+    with access.accessing(cx, Access(op, buffer, indices, writes=True, is_atomic=True)):
+        retry, done = b.append_basic_block(), b.append_basic_block()
+        b.branch(retry)
+        b.position_at_end(retry)
+        old = b.load_atomic(target, "monotonic", bits // 8, typ=llvm_type(buffer.element))
+        exchange = b.cmpxchg(target, as_bits(b, old), as_bits(b, _updated(cx, op, old)), "acq_rel", "monotonic")
+        b.cbranch(b.extract_value(exchange, 1), done, retry)
+        b.position_at_end(done)
     return old
 
 
@@ -148,7 +148,7 @@ def _copy(cx: Lowering, op: Op) -> None:
     source, target = cx.buffer(op.operand("source")), cx.buffer(op.operand("target"))
     guards.check_view(cx, op, source)
     guards.check_slice(cx, op, target, [0] * source.rank, source.sizes, [1] * source.rank, writes=True)
-    memory.copy(cx.b, source, target)
+    access.copy(cx, op, source, target)
 
 
 @lowers("memref.dim")
@@ -224,7 +224,7 @@ def _view(cx: Lowering, op: Op) -> Lowered:
 def _reshape(cx: Lowering, op: Op) -> Lowered:
     b, shape = cx.b, cx.buffer(op.operand("shape"))
     rank = shaped_type(op, op.result).rank
-    sizes = tuple(b.resize(memory.load(b, shape, [dim]), 64, signed=True) for dim in range(rank))
+    sizes = tuple(b.resize(access.load(cx, op, shape, [dim]), 64, signed=True) for dim in range(rank))
     return replace(cx.buffer(op.operand("source")), sizes=sizes, strides=memory.dense_strides(b, sizes))
 
 

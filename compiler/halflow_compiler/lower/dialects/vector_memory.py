@@ -9,10 +9,10 @@ import numpy as np
 from llvmlite import ir
 from numpy.typing import NDArray
 
-from halflow_compiler.lower.core import guards
+from halflow_compiler.lower.core import access
 from halflow_compiler.lower.core.context import Lowering
 from halflow_compiler.lower.core.registry import lowers, unsupported
-from halflow_compiler.lower.dialects.memref import checked_element
+from halflow_compiler.lower.dialects.memref import element_of_op
 from halflow_compiler.lower.dialects.vector import concatenate, lanes_of, rearrange, shape_of
 from halflow_compiler.lower.dialects.vector_reductions import maskable
 from halflow_compiler.lower.llvm import memory
@@ -23,7 +23,7 @@ from halflow_parser.ir.tree import Op, Value
 from halflow_parser.ir.types import TensorType, VectorType, element_of
 
 
-class Access:
+class Transfer:
     """A block of a buffer that is read or written as a vector, one row at a time."""
 
     def __init__(self, cx: Lowering, op: Op, buffer: Buffer, indices: Sequence[Index], vector: Value) -> None:
@@ -39,18 +39,23 @@ class Access:
 
     def read(self, padding: ir.Value | None = None) -> ir.Value:
         b, rows = self.cx.b, []
-        for _, indices, mask in self._rows(writes=False):
-            row = memory.load(b, self.buffer, indices, self.shape[-1], mask)
+        for _, indices, mask in self._rows():
+            row = access.load(self.cx, self.op, self.buffer, indices, self.shape[-1], mask, axis=self._axis)
             rows.append(
                 row if mask is None or padding is None else b.select(mask, row, b.splat(padding, row.type.count))
             )
         return concatenate(b, rows)
 
     def write(self, vector: ir.Value) -> None:
-        for lanes, indices, mask in self._rows(writes=True):
-            memory.store(self.cx.b, self.buffer, indices, rearrange(self.cx.b, vector, lanes), mask)
+        for lanes, indices, mask in self._rows():
+            row = rearrange(self.cx.b, vector, lanes)
+            access.store(self.cx, self.op, self.buffer, indices, row, mask, axis=self._axis)
 
-    def _rows(self, writes: bool) -> Iterator[tuple[NDArray[Any], list[Index], ir.Value | None]]:
+    @property
+    def _axis(self) -> int:
+        return -1 if self.dims[-1] is None else self.dims[-1]
+
+    def _rows(self) -> Iterator[tuple[NDArray[Any], list[Index], ir.Value | None]]:
         """Each row's lanes, its indices for `memory`, and its mask."""
         b, lanes, inner = self.cx.b, lanes_of(self.shape), self.dims[-1]
         stride = None if inner is None else self.buffer.strides[inner]
@@ -63,9 +68,7 @@ class Access:
                 if dim is not None:
                     first[dim] = b.plus(first[dim], step)
             each = self._each_lane(first)
-            mask = self._row_mask(lanes[row], each)
-            guards.check_element(self.cx, self.op, self.buffer, each, writes, mask)
-            yield lanes[row], first if is_adjacent else each, mask
+            yield lanes[row], first if is_adjacent else each, self._row_mask(lanes[row], each)
 
     def _each_lane(self, first: list[Index]) -> list[Index]:
         each, inner, width = list(first), self.dims[-1], self.shape[-1]
@@ -84,27 +87,27 @@ class Access:
         return mask
 
 
-def _access(cx: Lowering, op: Op, buffer: Buffer, vector: Value) -> Access:
-    access = Access(cx, op, buffer, cx.indices(op.operands("indices")), vector)
+def _access(cx: Lowering, op: Op, buffer: Buffer, vector: Value) -> Transfer:
+    transfer = Transfer(cx, op, buffer, cx.indices(op.operands("indices")), vector)
     if (mask := op.optional_operand("mask")) is not None:
-        access.mask = cx[mask]
-    return access
+        transfer.mask = cx[mask]
+    return transfer
 
 
 @lowers("vector.load", "vector.maskedload")
 def _load(cx: Lowering, op: Op) -> Lowered:
     if _holds_vectors(op, op.result):
-        return memory.load(cx.b, *checked_element(cx, op, writes=False))
-    access = _access(cx, op, cx.buffer(op.operand("base")), op.result)
-    vector = access.read()
-    return vector if access.mask is None else cx.b.select(access.mask, vector, cx[op.operand("pass_thru")])
+        return access.load(cx, op, *element_of_op(cx, op))
+    transfer = _access(cx, op, cx.buffer(op.operand("base")), op.result)
+    vector = transfer.read()
+    return vector if transfer.mask is None else cx.b.select(transfer.mask, vector, cx[op.operand("pass_thru")])
 
 
 @lowers("vector.store", "vector.maskedstore")
 def _store(cx: Lowering, op: Op) -> None:
     value = op.operand("valueToStore")
     if _holds_vectors(op, value):
-        memory.store(cx.b, *checked_element(cx, op, writes=True), cx[value])
+        access.store(cx, op, *element_of_op(cx, op), cx[value])
     else:
         _access(cx, op, cx.buffer(op.operand("base")), value).write(cx[value])
 
@@ -113,20 +116,20 @@ def _holds_vectors(op: Op, vector: Value) -> bool:
     return element_of(op.operand("base").type) == vector.type and not op.operands("mask")
 
 
-def _transfer(cx: Lowering, op: Op, buffer: Buffer, vector: Value, outer_mask: ir.Value | None) -> Access:
-    access = _access(cx, op, buffer, vector)
+def _transfer(cx: Lowering, op: Op, buffer: Buffer, vector: Value, outer_mask: ir.Value | None) -> Transfer:
+    transfer = _access(cx, op, buffer, vector)
     if isinstance(map_ := op.attributes.get("permutation_map"), AffineMap) and map_.results:
-        access.dims = [result.position if isinstance(result, Dim) else None for result in map_.results]
+        transfer.dims = [result.position if isinstance(result, Dim) else None for result in map_.results]
     promises = [as_integer(item) for item in as_items(op.attributes.get("in_bounds"))] or [0] * len(shape_of(vector))
-    access.clipped = [dim for dim, fits in zip(access.dims, promises, strict=False) if dim is not None and not fits]
-    mask = access.mask if outer_mask is None else outer_mask
+    transfer.clipped = [dim for dim, fits in zip(transfer.dims, promises, strict=False) if dim is not None and not fits]
+    mask = transfer.mask if outer_mask is None else outer_mask
     if mask is not None:
         # The mask has the dimensions in the buffer's order, and lacks those that repeat.
-        coordinates = np.indices(access.shape)
-        axes = [axis for _, axis in sorted((dim, axis) for axis, dim in enumerate(access.dims) if dim is not None)]
-        lanes = lanes_of([access.shape[axis] for axis in axes])[tuple(coordinates[axis] for axis in axes)]
-        access.mask = rearrange(cx.b, mask, np.broadcast_to(lanes, access.shape))
-    return access
+        coordinates = np.indices(transfer.shape)
+        axes = [axis for _, axis in sorted((dim, axis) for axis, dim in enumerate(transfer.dims) if dim is not None)]
+        lanes = lanes_of([transfer.shape[axis] for axis in axes])[tuple(coordinates[axis] for axis in axes)]
+        transfer.mask = rearrange(cx.b, mask, np.broadcast_to(lanes, transfer.shape))
+    return transfer
 
 
 @maskable("vector.transfer_read")
@@ -151,7 +154,7 @@ def _transfer_write(cx: Lowering, op: Op, mask: ir.Value | None) -> None:
     _transfer(cx, op, _target(cx, op), value, mask).write(cx[value])
 
 
-def _scattered(cx: Lowering, op: Op, buffer: Buffer, mask: ir.Value, writes: bool) -> tuple[Buffer, list[Index]]:
+def _scattered(cx: Lowering, op: Op, buffer: Buffer, mask: ir.Value) -> tuple[Buffer, list[Index]]:
     """The buffer and indices of a gather or scatter, or of the consecutive elements that the active lanes get."""
     b = cx.b
     if op.name in ("vector.gather", "vector.scatter"):
@@ -163,7 +166,6 @@ def _scattered(cx: Lowering, op: Op, buffer: Buffer, mask: ir.Value, writes: boo
         rows = memory.dense(b, buffer.element, buffer.base, buffer.sizes)
         indices = [memory.position(b, rows, indices)]
         buffer = Buffer(buffer.element, buffer.base, buffer.offset, (b.product(buffer.sizes),), (1,), buffer.origin)
-    guards.check_element(cx, op, buffer, indices, writes, mask)
     return buffer, indices
 
 
@@ -179,12 +181,12 @@ def _active_lanes_before(cx: Lowering, mask: ir.Value) -> ir.Value:
 @maskable("vector.gather", "vector.expandload")
 def _gather(cx: Lowering, op: Op, outer_mask: ir.Value | None) -> Lowered:
     mask = cx[op.operand("mask")] if outer_mask is None else cx.b.and_(outer_mask, cx[op.operand("mask")])
-    buffer, indices = _scattered(cx, op, cx.buffer(op.operand("base")), mask, writes=False)
-    return cx.b.select(mask, memory.load(cx.b, buffer, indices, mask=mask), cx[op.operand("pass_thru")])
+    buffer, indices = _scattered(cx, op, cx.buffer(op.operand("base")), mask)
+    return cx.b.select(mask, access.load(cx, op, buffer, indices, mask=mask), cx[op.operand("pass_thru")])
 
 
 @lowers("vector.scatter", "vector.compressstore")
 def _scatter(cx: Lowering, op: Op) -> None:
     mask = cx[op.operand("mask")]
-    buffer, indices = _scattered(cx, op, _target(cx, op), mask, writes=True)
-    memory.store(cx.b, buffer, indices, cx[op.operand("valueToStore")], mask)
+    buffer, indices = _scattered(cx, op, _target(cx, op), mask)
+    access.store(cx, op, buffer, indices, cx[op.operand("valueToStore")], mask)

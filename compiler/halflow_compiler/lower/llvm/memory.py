@@ -144,7 +144,7 @@ def load(
     """
     at = word(position(b, buffer, indices))
     if buffer.is_packed:
-        return _load_packed(b, buffer, _each_lane(b, at, width), mask)
+        return _load_packed(b, buffer, each_lane(b, at, width), mask)
     stored = widened(storage_type(buffer.element), width_of(at) or width)
     value = _load_raw(b, _address_at(b, buffer, at), stored, _alignment(buffer), mask)
     scalar = llvm_type(buffer.element)
@@ -155,7 +155,7 @@ def store(b: Builder, buffer: Buffer, indices: Sequence[Index], value: ir.Value,
     """The counterpart of `load`."""
     at = word(position(b, buffer, indices))
     if buffer.is_packed:
-        _store_packed(b, buffer, _each_lane(b, at, width_of(value)), value, mask)
+        _store_packed(b, buffer, each_lane(b, at, width_of(value)), value, mask)
         return
     if isinstance(llvm_type(buffer.element), ir.IntType):
         value = b.resize(value, storage_bits(buffer.element))
@@ -184,8 +184,8 @@ def _load_raw(b: Builder, source: ir.Value, type_: ir.Type, alignment: int, mask
     return b.intrinsic(name, *arguments, result=type_, overloads=[type_, source.type])
 
 
-def _each_lane(b: Builder, at: ir.Value, width: int | None) -> ir.Value:
-    return at if width is None or width_of(at) else b.plus(at, vector_constant(WORD, range(width)))
+def each_lane(b: Builder, at: Index, width: int | None) -> Index:
+    return at if width is None or width_of(word(at)) else b.plus(at, vector_constant(WORD, range(width)))
 
 
 def _shift_in_byte(b: Builder, buffer: Buffer, at: ir.Value) -> ir.Value:

@@ -16,6 +16,7 @@ from llvmlite import ir
 from msgspec import Struct
 
 from halflow_compiler.backend.native import NO_BINDING, storage_bits
+from halflow_parser.ir.tree import Op
 from halflow_parser.ir.types import (
     F32,
     F64,
@@ -74,6 +75,23 @@ class Buffer(Struct, frozen=True):
     def is_packed(self) -> bool:
         """Whether several elements share a byte."""
         return storage_bits(self.element) < 8
+
+    @property
+    def holds_vectors(self) -> bool:
+        return isinstance(self.element, VectorType)
+
+
+class Access(Struct, frozen=True):
+    """One element; or `width` that are adjacent in memory, along `axis`; or, where an index is a vector, one a lane."""
+
+    op: Op
+    buffer: Buffer  # of rank 0 for a raw pointer
+    indices: Sequence[Index]
+    width: int | None = None
+    mask: ir.Value | None = None  # the lanes that take part
+    axis: int = -1
+    writes: bool = False
+    is_atomic: bool = False  # it reads too
 
 
 Lowered: TypeAlias = "ir.Value | Buffer"

@@ -47,7 +47,7 @@ def lowers_tensors(
 
 
 class Plan:
-    """Implements `context.TensorPlan`."""
+    """Implements `unit.TensorPlan`."""
 
     def __init__(self, cx: Lowering) -> None:
         self.cx = cx

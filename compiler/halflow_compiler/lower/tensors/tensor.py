@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Sequence
 
 from llvmlite import ir
 
+from halflow_compiler.lower.core import access
 from halflow_compiler.lower.core.context import Lowering
-from halflow_compiler.lower.llvm import memory
 from halflow_compiler.lower.llvm.values import Buffer, Index, UnsupportedTypeError, llvm_type
 from halflow_compiler.lower.tensors.lifetimes import Allocation
 from halflow_compiler.lower.tensors.loops import schedule
@@ -76,7 +76,7 @@ class Stored(Computed):
         if schedule.is_worth_speed(cx, cx.b.product(self.sizes)):
             super().write(cx, target)
         else:
-            memory.copy(cx.b, self.buffer, target)
+            access.copy(cx, cx.op, self.buffer, target)
 
 
 class Undefined(Computed):

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING
 
 from llvmlite import ir
 
+from halflow_compiler.lower.core.context import Lowering
 from halflow_compiler.lower.llvm.values import Buffer, Index, known
 from halflow_parser.ir.tree import Op
 from halflow_parser.ir.types import INDEX, Type
 
-if TYPE_CHECKING:
-    from halflow_compiler.lower.core.context import Lowering
+_LONGEST_NEAR_STRIDE = 4
 
 
 class Expr:
@@ -154,6 +153,11 @@ class Element(Expr):
         if not all(isinstance(stride, int) for _, stride in moves):
             return None
         return sum(slope * stride for slope, stride in moves)
+
+    def near_stride(self, loop: Loop) -> int | None:
+        """A stride so short that it pays to load what lies between the lanes too."""
+        stride = self.stride(loop)
+        return stride if stride and abs(stride) <= _LONGEST_NEAR_STRIDE and not self.buffer.is_packed else None
 
 
 class Fold(Expr):

@@ -4,20 +4,19 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from llvmlite import ir
 
 from halflow_compiler.lower.core import constants
+from halflow_compiler.lower.core.context import Lowering
 from halflow_compiler.lower.llvm import scalars
 from halflow_compiler.lower.llvm.builder import Builder
 from halflow_compiler.lower.llvm.values import INT32, Index, width_of
 from halflow_compiler.lower.tensors.loops import lanes
 from halflow_compiler.lower.tensors.loops.expressions import Apply, Expr, Fold, Loop
+from halflow_compiler.lower.tensors.loops.scope import Scope
 from halflow_parser.ir.types import Type
-
-if TYPE_CHECKING:
-    from halflow_compiler.lower.tensors.loops.scope import Scope
 
 REGISTERS = 4
 """Independent accumulators, to hide the latency of the combining op."""
@@ -41,7 +40,7 @@ _ASSOCIATIVE = {
     "maxnumf",
 }
 
-_Step = Callable[["Scope", list[ir.Value]], list[ir.Value]]
+_Step = Callable[[Scope, list[ir.Value]], list[ir.Value]]
 
 
 class Combination(NamedTuple):
@@ -75,7 +74,11 @@ def best_lane_loop(scope: Scope, fold: Fold) -> tuple[float, Loop] | None:
     return (cost, loop) if cost < max(len(lanes.scattered(graph, loop)), 1) + 0.5 else None
 
 
-def emit(scope: Scope, fold: Fold) -> list[ir.Value]:
+def new_scope(cx: Lowering, is_fast: bool) -> Scope:
+    return Scope(cx, is_fast, _emit)
+
+
+def _emit(scope: Scope, fold: Fold) -> list[ir.Value]:
     initial = [scope.value(node) for node in fold.initial]
     with scope.cx.b.fast_math(*(["contract"] if scope.is_fast else [])):
         if scope.lane_loop in fold.variables:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
 from llvmlite import ir
 
@@ -13,16 +12,14 @@ from halflow_compiler.lower.llvm import builder
 from halflow_compiler.lower.llvm.builder import Builder
 from halflow_compiler.lower.llvm.values import INT32, VOID, Index, word
 from halflow_compiler.lower.tensors.loops.expressions import Element, Expr, Loop, Opaque
+from halflow_compiler.lower.tensors.loops.scope import Scope
 from halflow_parser.ir.types import ComplexType, FloatType, IndexType, bit_width
-
-if TYPE_CHECKING:
-    from halflow_compiler.lower.tensors.loops.scope import Scope
 
 Width = int | None
 """A number of lanes; None is a scalar."""
 
 _FEWEST_LANES = 4
-_LONGEST_NEAR_STRIDE, _NEAR_COST = 4, 0.25
+_NEAR_COST = 0.25
 
 
 def native_width(scope: Scope, graph: Iterable[Expr]) -> Width:
@@ -48,17 +45,11 @@ def scattered(graph: Iterable[Expr], loop: Loop) -> list[Element]:
     return [node for node in graph if isinstance(node, Element) and node.stride(loop) not in (0, 1)]
 
 
-def near_stride(element: Element, loop: Loop) -> int | None:
-    """A stride so short that it pays to load what lies between the lanes too."""
-    stride = element.stride(loop)
-    return stride if stride and abs(stride) <= _LONGEST_NEAR_STRIDE and not element.buffer.is_packed else None
-
-
 def cost_along(scope: Scope, graph: Iterable[Expr], loop: Loop, width: int) -> float:
     """The relative time for each element, when vectors run along a loop."""
     size = scope.size(loop)
     lanes = min(size, width) if isinstance(size, int) else width
-    loads = sum(_NEAR_COST if near_stride(element, loop) else 1 for element in scattered(graph, loop))
+    loads = sum(_NEAR_COST if element.near_stride(loop) else 1 for element in scattered(graph, loop))
     return loads + (1 / lanes if lanes >= _FEWEST_LANES else 1)
 
 

@@ -13,6 +13,7 @@ from halflow_compiler.lower.llvm import memory
 from halflow_compiler.lower.llvm.values import Index
 from halflow_compiler.lower.tensors.loops.contraction import emit_contraction, find_contraction
 from halflow_compiler.lower.tensors.loops.expressions import Apply, Element, Expr, Fold, Loop, Opaque, nodes
+from halflow_compiler.lower.tensors.loops.folds import new_scope
 from halflow_compiler.lower.tensors.loops.lanes import steps
 from halflow_compiler.lower.tensors.loops.nests import Nest, Store, each_step
 from halflow_compiler.lower.tensors.loops.scope import Range, Scope
@@ -37,7 +38,7 @@ def run(cx: Lowering, loops: Sequence[Loop], stores: Sequence[Store]) -> None:
         depth = cx.b.plus(depth, cx.b.product(loop.size for loop in fold.loops))
     operations = 1 + sum(isinstance(node, Apply) for node in graph)
     work = cx.b.product([*(loop.size for loop in loops), depth, operations])
-    scope = _merge_loops(Scope(cx, is_worth_speed(cx, work)), graph, [loops, *(fold.loops for fold in folds)])
+    scope = _merge_loops(new_scope(cx, is_worth_speed(cx, work)), graph, [loops, *(fold.loops for fold in folds)])
     scope = scope.binding({loop: 0 for loop in loops if steps(scope, [loop]) == 1})
     loops = [loop for loop in loops if steps(scope, [loop]) != 1]
     if not scope.is_fast:
@@ -54,7 +55,7 @@ def run(cx: Lowering, loops: Sequence[Loop], stores: Sequence[Store]) -> None:
 
 def run_in_order(cx: Lowering, loops: Sequence[Loop], stores: Sequence[Store]) -> None:
     """Emits stores that may depend on earlier ones."""
-    scope = Scope(cx, is_fast=False)
+    scope = new_scope(cx, is_fast=False)
     with ExitStack() as nest:
         for loop in loops:
             scope = nest.enter_context(each_step(scope, loop))
@@ -64,8 +65,8 @@ def run_in_order(cx: Lowering, loops: Sequence[Loop], stores: Sequence[Store]) -
 def is_worth_speed(cx: Lowering, work: Index) -> bool:
     if isinstance(work, int):
         cx.unit.expect_work(work)
-    # While watching for the first NaN, each op must run as it is written.
-    return cx.unit.wants_speed() and not cx.options.watch_floats and not (isinstance(work, int) and work < _LEAST_WORK)
+    is_watched = cx.options.watch_floats or cx.unit.observers  # then each op must run as it is written
+    return cx.unit.wants_speed() and not is_watched and not (isinstance(work, int) and work < _LEAST_WORK)
 
 
 def _outgrows_data(graph: Sequence[Expr], loops: Sequence[Loop]) -> bool:

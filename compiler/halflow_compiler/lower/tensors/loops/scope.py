@@ -4,16 +4,25 @@ from __future__ import annotations
 
 import copy
 import functools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from llvmlite import ir
 
-from halflow_compiler.lower.core import guards
+from halflow_compiler.lower.core import access, guards
 from halflow_compiler.lower.core.context import Lowering
 from halflow_compiler.lower.llvm import memory
-from halflow_compiler.lower.llvm.values import INT32, WORD, Buffer, Index, llvm_type, vector_constant, width_of, word
-from halflow_compiler.lower.tensors.loops import folds
+from halflow_compiler.lower.llvm.values import (
+    INT32,
+    WORD,
+    Access,
+    Buffer,
+    Index,
+    llvm_type,
+    vector_constant,
+    width_of,
+    word,
+)
 from halflow_compiler.lower.tensors.loops.expressions import (
     Apply,
     Element,
@@ -26,7 +35,6 @@ from halflow_compiler.lower.tensors.loops.expressions import (
     Pick,
     nodes,
 )
-from halflow_compiler.lower.tensors.loops.lanes import near_stride
 
 
 class Range(NamedTuple):
@@ -37,8 +45,8 @@ class Range(NamedTuple):
 class Scope:
     """Knows what has been emitted so far. A scope never outlives the LLVM blocks that it was made in."""
 
-    def __init__(self, cx: Lowering, is_fast: bool) -> None:
-        self.cx = cx
+    def __init__(self, cx: Lowering, is_fast: bool, emit_fold: Callable[[Scope, Fold], list[ir.Value]]) -> None:
+        self.cx, self._emit_fold = cx, emit_fold
         self.is_fast = is_fast  # whether vectors are worth their compile time
         self.lane_loop: Loop | None = None
         self.width: int | None = None
@@ -112,16 +120,16 @@ class Scope:
         return functools.reduce(b.plus, map(b.times, element.slopes(loop) or (), element.buffer.strides), 0)
 
     def store(self, target: Element, value: ir.Value) -> None:
-        b = self.cx.b
+        b, store = self.cx.b, functools.partial(access.store, self.cx, self.cx.op, target.buffer, fits=True)
         indices = [self.index(subscript) for subscript in target.subscripts]
         if not self._varies(target):
-            memory.store(b, target.buffer, indices, value)
+            store(indices, value)
         elif self._is_contiguous(target):
-            memory.store(b, target.buffer, indices, b.splat(value, self.width))
+            store(indices, b.splat(value, self.width))
         else:
             value = b.splat(value, self.width)
             for lane, lane_indices in enumerate(self._each_lane(target, indices)):
-                memory.store(b, target.buffer, lane_indices, b.extract_element(value, ir.Constant(INT32, lane)))
+                store(lane_indices, b.extract_element(value, ir.Constant(INT32, lane)))
 
     def _below(self, node: Expr) -> Sequence[Expr]:
         if node in self._values:
@@ -156,7 +164,7 @@ class Scope:
             case Element():
                 return self._load(node)
         assert isinstance(node, Fold), "a variable is used outside its loop"
-        return folds.emit(self, node)
+        return self._emit_fold(self, node)
 
     def _operand(self, node: Expr) -> ir.Value:
         value = word(self._values[node])
@@ -191,26 +199,26 @@ class Scope:
         else:
             indices = [self.index(subscript) for subscript in element.subscripts]
         if is_scattered or not self._varies(element):
-            self._check(element, indices)
-            return memory.load(self.cx.b, element.buffer, indices)
+            return access.load(self.cx, element.guard or self.cx.op, element.buffer, indices, fits=not element.guard)
         return self._load_lanes(element, indices)
 
     def _load_lanes(self, element: Element, first: Sequence[Index]) -> ir.Value:
         """Loads lanes that are evenly spaced."""
-        b = self.cx.b
+        b, load = self.cx.b, functools.partial(access.load, self.cx, element.guard or self.cx.op, fits=True)
         if self._is_contiguous(element) and element.guard is None:
-            return memory.load(b, element.buffer, first, self.width)
+            return load(element.buffer, first, self.width)
         lanes = self._each_lane(element, first)
-        self._check(element, lanes[0])
-        self._check(element, lanes[-1])
+        if element.guard is not None:
+            for end in (lanes[0], lanes[-1]):
+                guards.check_element(self.cx, Access(element.guard, element.buffer, end))
         if self._is_contiguous(element):
-            return memory.load(b, element.buffer, first, self.width)
+            return load(element.buffer, first, self.width)
         assert self.lane_loop
-        if near := near_stride(element, self.lane_loop):
+        if near := element.near_stride(self.lane_loop):
             return self._load_and_pick(element, first, near)
         vector = ir.Constant(ir.VectorType(llvm_type(element.type), len(lanes)), ir.Undefined)
         for lane, indices in enumerate(lanes):
-            vector = b.insert_element(vector, memory.load(b, element.buffer, indices), ir.Constant(INT32, lane))
+            vector = b.insert_element(vector, load(element.buffer, indices), ir.Constant(INT32, lane))
         return vector
 
     def _load_and_pick(self, element: Element, first: Sequence[Index], stride: int) -> ir.Value:
@@ -222,11 +230,7 @@ class Scope:
         picked = None
         for nominal in range(min(wanted), max(wanted) + 1, width):
             start = min(nominal, max(wanted) + 1 - width)
-            part = memory.load(b, line, [start], width)
+            part = access.load(self.cx, self.cx.op, line, [start], width, fits=True)
             sources = [at - start if 0 <= at - start < width else width + lane for lane, at in enumerate(wanted)]
             picked = b.shuffle(part, sources, picked)
         return picked
-
-    def _check(self, element: Element, indices: Sequence[Index]) -> None:
-        if element.guard is not None:
-            guards.check_element(self.cx, element.guard, element.buffer, indices)

@@ -1,27 +1,5 @@
 """The lowerings of ops on tensors. Importing this package registers them."""
 
-from halflow_compiler.lower.tensors.ops import (
-    attention,
-    creation,
-    extensions,
-    forall,
-    packing,
-    reshapes,
-    slices,
-    softmax,
-    sorting,
-    structured,
-)
+from halflow_compiler.lower.core.registry import import_modules
 
-__all__ = [
-    "attention",
-    "creation",
-    "extensions",
-    "forall",
-    "packing",
-    "reshapes",
-    "slices",
-    "softmax",
-    "sorting",
-    "structured",
-]
+import_modules(__name__, __path__)

@@ -7,9 +7,8 @@ import itertools
 from llvmlite import ir
 
 from halflow_compiler.backend import native
-from halflow_compiler.lower.core import constants, guards, reports
+from halflow_compiler.lower.core import access, constants, guards, reports
 from halflow_compiler.lower.core.registry import unsupported
-from halflow_compiler.lower.llvm import memory
 from halflow_compiler.lower.llvm.values import Index, word
 from halflow_compiler.lower.tensors import bodies, shapes
 from halflow_compiler.lower.tensors.plan import Plan, block_of, lowers_tensors
@@ -58,7 +57,7 @@ def _constant(plan: Plan, op: Op) -> Tensor:
 def _from_elements(plan: Plan, op: Op) -> Tensor:
     result = plan.allocate(element_of(op.result.type), _sizes(plan, op), block_of(op))
     for indices, element in zip(itertools.product(*map(range, result.sizes)), op.operands(), strict=True):
-        memory.store(plan.cx.b, result.buffer, indices, plan.cx[element])
+        access.store(plan.cx, op, result.buffer, indices, plan.cx[element])
     return result
 
 
@@ -100,16 +99,14 @@ def _rank(plan: Plan, op: Op) -> Index:
 @lowers_tensors("tensor.extract", "flow.tensor.load")
 def _extract(plan: Plan, op: Op) -> ir.Value:
     buffer, indices = plan.read(op.operands()[0]), plan.cx.indices(op.operands("indices"))
-    guards.check_element(plan.cx, op, buffer, indices)
-    return memory.load(plan.cx.b, buffer, indices)
+    return access.load(plan.cx, op, buffer, indices)
 
 
 @lowers_tensors("tensor.insert", "flow.tensor.store", reads=dict.fromkeys(("dest", "target"), Reading.WHOLE))
 def _insert(plan: Plan, op: Op) -> Tensor:
     scalar, target, *_ = op.operands()
     result, indices = plan.destination(target, op), plan.cx.indices(op.operands("indices"))
-    guards.check_element(plan.cx, op, result.buffer, indices, writes=True)
-    memory.store(plan.cx.b, result.buffer, indices, plan.cx[scalar])
+    access.store(plan.cx, op, result.buffer, indices, plan.cx[scalar])
     return result
 
 

@@ -8,16 +8,15 @@ from contextlib import ExitStack
 
 from llvmlite import ir
 
-from halflow_compiler.lower.core import guards
+from halflow_compiler.lower.core import access, guards
 from halflow_compiler.lower.core.registry import unsupported
-from halflow_compiler.lower.llvm import memory
-from halflow_compiler.lower.llvm.values import BIT, Buffer, Index, word
+from halflow_compiler.lower.llvm.values import BIT, Access, Buffer, Index, word
 from halflow_compiler.lower.tensors import shapes
 from halflow_compiler.lower.tensors.formulas import Arithmetic
 from halflow_compiler.lower.tensors.loops import schedule
 from halflow_compiler.lower.tensors.loops.expressions import Element, Expr, Linear, Subscripts, linear, new_loops
+from halflow_compiler.lower.tensors.loops.folds import new_scope
 from halflow_compiler.lower.tensors.loops.nests import Store
-from halflow_compiler.lower.tensors.loops.scope import Scope
 from halflow_compiler.lower.tensors.ops.sorting import axis_of, each_line
 from halflow_compiler.lower.tensors.plan import Plan, lowers_tensors
 from halflow_compiler.lower.tensors.tensor import Computed, Stored
@@ -32,11 +31,11 @@ def _scan(plan: Plan, op: Op) -> list[Stored]:
     length = shapes.agreed(cx, op, [(plan.sizes(v)[axis], shapes.dimension(axis, v.name)) for v in (value, outputs[0])])
     source, results = plan.stored(value), [plan.destination(output, op) for output in outputs]
     with each_line(cx, axis, [source.buffer, *(result.buffer for result in results)]) as (line, sums, last):
-        with b.loop(0, length, carried=[memory.load(b, last, [])]) as step:
+        with b.loop(0, length, carried=[access.load(cx, op, last, [])]) as step:
             total = _scan_step(plan, op, line, step.index, step.carried[0], is_inclusive)
-            memory.store(b, sums, [step.index], total)
+            access.store(cx, op, sums, [step.index], total)
             step.carried = [total]
-        memory.store(b, last, [], step.results[0])
+        access.store(cx, op, last, [], step.results[0])
     return results
 
 
@@ -44,7 +43,7 @@ def _scan_step(plan: Plan, op: Op, line: Buffer, index: ir.Value, total: ir.Valu
     b = plan.cx.b
 
     def element() -> ir.Value:
-        return memory.load(b, line, [b.minus(index, 0 if is_inclusive else 1)])
+        return access.load(plan.cx, op, line, [b.minus(index, 0 if is_inclusive else 1)])
 
     return b.choose(
         b.compare("==", index, 0),
@@ -90,7 +89,7 @@ def _enter_slices(
     plan: Plan, nest: ExitStack, slices: _Slices, sizes: Sequence[Index]
 ) -> tuple[list[Index], list[Index]]:
     """Opens loops over the part, skipping what the mask turns off. Gives the indices in the part and in the whole."""
-    at, scope = _each_element(plan, nest, sizes), Scope(plan.cx, is_fast=False)
+    at, scope = _each_element(plan, nest, sizes), new_scope(plan.cx, is_fast=False)
     subscripts = tuple(map(linear, at))
     if (is_enabled := slices.is_enabled(subscripts)) is not None:
         nest.enter_context(plan.cx.b.if_then(scope.value(is_enabled)))
@@ -103,9 +102,9 @@ def _scatter(plan: Plan, op: Op) -> Stored:
     slices, updates, result = _Slices(plan, op, original, value), plan.stored(value), plan.destination(original, op)
     with ExitStack() as nest:
         at, place = _enter_slices(plan, nest, slices, updates.sizes)
-        guards.check_element(cx, op, result.buffer, place, writes=True)
-        pair = memory.load(cx.b, updates.buffer, at), memory.load(cx.b, result.buffer, place)
-        memory.store(cx.b, result.buffer, place, cx.inline(op.regions[0].entry, pair)[0])
+        guards.check_element(cx, Access(op, result.buffer, place, writes=True))  # before the read is blamed
+        pair = access.load(cx, op, updates.buffer, at), access.load(cx, op, result.buffer, place)
+        access.store(cx, op, result.buffer, place, cx.inline(op.regions[0].entry, pair)[0])
     return result
 
 
@@ -122,8 +121,7 @@ def _gather(plan: Plan, op: Op) -> Stored:
         return result
     with ExitStack() as nest:
         at, place = _enter_slices(plan, nest, slices, result.sizes)
-        guards.check_element(cx, op, source.buffer, place)
-        memory.store(cx.b, result.buffer, at, memory.load(cx.b, source.buffer, place))
+        access.store(cx, op, result.buffer, at, access.load(cx, op, source.buffer, place))
     return result
 
 
@@ -137,14 +135,13 @@ def _map_store(plan: Plan, op: Op) -> Stored:
         at = _each_element(plan, nest, source.sizes)
         *place, is_enabled = cx.inline(op.regions[0].entry, at)
         with cx.b.if_then(is_enabled):
-            guards.check_element(cx, op, result.buffer, place, writes=True)
-            memory.store(cx.b, result.buffer, place, memory.load(cx.b, source.buffer, at))
+            access.store(cx, op, result.buffer, place, access.load(cx, op, source.buffer, at))
     return result
 
 
 @lowers_tensors("iree_linalg_ext.map_load")
 def _map_load(plan: Plan, op: Op) -> Stored:
-    b, (value, output) = plan.cx.b, op.operands()
+    cx, b, (value, output) = plan.cx, plan.cx.b, op.operands()
     source, result = plan.stored(value).buffer, plan.destination(output, op)
     with ExitStack() as nest:
         at = _each_element(plan, nest, result.sizes)
@@ -152,8 +149,8 @@ def _map_load(plan: Plan, op: Op) -> Stored:
         is_inside = ir.Constant(BIT, 1)
         for index, size in zip(place, source.sizes, strict=True):
             is_inside = b.and_(is_inside, b.icmp_unsigned("<", index, word(size)))
-        (element,) = b.choose(is_inside, lambda: [memory.load(b, source, place)], lambda: [padding])
-        memory.store(b, result.buffer, at, element)
+        (element,) = b.choose(is_inside, lambda: [access.load(cx, op, source, place)], lambda: [padding])
+        access.store(cx, op, result.buffer, at, element)
     return result
 
 

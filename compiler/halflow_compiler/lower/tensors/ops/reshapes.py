@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from llvmlite import ir
 from msgspec.structs import replace
 
+from halflow_compiler.lower.core import access
 from halflow_compiler.lower.llvm import memory, scalars
 from halflow_compiler.lower.llvm.values import BIT, Index
 from halflow_compiler.lower.tensors import shapes
@@ -117,7 +118,7 @@ def _reshape(plan: Plan, op: Op) -> Tensor:
     b, listed = plan.cx.b, plan.read(op.operand("shape"))
     rank = len(shapes.shape_of(op, op.result))
     shapes.require(plan.cx, op, rank, "==", listed.sizes[0], "the result has rank {0}, but the shape has {1} sizes")
-    sizes = [scalars.convert(b, memory.load(b, listed, [dim]), listed.element, INDEX) for dim in range(rank)]
+    sizes = [scalars.convert(b, access.load(plan.cx, op, listed, [dim]), listed.element, INDEX) for dim in range(rank)]
     return reshaped(plan, op, plan.dense(op.operand("source"), op), shapes.as_typed(plan.cx, op, sizes))
 
 

@@ -13,6 +13,7 @@ from halflow_compiler.lower.tensors import shapes
 from halflow_compiler.lower.tensors.formulas import Arithmetic
 from halflow_compiler.lower.tensors.loops import schedule
 from halflow_compiler.lower.tensors.loops.expressions import Apply, Element, Expr, Fold, Subscripts, Variable, new_loops
+from halflow_compiler.lower.tensors.loops.folds import new_scope
 from halflow_compiler.lower.tensors.loops.nests import Nest, Store, each_step
 from halflow_compiler.lower.tensors.loops.scope import Scope
 from halflow_compiler.lower.tensors.loops.tiling import Tiling, parallel_tiles
@@ -49,7 +50,7 @@ def write_softmax(
     """A row in which all is -inf becomes NaN, as in `linalg.softmax`, unless `zeros_when_masked`."""
     sizes = target.sizes
     work = cx.b.product([*sizes, _OPERATIONS])
-    scope = Scope(cx, schedule.is_worth_speed(cx, work))
+    scope = new_scope(cx, schedule.is_worth_speed(cx, work))
     totals = cx.allocate(F64 if source.element == F64 else F32, [*sizes[:axis], *sizes[axis + 1 :]])
     row_loops, row = new_loops(sizes[:axis])
     rows_per_task = cx.b.quotient(schedule.TASK_STEPS, cx.b.greatest(cx.b.product(sizes[axis:]), 1))

@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager
 
 from llvmlite import ir
 
+from halflow_compiler.lower.core import access
 from halflow_compiler.lower.core.context import Lowering
 from halflow_compiler.lower.core.registry import unsupported
 from halflow_compiler.lower.llvm import memory, scalars
@@ -54,7 +55,7 @@ def _sorted_order(cx: Lowering, op: Op, keys: Sequence[Buffer], scratch: Buffer)
     b, length = cx.b, keys[0].sizes[0]
 
     def holds(first: ir.Value, second: ir.Value) -> ir.Value:
-        return _compare(cx, op, *(memory.load(b, key, [index]) for key in keys for index in (first, second)))
+        return _compare(cx, op, *(access.load(cx, op, key, [index]) for key in keys for index in (first, second)))
 
     with b.loop(0, length) as step:
         memory.store(b, scratch, [0, step.index], step.index)
@@ -105,7 +106,7 @@ def _write_sorted(plan: Plan, op: Op, values: Sequence[Value], key_count: int) -
             position = memory.load(cx.b, order, [step.index])
             for number, target in enumerate(lines[len(sources) :]):
                 value = _entry(cx, lines[number] if number < len(sources) else None, position, target)
-                memory.store(cx.b, target, [step.index], value)
+                access.store(cx, op, target, [step.index], value)
     return results
 
 
@@ -113,7 +114,7 @@ def _entry(cx: Lowering, line: Buffer | None, position: Index, target: Buffer) -
     """An element of a line; without one, the position itself."""
     if line is None:
         return scalars.convert(cx.b, word(position), INDEX, target.element)
-    return memory.load(cx.b, line, [position])
+    return access.load(cx, cx.op, line, [position])
 
 
 @lowers_tensors("iree_linalg_ext.sort")
@@ -140,13 +141,16 @@ def _keep_best(plan: Plan, op: Op) -> list[Stored]:
         values, *given, best, indices = lines
         with b.loop(0, values.sizes[0]) as step:
             position = step.index if given else b.plus(step.index, cx.index(base or 0))
-            entry = [memory.load(b, values, [step.index]), _entry(cx, given[0] if given else None, position, indices)]
+            entry = [
+                access.load(cx, op, values, [step.index]),
+                _entry(cx, given[0] if given else None, position, indices),
+            ]
             with b.loop(0, best.sizes[0] if best.rank else 1, carried=entry) as place:
                 at = [place.index][: best.rank]
-                held = [memory.load(b, line, at) for line in (best, indices)]
+                held = [access.load(cx, op, line, at) for line in (best, indices)]
                 wins = _wins(cx, op, place.carried, held, breaks_ties=bool(best.rank or given))
                 for line, new, old in zip((best, indices), place.carried, held, strict=True):
-                    memory.store(b, line, at, b.select(wins, new, old))
+                    access.store(cx, op, line, at, b.select(wins, new, old))
                 place.carried = [b.select(wins, old, new) for new, old in zip(place.carried, held, strict=True)]
     return results
 

@@ -1,0 +1,66 @@
+"""Every read and write of memory that the program can name. All pass through `accessing`, where the guards hang."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+
+from llvmlite import ir
+
+from halflow_compiler.lower.core import guards
+from halflow_compiler.lower.core.context import Lowering
+from halflow_compiler.lower.llvm import memory
+from halflow_compiler.lower.llvm.values import Access, Buffer, Index, width_of
+from halflow_parser.ir.tree import Op
+
+
+@contextmanager
+def accessing(cx: Lowering, access: Access, fits: bool = False) -> Iterator[None]:
+    """Surrounds the instructions of an access. `fits` says that its bounds have been checked as a whole."""
+    if not fits:
+        guards.check_element(cx, access)
+    with ExitStack() as observing:
+        for observer in cx.unit.observers:
+            observing.enter_context(observer(cx, access))
+        yield
+
+
+def load(
+    cx: Lowering,
+    op: Op,
+    buffer: Buffer,
+    indices: Sequence[Index] = (),
+    width: int | None = None,
+    mask: ir.Value | None = None,
+    *,
+    axis: int = -1,
+    fits: bool = False,
+) -> ir.Value:
+    with accessing(cx, Access(op, buffer, indices, width, mask, axis), fits):
+        return memory.load(cx.b, buffer, indices, width, mask)
+
+
+def store(
+    cx: Lowering,
+    op: Op,
+    buffer: Buffer,
+    indices: Sequence[Index],
+    value: ir.Value,
+    mask: ir.Value | None = None,
+    *,
+    axis: int = -1,
+    fits: bool = False,
+) -> None:
+    width = None if buffer.holds_vectors else width_of(value)
+    with accessing(cx, Access(op, buffer, indices, width, mask, axis, writes=True), fits):
+        memory.store(cx.b, buffer, indices, value, mask)
+
+
+def copy(cx: Lowering, op: Op, source: Buffer, target: Buffer) -> None:
+    """Between views of one shape, whose bounds have been checked."""
+    if not cx.unit.observers:
+        memory.copy(cx.b, source, target)
+        return
+    with ExitStack() as nest:
+        at = [nest.enter_context(cx.b.loop(0, size)).index for size in source.sizes]
+        store(cx, op, target, at, load(cx, op, source, at, fits=True), fits=True)
