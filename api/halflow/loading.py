@@ -14,14 +14,14 @@ from typing import Any
 import numpy as np
 
 from halflow.checking import open_file
-from halflow.reports import Report
-from halflow.running import reports_of
+from halflow.reports import Report, to_report
 from halflow_compiler.backend.native import LoweringError
 from halflow_parser.incremental.source import SourceFile
 from halflow_parser.ir.tree import Op
 from halflow_parser.ir.types import Type, element_of
 from halflow_runner.discovery import runnables
 from halflow_runner.process.client import Runner
+from halflow_runner.protocol.failures import RunRefusal
 from halflow_runner.protocol.outcomes import Outcome, Shown
 from halflow_runner.protocol.requests import FunctionCall, RunRequest
 from halflow_runner.protocol.tensors import TensorBytes
@@ -83,7 +83,7 @@ class Module:
         return results[0] if len(results) == 1 else results or None
 
     def _raise_reports(self, outcome: Outcome) -> None:
-        reports = reports_of(outcome, self._name, self._file.lines)
+        reports = [to_report(each, self._name, self._file.lines) for each in outcome.reports]
         if outcome.status != "ok":
             errors = [str(report) for report in reports if report.severity == "error"]
             raise RunError("\n".join(errors) or outcome.message, reports)
@@ -114,7 +114,7 @@ def _to_tensors(function: Op, arguments: Sequence[Any]) -> tuple[TensorBytes, ..
     for position, argument in enumerate(arguments):
         try:
             tensors.append(_to_tensor(argument, elements[position] if position < len(elements) else None))
-        except (arrays.InputError, TypeError, ValueError, OverflowError) as error:
+        except (RunRefusal, TypeError, ValueError, OverflowError) as error:
             raise RunError(f"input {position} of @{function.symbol}: {error}") from None
     return tuple(tensors)
 

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import json
 import os
 from collections.abc import Iterable
 from typing import TextIO
 
 import msgspec
 
-from halflow_compiler.diagnostics import Diagnostic, FilePosition
-from halflow_parser.ir.tree import Location
+from halflow_compiler.diagnostics import Diagnostic, FilePosition, span_of
+from halflow_parser.ir.tree import Location, Span
 from halflow_parser.text.lines import LineIndex
 
 _EXCERPT_WIDTH = 160
@@ -45,14 +46,14 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
         return f"{self.file}:{self.line}:{self.column}: {self.severity}[{self.code}]: {self.message}"
 
 
-def to_report(diagnostic: Diagnostic, file: str, lines: LineIndex) -> Report:
-    def related(place: Location | FilePosition, message: str) -> Related:
+def to_report(diagnostic: Diagnostic | Diagnostic[Span], file: str, lines: LineIndex) -> Report:
+    def related(place: Location | Span | FilePosition, message: str) -> Related:
         if isinstance(place, FilePosition):
             return Related(file=_short_path(str(place.path)), line=place.line, column=place.column, message=message)
-        line, column = lines.position(place.span.start)
+        line, column = lines.position(span_of(place).start)
         return Related(file=file, line=line + 1, column=column + 1, message=message)
 
-    (line, column), (end_line, end_column) = map(lines.position, diagnostic.location.span)
+    (line, column), (end_line, end_column) = map(lines.position, span_of(diagnostic.location))
     return Report(
         file=file,
         line=line + 1,
@@ -76,8 +77,6 @@ def _short_path(path: str) -> str:
 
 
 def as_json(reports: Iterable[Report]) -> str:
-    import json
-
     return json.dumps(msgspec.to_builtins(list(reports)), indent=2)
 
 

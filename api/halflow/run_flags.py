@@ -12,7 +12,7 @@ from halflow.checking import InputError, read_file, settings_for
 from halflow.paths import add_search_path_flag
 from halflow_compiler.settings import Settings
 from halflow_parser.text.abridging import read_abridged
-from halflow_runner.protocol.requests import Call, Expected, ExportCall, FunctionCall, RunRequest
+from halflow_runner.protocol.requests import Call, Expected, FunctionCall, KernelCall, RunRequest
 
 
 def add_call_flags(parser: argparse.ArgumentParser) -> None:
@@ -83,7 +83,7 @@ def read_request(options: argparse.Namespace, *, needs_whole_text: bool = False)
     return RunRequest(
         text=text,
         call=call,
-        from_comments=call in (FunctionCall(call.name), ExportCall(call.name or "")),
+        from_comments=call in (FunctionCall(call.name), KernelCall(call.name or "")),
         path=options.file.absolute(),
         settings=with_flags(settings_for(options.file), options),
         directory=directory,
@@ -102,6 +102,6 @@ def _read_call(options: argparse.Namespace) -> Call:
         raise InputError("--export takes --constant and --binding, not --function or --input")
     try:
         flags = options.workload, options.workgroup_count, options.constant, options.binding
-        return ExportCall.from_flags(options.export, *flags)
+        return KernelCall.from_flags(options.export, *flags)
     except ValueError as error:
         raise InputError(str(error)) from None

@@ -1,4 +1,4 @@
-"""What `run`, `bench`, `test` and `load` share: progress on a terminal, and an outcome's reports."""
+"""What `run`, `bench` and `test` share: progress on a terminal, and an outcome's reports."""
 
 from __future__ import annotations
 
@@ -7,11 +7,10 @@ import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from halflow.reports import Report, print_reports, to_report
-from halflow_compiler.diagnostics import Diagnostic, Related, Severity
-from halflow_parser.ir.tree import Document, Location, Span
+from halflow.reports import print_reports, to_report
+from halflow_compiler.diagnostics import Severity
+from halflow_parser.ir.tree import Span
 from halflow_parser.text.abridging import Abridged
-from halflow_parser.text.editable import Text
 from halflow_parser.text.lines import LineIndex
 from halflow_runner.process.client import ProgressListener
 from halflow_runner.protocol.outcomes import Outcome, Progress
@@ -62,28 +61,13 @@ class _ProgressLine:
             self._status.stop()
 
 
-def reports_of(outcome: Outcome, file: str, lines: LineIndex, move: Callable[[int], int] = int) -> list[Report]:
-    """`move` turns an offset of the outcome into one of the lines."""
-    whole = Document(Text(), 0)
-
-    def locate(span: Span) -> Location:
-        return Location(whole, *map(move, span))
-
-    reports = []
-    for found in outcome.reports:
-        places = ((note.position or locate(note.span or found.span), note.message) for note in found.related)
-        related = tuple(Related(*place) for place in places)
-        diagnostic = Diagnostic(found.code, found.severity, locate(found.span), found.message, related, found.help)
-        reports.append(to_report(diagnostic, file, lines))
-    return reports
-
-
 def print_outcome_reports(outcome: Outcome, file: str, text: str) -> None:
     if outcome.reports:
         sys.stdout.flush()
         whole, move = (text.whole(), text.whole_offset) if isinstance(text, Abridged) else (text, int)
         lines = LineIndex(whole)
-        print_reports(reports_of(outcome, file, lines, move), lines, sys.stderr)
+        moved = (each.with_spans(lambda span: Span(*map(move, span))) for each in outcome.reports)
+        print_reports((to_report(each, file, lines) for each in moved), lines, sys.stderr)
 
 
 def conclude(outcome: Outcome, file: str, text: str) -> int:

@@ -2,13 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from enum import StrEnum
 from pathlib import Path
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 from msgspec import Struct
 
-from halflow_parser.ir.tree import Location
+from halflow_parser.ir.tree import Location, Span
+
+# A `Location` follows its op through edits. A `Span` needs no IR, so a run's diagnostics leave their process with one.
+if TYPE_CHECKING:
+    import typing_extensions
+
+    Where = typing_extensions.TypeVar("Where", bound=Location | Span, default=Location)
+else:
+    Where = TypeVar("Where")
 
 
 class Severity(StrEnum):
@@ -26,10 +35,10 @@ class FilePosition(Struct, frozen=True):
     column: int = 1
 
 
-class Related(Struct, frozen=True):
+class Related(Struct, Generic[Where], frozen=True):
     """The other end of a mistake."""
 
-    location: Location | FilePosition
+    location: Where | FilePosition
     message: str
 
 
@@ -44,16 +53,28 @@ class Fix(Struct, frozen=True):
     keeps_meaning: bool = False  # only these are applied by `check --fix`
 
 
-class Diagnostic(Struct, frozen=True):
+class Diagnostic(Struct, Generic[Where], frozen=True):
     """Messages are plain text and hold no line numbers, since they are cached while lines move."""
 
     code: str
     severity: Severity
-    location: Location
+    location: Where
     message: str
-    related: tuple[Related, ...] = ()
+    related: tuple[Related[Where], ...] = ()
     help: str | None = None
     fixes: tuple[Fix, ...] = ()
+
+    def with_spans(self, to_span: Callable[[Where], Span]) -> Diagnostic[Span]:
+        """The same report at other places, without its fixes."""
+        related = tuple(
+            Related(note.location if isinstance(note.location, FilePosition) else to_span(note.location), note.message)
+            for note in self.related
+        )
+        return Diagnostic(self.code, self.severity, to_span(self.location), self.message, related, self.help)
+
+
+def span_of(place: Location | Span) -> Span:
+    return place.span if isinstance(place, Location) else place
 
 
 class Rule(Struct, frozen=True):
@@ -65,14 +86,14 @@ class Rule(Struct, frozen=True):
 
     def at(
         self,
-        location: Location,
+        location: Where,
         message: str,
         *,
-        related: Iterable[Related] = (),
+        related: Iterable[Related[Where]] = (),
         help: str | None = None,
         fixes: Iterable[Fix] = (),
         severity: Severity | None = None,
-    ) -> Diagnostic:
+    ) -> Diagnostic[Where]:
         return Diagnostic(self.code, severity or self.severity, location, message, tuple(related), help, tuple(fixes))
 
 

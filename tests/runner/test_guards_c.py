@@ -72,7 +72,7 @@ def test_read_one_past_the_end(diagnose, tmp_path):
         f"`tile` (tile.c:{C_BODY_LINE + 1}) reads element 19 (byte offset 76) of binding 0, "
         "which has 19 elements (76 bytes), in workgroup (2, 0, 0) of @kernel"
     )
-    position = report.related[0].position
+    position = report.related[0].location
     assert (position.path, position.line) == (tmp_path / "tile.c", C_BODY_LINE + 1)
 
 

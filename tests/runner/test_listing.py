@@ -7,7 +7,7 @@ import pytest
 
 from halflow_parser.incremental.source import SourceFile
 from halflow_runner.discovery.listing import list_runnables
-from halflow_runner.protocol.requests import ExportCall, FunctionCall
+from halflow_runner.protocol.requests import FunctionCall, KernelCall
 from support.kernels import each_element
 
 F = "func.func @f(%x: tensor<?xf32>) -> tensor<?xf32> { return %x : tensor<?xf32> }\n"
@@ -104,7 +104,7 @@ def test_prose_about_flags_is_no_run_comment():
 def test_export_flags():
     text = "// --export=kernel --workload=19 --workgroup_count=2,3 --constant=19 --binding=19xf32=1\n" + each_element()
     call = cases(text)["kernels::cpu::kernel"].call
-    assert call == ExportCall("kernels::cpu::kernel", (19,), (2, 3, 1), ("19",), ("19xf32=1",))
+    assert call == KernelCall("kernels::cpu::kernel", (19,), (2, 3, 1), ("19",), ("19xf32=1",))
 
 
 def test_each_document_has_its_own_comments():

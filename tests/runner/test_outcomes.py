@@ -100,7 +100,10 @@ def test_a_failed_check_op_is_reported_on_its_line():
     outcome = run(text, "main")
     assert [each.passed for each in outcome.expectations] == [True, True, False]
     (report,) = outcome.reports
-    assert (report.message, text[slice(*report.span)]) == ("%x: element 1 is 2, expected 2.5", "check.expect_eq_const")
+    assert (report.message, text[slice(*report.location)]) == (
+        "%x: element 1 is 2, expected 2.5",
+        "check.expect_eq_const",
+    )
 
 
 def test_an_export_alone():

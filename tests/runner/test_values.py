@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 
 from halflow_parser.ir.types import F32, I32, TensorType
 from halflow_runner.discovery.runnables import Parameter
+from halflow_runner.protocol.failures import RunRefusal
 from halflow_runner.protocol.tensors import is_close
 from halflow_runner.values import arrays
 from halflow_runner.values.arguments import read_arguments
-from halflow_runner.values.arrays import InputError
 from halflow_runner.values.comparing import first_difference, tolerance_for
 from halflow_runner.values.reading import ValueReader
 from halflow_runner.values.showing import measure, spell, summarize
@@ -109,7 +109,7 @@ def test_rough_spellings(text, printed):
     ],
 )
 def test_mistakes_are_named(text, words):
-    with pytest.raises(InputError) as raised:
+    with pytest.raises(RunRefusal) as raised:
         read(text)
     assert words in str(raised.value)
 
@@ -122,7 +122,7 @@ def test_mistakes_are_named(text, words):
 def test_any_text_is_read_or_refused(parts):
     try:
         assert spell(read("".join(parts)), 8)
-    except InputError as error:
+    except RunRefusal as error:
         assert str(error)
 
 
@@ -138,7 +138,7 @@ def test_npy_of_any_order(tmp_path, dtype, order):
 
 def test_npy_is_never_unpickled(tmp_path):
     np.save(tmp_path / "x.npy", np.array([{}], object))
-    with pytest.raises(InputError, match="never unpickled"):
+    with pytest.raises(RunRefusal, match="never unpickled"):
         read("@x.npy", tmp_path)
 
 
@@ -146,7 +146,7 @@ def test_npy_is_never_unpickled(tmp_path):
 def test_truncated_npy(tmp_path, length):
     np.save(tmp_path / "x.npy", np.ones(4))
     (tmp_path / "x.npy").write_bytes((tmp_path / "x.npy").read_bytes()[:length])
-    with pytest.raises(InputError, match=r"x\.npy is not a usable"):
+    with pytest.raises(RunRefusal, match=r"x\.npy is not a usable"):
         read("@x.npy", tmp_path)
 
 
@@ -161,7 +161,7 @@ def test_several_arrays_in_one_npy(tmp_path):
 def test_raw_file(tmp_path):
     np.float32([1, 2, 3, 4]).tofile(tmp_path / "x.bin")
     assert spell(read("2x2xf32=@x.bin", tmp_path), 8) == "2x2xf32=[1 2][3 4]"
-    with pytest.raises(InputError, match="has 16 bytes, but 5xf32 takes 20"):
+    with pytest.raises(RunRefusal, match="has 16 bytes, but 5xf32 takes 20"):
         read("5xf32=@x.bin", tmp_path)
 
 
@@ -188,7 +188,7 @@ def test_storing_and_loading(text):
 )
 def test_a_wrong_argument_is_named(inputs, message):
     parameters = [Parameter("%x", TensorType((None, 2), F32)), Parameter("%k", I32)]
-    with pytest.raises(InputError) as raised:
+    with pytest.raises(RunRefusal) as raised:
         read_arguments("f", parameters, inputs, ValueReader(Path()))
     assert str(raised.value) == message
 

@@ -56,7 +56,7 @@ func.func @{name}(%f: tensor<8x8xf32>, %i: tensor<8x8xi32>) -> ({pair}) {{
 def failure_of(text, *inputs, **options):
     """The code, the source line and the message of the last report of a run of @main."""
     report = run(text, "main", *inputs, **options).reports[-1]
-    return report.code, text.splitlines()[text.count("\n", 0, report.span.start)].strip(), report.message
+    return report.code, text.splitlines()[text.count("\n", 0, report.location.start)].strip(), report.message
 
 
 def load_in_iree(text):

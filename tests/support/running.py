@@ -3,13 +3,13 @@
 call(text, "f", np.arange(4, dtype="f4"), 2.5)   numpy in, numpy out; asserts a clean run
 printed(text, "f", "4xf32=1")                    the results as `halflow run` prints them
 run(text, "f", "4xf32=1", trace=True)            the whole Outcome; keywords are fields of RunRequest
-run_export(text, "k", constants=("8",))          keywords are fields of ExportCall or RunRequest
+run_export(text, "k", constants=("8",))          keywords are fields of KernelCall or RunRequest
 """
 
 import numpy as np
 
 from halflow_runner.process.session import Session
-from halflow_runner.protocol.requests import ExportCall, FunctionCall, RunRequest
+from halflow_runner.protocol.requests import FunctionCall, KernelCall, RunRequest
 from halflow_runner.values import arrays
 
 
@@ -19,9 +19,9 @@ def run(text, function=None, *inputs, **fields):
 
 
 def run_export(text, name, **fields):
-    own = {key: fields.pop(key) for key in ExportCall.__struct_fields__ if key in fields}
+    own = {key: fields.pop(key) for key in KernelCall.__struct_fields__ if key in fields}
     own["bindings"] = tuple(map(_to_input, own.get("bindings", ())))
-    return Session().run(RunRequest(text=text, call=ExportCall(name, **own), **fields))
+    return Session().run(RunRequest(text=text, call=KernelCall(name, **own), **fields))
 
 
 def printed(text, function=None, *inputs, **fields):
@@ -49,7 +49,7 @@ def only_report(outcome, text):
     """The run's one report, and the line of `text` that it marks."""
     assert len(outcome.reports) == 1, [outcome.message, *outcome.reports]
     (report,) = outcome.reports
-    return report, text.splitlines()[text.count("\n", 0, report.span.start)].strip()
+    return report, text.splitlines()[text.count("\n", 0, report.location.start)].strip()
 
 
 def _to_input(value):

@@ -14,7 +14,7 @@ from halflow.running import conclude, run_with_progress
 from halflow_compiler.checks.wording import count
 from halflow_parser.text.lines import LineIndex
 from halflow_runner.process.client import run_once
-from halflow_runner.protocol.outcomes import Dispatch, Outcome, Shown, Traced
+from halflow_runner.protocol.outcomes import Outcome, Shown, TimedDispatch, Traced
 from halflow_runner.protocol.requests import RunRequest, Workgroup, read_triple
 
 
@@ -124,7 +124,7 @@ def _spell_value(traced: Traced) -> str:
     return f"{traced.name} = {', '.join([*traced.history, *rest]) or traced.value.summary}"
 
 
-def _spell_dispatch(dispatch: Dispatch) -> str:
+def _spell_dispatch(dispatch: TimedDispatch) -> str:
     times = f", {dispatch.count} times" if dispatch.count > 1 else ""
     name = f"@{dispatch.name}" if dispatch.name else "dispatch"
     return f"{name}: {'x'.join(map(str, dispatch.grid))} workgroups{times}, {dispatch.milliseconds:.3g} ms"

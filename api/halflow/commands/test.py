@@ -26,7 +26,7 @@ from halflow_runner.process.client import Runner
 from halflow_runner.protocol.outcomes import Outcome
 
 
-class _Verdict(msgspec.Struct):
+class _TestResult(msgspec.Struct):
     file: str
     name: str
     status: Literal["pass", "fail", "error"]
@@ -40,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(options: argparse.Namespace) -> int:
-    verdicts: list[_Verdict] = []
+    verdicts: list[_TestResult] = []
     is_unreadable = False
     with Runner() as runner:
         runner.start()
@@ -59,7 +59,7 @@ def main(options: argparse.Namespace) -> int:
     return 2 if is_unreadable else int(tally["pass"] < len(verdicts))
 
 
-def _test_file(runner: Runner, path: Path, options: argparse.Namespace) -> Iterator[_Verdict]:
+def _test_file(runner: Runner, path: Path, options: argparse.Namespace) -> Iterator[_TestResult]:
     source, settings = open_file(path)
     analysis = Analysis(source.text, path.absolute(), with_flags(settings, options))
     for verdict, outcome in _verdicts(runner, analysis, str(path), plugins_of(options)):
@@ -74,12 +74,12 @@ def _test_file(runner: Runner, path: Path, options: argparse.Namespace) -> Itera
 
 def _verdicts(
     runner: Runner, analysis: Analysis, file: str, plugins: tuple[str, ...]
-) -> Iterator[tuple[_Verdict, Outcome | None]]:
+) -> Iterator[tuple[_TestResult, Outcome | None]]:
     listing, lines = list_runnables(analysis.file), analysis.file.lines
     tests = [(runnable, case) for runnable in listing.runnables for case in runnable.cases if case.is_test]
     for case in (*listing.orphans, *(case for _, case in tests)):
         if case.is_test and case.problem:
-            yield _Verdict(file, case.name, "error", case.problem), None
+            yield _TestResult(file, case.name, "error", case.problem), None
     for runnable, case in tests:
         if not case.problem:
             request = runnable.request(case, analysis.path, analysis.settings)
@@ -87,15 +87,15 @@ def _verdicts(
             outcome = run_with_progress(runner.run, request)
             yield _judge(outcome, file, case.name, lines), outcome
     if problem := _unreadable_test(analysis, file):
-        yield _Verdict(file, "", "error", problem), None
+        yield _TestResult(file, "", "error", problem), None
 
 
-def _judge(outcome: Outcome, file: str, name: str, lines: LineIndex) -> _Verdict:
+def _judge(outcome: Outcome, file: str, name: str, lines: LineIndex) -> _TestResult:
     if outcome.status == "ok":
-        return _Verdict(file, name, "pass")
+        return _TestResult(file, name, "pass")
     error = next((report for report in outcome.reports if report.severity is Severity.ERROR), None)
-    place = f"line {lines.line_of(error.span.start) + 1}: " if error else ""
-    return _Verdict(file, name, "fail" if outcome.started else "error", place + outcome.message)
+    place = f"line {lines.line_of(error.location.start) + 1}: " if error else ""
+    return _TestResult(file, name, "fail" if outcome.started else "error", place + outcome.message)
 
 
 def _unreadable_test(analysis: Analysis, file: str) -> str | None:

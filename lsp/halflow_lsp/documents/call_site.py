@@ -26,7 +26,7 @@ _OPEN_LIST = re.compile(
 )
 
 
-class Parameter(Struct, frozen=True):
+class Argument(Struct, frozen=True):
     label: str
     type: Type | None  # a tensor stands for any tensor of its element type
     is_binding: bool = False
@@ -41,11 +41,11 @@ class CallSite(Struct, frozen=True):
     callee: Op
     title: str
     brackets: str
-    parameters: list[Parameter]
+    parameters: list[Argument]
     active: int  # past the parameters if there are too many operands
 
     @property
-    def parameter(self) -> Parameter | None:
+    def parameter(self) -> Argument | None:
         return self.parameters[self.active] if self.active < len(self.parameters) else None
 
 
@@ -64,7 +64,7 @@ def call_site_at(file: OpenFile, offset: int) -> CallSite | None:
     if (export := export_of(callee)) is None:
         return None
     if found["workload"] is not None:
-        parameters = [Parameter(declare(value), INDEX) for value in export.workload or ()]
+        parameters = [Argument(declare(value), INDEX) for value in export.workload or ()]
         return CallSite(callee, title_of(export), "[]", parameters, found["workload"].count(","))
     operands: list[Value | None] = []
     for piece in re.finditer(r"(?:^|,)\s*", found["operands"]):
@@ -80,7 +80,7 @@ def _call(callee: Op, position: int) -> CallSite | None:
     body = body_of(callee)
     names = [value.name for value in body.entry.arguments] if body else []
     names += [""] * (len(signature.inputs) - len(names))
-    parameters = [Parameter(typed(name, type_), type_) for name, type_ in zip(names, signature.inputs, strict=False)]
+    parameters = [Argument(typed(name, type_), type_) for name, type_ in zip(names, signature.inputs, strict=False)]
     return CallSite(callee, f"@{callee.symbol}", "()", parameters, position)
 
 
@@ -98,17 +98,17 @@ def _dispatch(export: Export, operands: list[Value | None]) -> CallSite:
     return CallSite(export.op, title_of(export), "()", constants + bindings, active)
 
 
-def _constants(export: Export) -> list[Parameter]:
+def _constants(export: Export) -> list[Argument]:
     interface = interface_of(export)
     types = [I32] * min(export.layout.constants, _MOST_SLOTS) if export.layout else None
     parameters = []
     for slot, type_ in enumerate([value.type for value in interface.scalar_arguments] if types is None else types):
         name = next((read.meaning.name for read in interface.reads_of(slot)), "")
-        parameters.append(Parameter(f"constant {slot} {typed(name, type_)}", type_))
+        parameters.append(Argument(f"constant {slot} {typed(name, type_)}", type_))
     return parameters
 
 
-def _bindings(export: Export) -> list[Parameter]:
+def _bindings(export: Export) -> list[Argument]:
     interface = interface_of(export)
     parameters = []
     for slot in range(len(export.layout.bindings if export.layout else interface.buffer_arguments)):
@@ -119,5 +119,5 @@ def _bindings(export: Export) -> list[Parameter]:
         )
         described = f" {typed(view.name, TensorType(shaped.shape, shaped.element))}" if view and shaped else ""
         label = f"binding {slot}{described}{' ReadOnly' if is_read_only else ''}"
-        parameters.append(Parameter(label, shaped.element if shaped else None, is_binding=True))
+        parameters.append(Argument(label, shaped.element if shaped else None, is_binding=True))
     return parameters

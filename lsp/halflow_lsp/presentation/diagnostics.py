@@ -9,11 +9,9 @@ from lsprotocol import types
 
 from halflow_compiler.diagnostics import Diagnostic, FilePosition, Severity
 from halflow_lsp.documents.open_file import OpenFile
-from halflow_parser.ir.tree import Location
+from halflow_parser.ir.tree import Location, Span
 
-SOURCE = "halflow"
-
-SEVERITIES = {
+_SEVERITIES = {
     Severity.ERROR: types.DiagnosticSeverity.Error,
     Severity.WARNING: types.DiagnosticSeverity.Warning,
     Severity.INFORMATION: types.DiagnosticSeverity.Information,
@@ -21,7 +19,7 @@ SEVERITIES = {
 }
 
 
-def to_lsp(file: OpenFile, diagnostic: Diagnostic) -> types.Diagnostic:
+def to_lsp(file: OpenFile, diagnostic: Diagnostic | Diagnostic[Span]) -> types.Diagnostic:
     related = [
         types.DiagnosticRelatedInformation(location_of(file, other.location), other.message)
         for other in diagnostic.related
@@ -29,23 +27,23 @@ def to_lsp(file: OpenFile, diagnostic: Diagnostic) -> types.Diagnostic:
     return types.Diagnostic(
         range=file.range(diagnostic.location),
         message=f"{diagnostic.message}\nhelp: {diagnostic.help}" if diagnostic.help else diagnostic.message,
-        severity=SEVERITIES[diagnostic.severity],
+        severity=_SEVERITIES[diagnostic.severity],
         code=diagnostic.code,
-        code_description=describe_code(diagnostic.code),
-        source=SOURCE,
+        code_description=_describe_code(diagnostic.code),
+        source="halflow",
         related_information=related or None,
     )
 
 
-def location_of(file: OpenFile, place: Location | FilePosition) -> types.Location:
-    if isinstance(place, Location):
+def location_of(file: OpenFile, place: Location | Span | FilePosition) -> types.Location:
+    if not isinstance(place, FilePosition):
         return file.location(place)
     position = types.Position(max(place.line - 1, 0), max(place.column - 1, 0))
     return types.Location(place.path.absolute().as_uri(), types.Range(position, position))
 
 
 @functools.cache
-def describe_code(code: str) -> types.CodeDescription | None:
+def _describe_code(code: str) -> types.CodeDescription | None:
     """A link into the manual: the copy that a wheel carries, or the one in the checkout."""
     package = Path(__file__).parents[1]
     for manual in (package / "diagnostics.md", package.parent.parent / "docs" / "diagnostics.md"):

@@ -84,7 +84,7 @@ def _status(outcome: Outcome) -> Status:
 
 
 def _problems(outcome: Outcome) -> list[tuple[str, Span | None]]:
-    problems: list[tuple[str, Span | None]] = [(report.message, report.span) for report in outcome.reports]
+    problems: list[tuple[str, Span | None]] = [(report.message, report.location) for report in outcome.reports]
     problems += [(each.message, each.span) for each in outcome.expectations if not each.passed]
     if outcome.status != "ok" and not any(message in outcome.message for message, _ in problems):
         problems.insert(0, (outcome.message, outcome.span))

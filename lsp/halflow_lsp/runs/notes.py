@@ -7,12 +7,12 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from halflow_compiler.diagnostics import Severity
+from halflow_compiler.diagnostics import Diagnostic, Severity
 from halflow_lsp.presentation import markdown
 from halflow_lsp.runs.grids import spell_grid
 from halflow_parser.ir.tree import Span
 from halflow_parser.text.lines import LineIndex
-from halflow_runner.protocol.outcomes import Comparison, Dispatch, Expectation, Outcome, Report, Shown, Traced
+from halflow_runner.protocol.outcomes import Comparison, Outcome, Shown, TimedDispatch, Traced, Verdict
 
 _LONGEST_LABEL = 80
 _LONGEST_LINE = 100
@@ -20,7 +20,7 @@ _LONGEST_TOOLTIP = 4000
 _ROW_START = re.compile(r"(?<=[\]=])(?=\[)")
 
 
-class Note(Struct, frozen=True):
+class Hint(Struct, frozen=True):
     """An inlay hint, which stands right after its span or at the end of that line."""
 
     span: Span
@@ -31,7 +31,7 @@ class Note(Struct, frozen=True):
     fused_value: str | None = None  # the name of a value that was not computed
 
 
-def notes_of(outcome: Outcome, lines: LineIndex, results_at: Span | None) -> Iterator[Note]:
+def notes_of(outcome: Outcome, lines: LineIndex, results_at: Span | None) -> Iterator[Hint]:
     """A value stands at the end of its line, unless it would be out of sight there, as after a dispatch's hints."""
     crowded = {lines.line_of(dispatch.span.start) for dispatch in outcome.dispatches if dispatch.name}
     for traced in outcome.values:
@@ -47,12 +47,12 @@ def notes_of(outcome: Outcome, lines: LineIndex, results_at: Span | None) -> Ite
     for name, result in zip(outcome.result_names, outcome.results, strict=True):
         label = result.text if len(result.text) <= _LONGEST_LABEL else result.summary
         label = label if name.startswith("result") else f"{name} {label}"
-        yield Note(results_at, f"⇒ {label}", _describe(name, result), is_result=True)
+        yield Hint(results_at, f"⇒ {label}", _describe(name, result), is_result=True)
     for name, comparison in zip(outcome.result_names, outcome.comparisons, strict=False):
         yield _comparison_note(results_at, name, comparison)
 
 
-def run_reports(outcome: Outcome) -> list[Report]:
+def run_reports(outcome: Outcome) -> list[Diagnostic[Span]]:
     """The static reports among the outcome's have their squiggles already."""
     return [report for report in outcome.reports if report.code.startswith(("run/", "internal/"))]
 
@@ -78,17 +78,17 @@ def spell_duration(milliseconds: float) -> str:
     return f"{milliseconds:.3g} ms" if milliseconds < 999.5 else f"{milliseconds / 1000:.1f} s"
 
 
-def _value_note(traced: Traced, ends_line: bool) -> Note:
+def _value_note(traced: Traced, ends_line: bool) -> Hint:
     prefix = f"{traced.name}: " if ends_line else ": "
     if traced.value is None:
         why = f"Fusion removed {markdown.code(traced.name)}. Its code action, or a Ctrl+click here, computes it."
-        return Note(traced.span, f"{prefix}fused", why, ends_line, fused_value=traced.name)
+        return Hint(traced.span, f"{prefix}fused", why, ends_line, fused_value=traced.name)
     label, tooltip = traced.value.summary, _describe(traced.name, traced.value)
     if traced.count > 1:
         history = ", ".join([*traced.history, *(["…"] if traced.count > len(traced.history) else [])])
         tooltip += f"\n\nThat is the last of {traced.count:,} values: {markdown.escape(history)}"
         label = _series(traced.history, label, traced.count) if traced.value.is_scalar else f"{label} (last)"
-    return Note(traced.span, prefix + label, tooltip, ends_line)
+    return Hint(traced.span, prefix + label, tooltip, ends_line)
 
 
 def _series(first: tuple[str, ...], last: str, count: int) -> str:
@@ -113,23 +113,23 @@ def _statistics(value: Shown) -> str | None:
     return ", ".join(parts)
 
 
-def _dispatch_note(dispatch: Dispatch) -> Note:
+def _dispatch_note(dispatch: TimedDispatch) -> Hint:
     grid, time = spell_grid(dispatch.grid), spell_duration(dispatch.milliseconds)
     tooltip = f"{grid} workgroups ran in {time}. The guards add to this: `halflow bench` measures without them."
     if dispatch.count > 1:
         tooltip += f"\n\nThe time is that of all {dispatch.count:,} dispatches, and the grid that of the last."
-        return Note(dispatch.span, f"{grid}, {dispatch.count:,} times in {time}", tooltip)
-    return Note(dispatch.span, f"{grid} in {time}", tooltip)
+        return Hint(dispatch.span, f"{grid}, {dispatch.count:,} times in {time}", tooltip)
+    return Hint(dispatch.span, f"{grid} in {time}", tooltip)
 
 
-def _expectation_note(span: Span, expectation: Expectation) -> Note:
+def _expectation_note(span: Span, expectation: Verdict) -> Hint:
     label = "✓ pass" if expectation.passed else f"✗ {shorten(expectation.message)}"
-    return Note(span, label, markdown.escape(expectation.message), is_result=True)
+    return Hint(span, label, markdown.escape(expectation.message), is_result=True)
 
 
-def _comparison_note(span: Span, name: str, comparison: Comparison) -> Note:
+def _comparison_note(span: Span, name: str, comparison: Comparison) -> Hint:
     label = "✓ IREE agrees" if comparison.agrees else f"✗ IREE gives {comparison.theirs.summary}"
     if comparison.largest_difference is not None:
         label += f", largest difference {comparison.largest_difference:.3g}"
     tooltip = markdown.paragraphs(markdown.escape(comparison.message), _describe(f"IREE's {name}", comparison.theirs))
-    return Note(span, label, tooltip, is_result=True)
+    return Hint(span, label, tooltip, is_result=True)

@@ -8,16 +8,16 @@ from collections.abc import Iterator
 
 from lsprotocol import types
 
+from halflow_compiler.iree_tools import has_iree
 from halflow_compiler.model.dispatches import dispatch_of
 from halflow_lsp.documents.open_file import OpenFile
 from halflow_lsp.runs.grids import number_of, spell_grid, workgroup_at, workgroup_id
 from halflow_lsp.runs.notes import shorten
 from halflow_lsp.runs.protocol import CANCEL
-from halflow_lsp.runs.records import FileRuns, Kernel, Record, compute_command
+from halflow_lsp.runs.records import FileRuns, RanKernel, Record, compute_command
 from halflow_lsp.runs.targets import arguments_for, ops_of, runnables_of
 from halflow_parser.ir.tree import Op, Span
 from halflow_runner.discovery.listing import Case, Runnable
-from halflow_runner.process.client import has_iree
 from halflow_runner.protocol.requests import FunctionCall
 
 # Editors list `source` actions on request, and light no bulb for them.
@@ -102,7 +102,7 @@ def _dispatched(file: OpenFile, op: Op) -> Runnable | None:
     return next((runnable for runnable in runnables_of(file) if runnable.op in exports), None)
 
 
-def _kernels(runs: FileRuns) -> Iterator[tuple[Record, Kernel, Span]]:
+def _kernels(runs: FileRuns) -> Iterator[tuple[Record, RanKernel, Span]]:
     """Those of the newest run, each once."""
     for record in runs.records[:1]:
         for kernel in {kernel.span: kernel for kernel in record.kernels}.values():
@@ -110,7 +110,7 @@ def _kernels(runs: FileRuns) -> Iterator[tuple[Record, Kernel, Span]]:
                 yield record, kernel, span
 
 
-def _workgroup_commands(file: OpenFile, record: Record, kernel: Kernel) -> Iterator[types.Command]:
+def _workgroup_commands(file: OpenFile, record: Record, kernel: RanKernel) -> Iterator[types.Command]:
     arguments, last = record.again(file), math.prod(kernel.grid) - 1
 
     def show(title: str, number: int) -> types.Command:

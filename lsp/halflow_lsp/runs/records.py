@@ -8,22 +8,23 @@ from collections.abc import Iterable, Iterator, Sequence
 from lsprotocol import types
 from msgspec import Struct, field, structs
 
+from halflow_compiler.diagnostics import Diagnostic, Severity
 from halflow_compiler.model.dispatches import dispatch_of
 from halflow_compiler.model.executables import export_of
 from halflow_lsp.documents.open_file import AppliedEdit, OpenFile
 from halflow_lsp.presentation import markdown
-from halflow_lsp.presentation.diagnostics import SEVERITIES, SOURCE, describe_code, location_of
-from halflow_lsp.runs.notes import Note, run_reports, verdict_of
+from halflow_lsp.presentation.diagnostics import to_lsp
+from halflow_lsp.runs.notes import Hint, run_reports, verdict_of
 from halflow_lsp.runs.progress import ProgressBar
 from halflow_lsp.runs.protocol import RunArguments
 from halflow_parser.ir.tree import Op, Span
-from halflow_runner.protocol.outcomes import Outcome, Remark, Report
+from halflow_runner.protocol.outcomes import Outcome
 
 _MOST_RECORDS = 256
 _RETURNS = ("func.return", "util.return")
 
 
-class Kernel(Struct, frozen=True):
+class RanKernel(Struct, frozen=True):
     """A function or inline dispatch that ran as workgroups."""
 
     span: Span  # of the op's name
@@ -36,16 +37,16 @@ class Record(Struct):
     arguments: RunArguments
     subject: Span | None  # the name of the op that was run
     verdict: str
-    notes: list[Note]
-    reports: list[Report]
-    kernels: list[Kernel]
+    notes: list[Hint]
+    reports: list[Diagnostic[Span]]
+    kernels: list[RanKernel]
     places: dict[Span, Span] = field(default_factory=dict)  # where each is now; absent once its text is gone
     is_stale: bool = False
 
     def __post_init__(self) -> None:
-        marked: list[Note | Report | Kernel | Remark] = [*self.notes, *self.reports, *self.kernels]
-        marked += [remark for report in self.reports for remark in report.related]
-        self.places = {span: span for span in (self.subject, *(each.span for each in marked)) if span}
+        marked = [self.subject, *(each.span for each in self.notes), *(each.span for each in self.kernels)]
+        ends = (each for report in self.reports for each in (report.location, *(it.location for it in report.related)))
+        self.places = {span: span for span in (*marked, *ends) if isinstance(span, Span)}
 
     def place(self, span: Span | None) -> Span | None:
         return self.places.get(span) if span else None
@@ -80,18 +81,18 @@ def results_place(op: Op) -> Span:
     return op.attribute_location("sym_name").span
 
 
-def record_of(arguments: RunArguments, outcome: Outcome, notes: list[Note], kernels: list[Kernel]) -> Record:
+def record_of(arguments: RunArguments, outcome: Outcome, notes: list[Hint], kernels: list[RanKernel]) -> Record:
     return Record(arguments, outcome.span, verdict_of(outcome), notes, run_reports(outcome), kernels)
 
 
-def kernels_of(file: OpenFile, outcome: Outcome) -> Iterator[Kernel]:
+def kernels_of(file: OpenFile, outcome: Outcome) -> Iterator[RanKernel]:
     """The file must still hold the text that was run."""
     for ran in outcome.dispatches:
         op = file.analysis.file.op_at(ran.span.start)
         dispatch = op and dispatch_of(op)
         for export in dispatch.exports if dispatch else [op and export_of(op)]:
             if export and export.body:
-                yield Kernel(export.body.op.location.span, ran.grid)
+                yield RanKernel(export.body.op.location.span, ran.grid)
 
 
 class ActiveRun(Struct):
@@ -136,12 +137,12 @@ class FileRuns:
         seen = set()
         for record in self.records:
             for report in record.reports:
-                if (span := record.place(report.span)) and (span, report.code) not in seen:
+                if (span := record.place(report.location)) and (span, report.code) not in seen:
                     seen.add((span, report.code))
-                    yield _diagnostic(file, record, report, span)
+                    yield to_lsp(file, _as_it_is_now(record, report))
 
 
-def _hint(file: OpenFile, record: Record, note: Note, span: Span) -> types.InlayHint:
+def _hint(file: OpenFile, record: Record, note: Hint, span: Span) -> types.InlayHint:
     text, tooltip = note.label, note.tooltip
     if record.is_stale:
         text, tooltip = f"{text} (stale)", markdown.paragraphs("The file has changed since this run.", tooltip)
@@ -158,21 +159,10 @@ def compute_command(file: OpenFile, record: Record, name: str) -> types.Command:
     return record.again(file).command(f"Compute {name}", values=(*record.arguments.values, name))
 
 
-def _diagnostic(file: OpenFile, record: Record, report: Report, span: Span) -> types.Diagnostic:
+def _as_it_is_now(record: Record, report: Diagnostic[Span]) -> Diagnostic[Span]:
     """A stale report is only information: the edit may have been the cure."""
-    related = []
-    for remark in report.related:
-        if remark.position:
-            related.append(types.DiagnosticRelatedInformation(location_of(file, remark.position), remark.message))
-        elif place := record.place(remark.span):
-            related.append(types.DiagnosticRelatedInformation(file.location(place), remark.message))
-    message = f"{report.message}\nhelp: {report.help}" if report.help else report.message
-    return types.Diagnostic(
-        range=file.range(span),
-        message=f"(stale) {message}" if record.is_stale else message,
-        severity=types.DiagnosticSeverity.Information if record.is_stale else SEVERITIES[report.severity],
-        code=report.code,
-        code_description=describe_code(report.code),
-        source=SOURCE,
-        related_information=related or None,
-    )
+    kept = (note for note in report.related if not isinstance(note.location, Span) or note.location in record.places)
+    moved = structs.replace(report, related=tuple(kept)).with_spans(record.places.__getitem__)
+    if record.is_stale:
+        return structs.replace(moved, message=f"(stale) {report.message}", severity=Severity.INFORMATION)
+    return moved

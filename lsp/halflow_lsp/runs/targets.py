@@ -16,7 +16,7 @@ from halflow_parser.incremental.source import SourceFile
 from halflow_parser.ir.tree import Op
 from halflow_runner.discovery.listing import Case, Runnable, list_runnables
 from halflow_runner.discovery.runnables import answers_to
-from halflow_runner.protocol.requests import Call, ExportCall, FunctionCall, RunRequest, Workgroup
+from halflow_runner.protocol.requests import Call, FunctionCall, KernelCall, RunRequest, Workgroup
 
 _listings: WeakKeyDictionary[OpenFile, tuple[SourceFile, list[Runnable]]] = WeakKeyDictionary()
 
@@ -64,7 +64,7 @@ def find_runnable(file: OpenFile, arguments: RunArguments) -> Runnable | None:
 
 def request_for(file: OpenFile, runnable: Runnable | None, arguments: RunArguments) -> RunRequest:
     if runnable is None:
-        call = ExportCall(arguments.export) if arguments.export else FunctionCall(arguments.function)
+        call = KernelCall(arguments.export) if arguments.export else FunctionCall(arguments.function)
         offset = None if arguments.line is None else file.lines.line_start(arguments.line)
         call = _with_arguments(call, arguments)
         request = RunRequest(text=file.text, call=call, path=file.path, offset=offset, settings=file.settings)
@@ -108,6 +108,6 @@ def _with_arguments(call: Call, arguments: RunArguments) -> Call:
     workload, constants = map(str, arguments.workload or ()), map(str, arguments.constants or ())
     count = ",".join(map(str, arguments.workgroup_count)) if arguments.workgroup_count else None
     try:
-        return ExportCall.from_flags(call.name, workload, count, constants, arguments.bindings or ())
+        return KernelCall.from_flags(call.name, workload, count, constants, arguments.bindings or ())
     except ValueError as error:
         raise RequestError(str(error)) from None

@@ -28,7 +28,7 @@ from halflow_runner.machine.streams import STDOUT
 from halflow_runner.protocol import codes
 from halflow_runner.protocol.failures import RunFailure
 from halflow_runner.protocol.limits import LONGEST_TIMEOUT, MOST_THREADS
-from halflow_runner.protocol.outcomes import Dispatch, Expectation, Progress, Timing
+from halflow_runner.protocol.outcomes import Progress, TimedDispatch, Timing, Verdict
 from halflow_runner.protocol.requests import RunRequest
 from halflow_runner.values.arrays import Array, Elements
 from halflow_runner.values.showing import find_non_finite, spell, spell_element
@@ -53,7 +53,7 @@ class Execution:
     ) -> None:
         self.tracer = Tracer(request.max_elements)
         self.findings: dict[object, Diagnostic] = {}  # one for each mistake, however often it is made
-        self.checks: dict[Op, Expectation] = {}
+        self.checks: dict[Op, Verdict] = {}
         self.writers: dict[tuple[Op, int], tuple[Elements, native.Grid]] = {}  # by dispatch and binding
         self.first_non_finite: Diagnostic | None = None
         self.seconds = 0.0  # of the call, without what guards and traces add
@@ -96,9 +96,9 @@ class Execution:
                 spent += samples[-1]
         return Timing(1e3 * statistics.median(samples), 1e3 * min(samples), len(samples))
 
-    def dispatches(self) -> list[Dispatch]:
+    def dispatches(self) -> list[TimedDispatch]:
         return [
-            Dispatch(site.name, site.op.location.span, _grid(row.grid), row.nanoseconds / 1e6, row.count)
+            TimedDispatch(site.name, site.op.location.span, _grid(row.grid), row.nanoseconds / 1e6, row.count)
             for row in self._table
             if row.count and (site := self._kernel(row.site).site)
         ]

@@ -11,9 +11,10 @@ import numpy as np
 from halflow_compiler.checks.wording import count
 from halflow_parser.ir.attributes import FloatAttr
 from halflow_parser.ir.tree import Op
-from halflow_runner.protocol.outcomes import Expectation
+from halflow_runner.protocol.failures import RunRefusal
+from halflow_runner.protocol.outcomes import Verdict
 from halflow_runner.protocol.requests import Expected
-from halflow_runner.values.arrays import Array, InputError
+from halflow_runner.values.arrays import Array
 from halflow_runner.values.comparing import Tolerance, first_difference, tolerance_for
 from halflow_runner.values.reading import ValueReader, read_numbers, split_words
 from halflow_runner.values.showing import spell
@@ -23,7 +24,7 @@ _CHECK_ATOL = 1e-4
 _MOST_EXPECTED_BYTES = 1 << 24
 
 
-def judge_check_op(op: Op, values: Sequence[Array]) -> Expectation:
+def judge_check_op(op: Op, values: Sequence[Array]) -> Verdict:
     actual = values[0]
     if len(values) == 1:
         wanted = op.name != "check.expect_false"
@@ -34,7 +35,7 @@ def judge_check_op(op: Op, values: Sequence[Array]) -> Expectation:
         tolerance = Tolerance(_float(op, "atol", _CHECK_ATOL), _float(op, "rtol", 0.0))
         difference = first_difference(actual, values[1], tolerance if "almost" in op.name else Tolerance())
     name = next((value.name for value in op.operands("lhs") or op.operands()), "the value")
-    return Expectation(difference is None, f"{name}: {difference or 'as expected'}", op.location.span)
+    return Verdict(difference is None, f"{name}: {difference or 'as expected'}", op.location.span)
 
 
 def _float(op: Op, name: str, default: float) -> float:
@@ -44,13 +45,13 @@ def _float(op: Op, name: str, default: float) -> float:
 
 def judge_results(
     expected: Sequence[Expected], results: Sequence[Array], names: Sequence[str], reader: ValueReader
-) -> list[Expectation]:
-    """Raises InputError for a flag of the command line that cannot be read."""
+) -> list[Verdict]:
+    """Raises RunRefusal for a flag of the command line that cannot be read."""
     flags = [each for each in expected if not each.is_check_line]
     verdicts = []
     if flags and len(flags) != len(results):
         message = f"there {'is' if len(results) == 1 else 'are'} {count(len(results), 'result')}, but "
-        verdicts.append(Expectation(False, message + count(len(flags), "expected output"), flags[-1].span))
+        verdicts.append(Verdict(False, message + count(len(flags), "expected output"), flags[-1].span))
     for position, flag in enumerate(flags[: len(results)]):
         if flag.value.strip() != _IGNORED:
             verdicts.append(_judge(flag, results[position], position, names[position], reader))
@@ -63,10 +64,10 @@ def judge_results(
 
 def _judge_check_line(
     line: Expected, results: Sequence[Array], first: int, names: Sequence[str], reader: ValueReader
-) -> Expectation:
+) -> Verdict:
     """As in FileCheck, it may match any later result. One past the last starts again, for a second check prefix."""
     if not results:
-        return Expectation(False, "there is no result to compare with", line.span)
+        return Verdict(False, "there is no result to compare with", line.span)
     positions = range(first if first < len(results) else 0, len(results))
     # Of those that fail, the first with the line's type is the one meant.
     typed = [n for n in positions if line.value.startswith(spell(results[n], 0).partition("=")[0] + "=")]
@@ -74,17 +75,17 @@ def _judge_check_line(
     return next((verdict for verdict in verdicts if verdict.passed), verdicts[0])
 
 
-def _judge(expected: Expected, actual: Array, position: int, name: str, reader: ValueReader) -> Expectation:
+def _judge(expected: Expected, actual: Array, position: int, name: str, reader: ValueReader) -> Verdict:
     try:
         compared, wanted = _read_expected(expected, actual, reader)
-    except InputError as error:
+    except RunRefusal as error:
         if expected.span is None:
-            raise InputError(f"expected output {position}: {error}") from None
-        return Expectation(False, f"the expected value cannot be read: {error}", expected.span, position)
+            raise RunRefusal(f"expected output {position}: {error}") from None
+        return Verdict(False, f"the expected value cannot be read: {error}", expected.span, position)
     difference = first_difference(compared, wanted, tolerance_for(actual.element), actual.data.shape)
     is_sent = compared is actual and wanted.data.nbytes <= _MOST_EXPECTED_BYTES
     message = f"{name}: {difference or 'as expected'}"
-    return Expectation(difference is None, message, expected.span, position, wanted.to_tensor() if is_sent else None)
+    return Verdict(difference is None, message, expected.span, position, wanted.to_tensor() if is_sent else None)
 
 
 def _read_expected(expected: Expected, actual: Array, reader: ValueReader) -> tuple[Array, Array]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import operator
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ from halflow_compiler.analysis.file import Analysis
 from halflow_compiler.analysis.suppression import without_suppressed
 from halflow_compiler.backend import native
 from halflow_compiler.checks.wording import listed
-from halflow_compiler.diagnostics import Diagnostic, Severity
+from halflow_compiler.diagnostics import Diagnostic, Severity, span_of
 from halflow_compiler.lower.entries.program import emit_program
 from halflow_compiler.model.dispatches import dispatch_of
 from halflow_compiler.model.functions import RETURNS
@@ -32,11 +32,11 @@ from halflow_runner.machine.plugins import Plugins
 from halflow_runner.machine.runtime import Runtime
 from halflow_runner.machine.streams import STDERR, STDOUT, silenced
 from halflow_runner.protocol import codes
-from halflow_runner.protocol.failures import RunFailure, to_report
-from halflow_runner.protocol.outcomes import Expectation, Outcome, Progress, Report, Shown, Status, Traced
+from halflow_runner.protocol.failures import RunFailure, RunRefusal
+from halflow_runner.protocol.outcomes import Outcome, Progress, Shown, Status, Traced
 from halflow_runner.protocol.requests import RunRequest
 from halflow_runner.protocol.tensors import TensorBytes
-from halflow_runner.values.arrays import Array, InputError
+from halflow_runner.values.arrays import Array
 from halflow_runner.values.reading import ValueReader
 from halflow_runner.values.showing import find_non_finite, show
 
@@ -69,7 +69,7 @@ class Job:
     def run(self) -> Outcome:
         try:
             self._run(self._choose_target())
-        except InputError as error:
+        except RunRefusal as error:
             return self._end("refused", str(error))
         except native.LoweringError as error:
             return self._fail(
@@ -94,7 +94,9 @@ class Job:
         errors = [each for each in self._diagnostics if each.severity is Severity.ERROR]
         others = [each for each in self._diagnostics if each.severity is not Severity.ERROR]
         shown = [*without_suppressed(others, self._analysis.file, self._request.settings), *errors]
-        reports = [*map(to_report, shown), *_failed_expectations(self._outcome.expectations)]
+        reports = [each.with_spans(span_of) for each in shown]
+        unmet = (each for each in self._outcome.expectations if not each.passed)
+        reports += [codes.EXPECTATION.at(each.span, each.message) for each in unmet if each.span]
         return structs.replace(self._outcome, status=status, message=message, reports=tuple(reports))
 
     def _note(self, **fields: Any) -> None:
@@ -214,12 +216,6 @@ class Job:
             execution.call(invocation.arguments)
         if execution.first_non_finite:
             self._diagnostics.append(execution.first_non_finite)
-
-
-def _failed_expectations(expectations: tuple[Expectation, ...]) -> Iterator[Report]:
-    for each in expectations:
-        if not each.passed and each.span is not None:
-            yield Report(codes.EXPECTATION.code, codes.EXPECTATION.severity, each.span, each.message)
 
 
 def _origin(value: Value) -> Origin | None:

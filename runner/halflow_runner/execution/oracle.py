@@ -13,17 +13,17 @@ import numpy as np
 from halflow_compiler.abi.building import ObjectError, linkable_files
 from halflow_compiler.abi.locating import search_folders
 from halflow_compiler.abi.objects import LINK_UNITS, host_objects
-from halflow_compiler.iree_tools import iree_tool
+from halflow_compiler.iree_tools import has_iree, iree_tool
 from halflow_parser.ir.tree import Op
 from halflow_parser.ir.types import BF16, FloatType, IntegerType
 from halflow_runner.execution.preparing import Invocation
-from halflow_runner.process.client import COMPILE_SECONDS, has_iree
 from halflow_runner.protocol import codes
-from halflow_runner.protocol.failures import RunFailure
+from halflow_runner.protocol.failures import RunFailure, RunRefusal
+from halflow_runner.protocol.limits import COMPILE_SECONDS
 from halflow_runner.protocol.outcomes import Comparison
 from halflow_runner.protocol.requests import RunRequest
 from halflow_runner.values import arrays
-from halflow_runner.values.arrays import Array, InputError
+from halflow_runner.values.arrays import Array
 from halflow_runner.values.comparing import Tolerance, are_alike, first_difference, largest_difference, tolerance_for
 from halflow_runner.values.reading import ValueReader
 from halflow_runner.values.showing import measure, show
@@ -44,9 +44,9 @@ class _IreeError(Exception):
 
 def require_iree(invocation: Invocation) -> None:
     if not has_iree():
-        raise InputError("comparing needs IREE, which is not installed: pip install 'halflow[iree]'")
+        raise RunRefusal("comparing needs IREE, which is not installed: pip install 'halflow[iree]'")
     if invocation.is_export:
-        raise InputError("IREE runs only host functions, so an export cannot be compared alone")
+        raise RunRefusal("IREE runs only host functions, so an export cannot be compared alone")
 
 
 def compare(
@@ -101,7 +101,7 @@ def _run(
     _call("iree-run-module", flags, scratch, request.settings.timeout + _STARTUP_SECONDS)
     try:
         return [_read_output(name, ours, ValueReader(scratch)) for name, ours in zip(outputs, results, strict=True)]
-    except InputError as error:
+    except RunRefusal as error:
         raise _IreeError(f"IREE's results cannot be read: {error}") from None
 
 

@@ -11,7 +11,7 @@ from msgspec import Struct
 from halflow_compiler.abi.binary import open_elf
 from halflow_compiler.abi.dwarf import source_position
 from halflow_compiler.diagnostics import FilePosition
-from halflow_runner.machine.linking import LinkedObject
+from halflow_runner.machine.linking import LoadedObject
 
 _R_X86_64_PC32, _R_X86_64_PLT32 = 2, 4
 _SHF_EXECINSTR = 4
@@ -25,7 +25,7 @@ class CodePlace(Struct, frozen=True):
         return f"`{self.function}`" + (f" ({self.position.path.name}:{self.position.line})" if self.position else "")
 
 
-def first_place(objects: Sequence[LinkedObject], addresses: Iterable[int]) -> CodePlace | None:
+def first_place(objects: Sequence[LoadedObject], addresses: Iterable[int]) -> CodePlace | None:
     """The place of the first address that lies in one of the objects."""
     placed = [(linked, _section_shifts(linked)) for linked in objects]
     for address, (linked, shifts) in itertools.product(addresses, placed):
@@ -38,7 +38,7 @@ def first_place(objects: Sequence[LinkedObject], addresses: Iterable[int]) -> Co
     return None
 
 
-def _section_shifts(linked: LinkedObject) -> dict[int, int]:
+def _section_shifts(linked: LoadedObject) -> dict[int, int]:
     """What was added to the symbol values of each code section."""
     symbols = linked.file.symbols
     shifts = {symbols[name].address[0]: at - symbols[name].address[1] for name, at in linked.addresses.items()}

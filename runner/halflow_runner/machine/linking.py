@@ -27,7 +27,7 @@ from halflow_runner.protocol.failures import RunFailure
 _PROVIDED_BY_LINKER = "_GLOBAL_OFFSET_TABLE_", "__dso_handle"
 
 
-class LinkedObject(Struct, frozen=True):
+class LoadedObject(Struct, frozen=True):
     """Code of the user's."""
 
     file: ElfFile
@@ -43,8 +43,8 @@ class Image:
     ) -> None:
         self.program = program
         self.addresses: dict[str, int] = {}
-        self.objects: list[LinkedObject] = []
-        self.objects_by_kernel: dict[str, list[LinkedObject]] = {}  # only of kernels that call the user's code
+        self.objects: list[LoadedObject] = []
+        self.objects_by_kernel: dict[str, list[LoadedObject]] = {}  # only of kernels that call the user's code
         self.pieces_by_kernel = {name: piece for piece in program.pieces for name in piece.defines}
         self._runtime = runtime
         self._plugins = plugins
@@ -84,7 +84,7 @@ class Image:
             raise RunFailure(codes.LINK.at(location, f"the code cannot be linked: {str(error).strip()}")) from None
         self._kept.append(library)
         self.addresses |= {name: library[name] for name in defined}
-        linked = [LinkedObject(file, {name: library[name] for name in _functions(file)}) for file in files]
+        linked = [LoadedObject(file, {name: library[name] for name in _functions(file)}) for file in files]
         linked += [_describe_library(found.binary.files[0], handle) for found, handle in libraries]
         if len(direct) < len(externals):
             plugins = ((read_file(path).binary, handle) for path, handle in self._plugins.libraries)
@@ -151,6 +151,9 @@ def _functions(file: ElfFile) -> list[str]:
     return [name for name, symbol in file.symbols.items() if symbol.is_exported and symbol.is_function]
 
 
-def _describe_library(file: ElfFile, library: ctypes.CDLL) -> LinkedObject:
+def _describe_library(file: ElfFile, library: ctypes.CDLL) -> LoadedObject:
     addresses = {name: address for name in _functions(file) if (address := _address_in(library, name))}
-    return LinkedObject(file, addresses, is_shared=True)
+    return LoadedObject(file, addresses, is_shared=True)
+
+
+LinkedObject = LoadedObject

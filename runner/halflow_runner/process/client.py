@@ -14,15 +14,12 @@ from types import TracebackType
 
 import msgspec
 
-from halflow_compiler.iree_tools import iree_tool
 from halflow_runner.process import channel
 from halflow_runner.process.forking import fork_for
 from halflow_runner.process.processes import Child, Template, WorkerError
+from halflow_runner.protocol.limits import COMPILE_SECONDS
 from halflow_runner.protocol.outcomes import Outcome, Progress
 from halflow_runner.protocol.requests import RunRequest
-
-COMPILE_SECONDS = 900.0
-"""The longest that a child may stay silent outside native code."""
 
 MAX_OUTPUT_BYTES = 1 << 20
 
@@ -40,11 +37,6 @@ def why_unsupported() -> str | None:
         return None
     here = f"{platform.system()} on {platform.machine()}"
     return f"running needs Linux on x86-64, and this is {here}; checks and hovers work everywhere"
-
-
-def has_iree() -> bool:
-    """Whether `halflow[iree]` is installed."""
-    return all(map(iree_tool, ("iree-compile", "iree-run-module")))
 
 
 def run_once(request: RunRequest, on_progress: ProgressListener | None = None) -> Outcome:

@@ -52,7 +52,7 @@ def _run_alone(request: RunRequest, connection: socket.socket, output: int, life
         # `python -m` searches the user's folder, whose `numpy.py` must not be imported.
         sys.path[:] = [folder for folder in sys.path if folder not in ("", str(Path.cwd()))]
         gc.disable()
-        from halflow_runner.process import child
+        from halflow_runner.process import child  # only here: it loads numpy and LLVM
 
         child.settle(for_one_run=True)
         child.answer_all([request], connection)

@@ -13,7 +13,7 @@ from halflow_runner.execution.job import Job
 from halflow_runner.execution.preparing import ProgramCache
 from halflow_runner.machine.runtime import the_runtime
 from halflow_runner.protocol.outcomes import Outcome, Progress
-from halflow_runner.protocol.requests import ExportCall, RunRequest
+from halflow_runner.protocol.requests import KernelCall, RunRequest
 
 _MOST_GROWTH_BYTES = 1 << 28
 _MOST_RUNS = 200  # LLVM keeps some kilobytes of each program that it has linked
@@ -78,5 +78,5 @@ class Session:
 
 def warm_up() -> None:
     """Loads all that a run needs. One thread only: the process will fork."""
-    call = ExportCall("kernel", workgroup_count=(2, 1, 1))
+    call = KernelCall("kernel", workgroup_count=(2, 1, 1))
     Session().run(RunRequest(text=_WARM_UP, call=call, settings=Settings(threads=1), trace=True))

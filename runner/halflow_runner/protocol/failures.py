@@ -1,9 +1,8 @@
-"""How a run ends early, and how diagnostics leave the child."""
+"""How a run ends early."""
 
 from __future__ import annotations
 
-from halflow_compiler.diagnostics import Diagnostic, FilePosition, Related
-from halflow_runner.protocol.outcomes import Remark, Report
+from halflow_compiler.diagnostics import Diagnostic
 
 
 class RunFailure(Exception):
@@ -14,13 +13,5 @@ class RunFailure(Exception):
         self.diagnostics = diagnostics
 
 
-def to_report(diagnostic: Diagnostic) -> Report:
-    related = tuple(map(_to_remark, diagnostic.related))
-    span = diagnostic.location.span
-    return Report(diagnostic.code, diagnostic.severity, span, diagnostic.message, related, diagnostic.help)
-
-
-def _to_remark(related: Related) -> Remark:
-    if isinstance(related.location, FilePosition):
-        return Remark(related.message, position=related.location)
-    return Remark(related.message, related.location.span)
+class RunRefusal(Exception):
+    """A name or a value cannot be used, or a tool is missing. The message is for the user."""

@@ -9,6 +9,7 @@ from pathlib import Path
 
 MOST_THREADS = 256
 LONGEST_TIMEOUT = 1e6
+COMPILE_SECONDS = 900.0  # the longest that a child may stay silent outside native code
 
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from halflow_compiler.diagnostics import FilePosition, Severity
+from halflow_compiler.diagnostics import Diagnostic
 from halflow_parser.ir.tree import Span
 from halflow_runner.protocol.tensors import TensorBytes
 
@@ -45,7 +45,7 @@ class Traced(Struct, frozen=True):
     in_kernel: bool = False
 
 
-class Dispatch(Struct, frozen=True):
+class TimedDispatch(Struct, frozen=True):
     name: str  # of the export; "" for one that the compiler made from host ops
     span: Span  # of the op's name
     grid: tuple[int, int, int]  # the last one
@@ -53,26 +53,7 @@ class Dispatch(Struct, frozen=True):
     count: int = 1
 
 
-class Remark(Struct, frozen=True):
-    """The other end of a report: a place in the text that was run, or in a C file."""
-
-    message: str
-    span: Span | None = None
-    position: FilePosition | None = None
-
-
-class Report(Struct, frozen=True):
-    """A diagnostic that needs no IR: a `run/...` finding, or the static error that stopped the run."""
-
-    code: str
-    severity: Severity
-    span: Span
-    message: str
-    related: tuple[Remark, ...] = ()
-    help: str | None = None
-
-
-class Expectation(Struct, frozen=True):
+class Verdict(Struct, frozen=True):
     """The verdict on an expected output, a `CHECK:` line or a `check.*` op."""
 
     passed: bool
@@ -116,10 +97,10 @@ class Outcome(Struct, frozen=True, kw_only=True, tag=True):
     finished: bool = False  # the call returned, so `results` are all there
     results: tuple[Shown, ...] = ()  # for an export, the bindings that it may write
     result_names: tuple[str, ...] = ()  # `result[0]`; for an export, `binding[2]`
-    reports: tuple[Report, ...] = ()
+    reports: tuple[Diagnostic[Span], ...] = ()  # `run/...` findings, or the static errors that stopped the run
     values: tuple[Traced, ...] = ()
-    dispatches: tuple[Dispatch, ...] = ()
-    expectations: tuple[Expectation, ...] = ()
+    dispatches: tuple[TimedDispatch, ...] = ()
+    expectations: tuple[Verdict, ...] = ()
     comparisons: tuple[Comparison, ...] = ()
     output: str = ""  # what kernels printed
     code: str = ""  # for `RunRequest.emit`

@@ -30,7 +30,7 @@ class FunctionCall(Struct, frozen=True, tag=True):
     inputs: tuple[Input, ...] = ()
 
 
-class ExportCall(Struct, frozen=True, tag=True):
+class KernelCall(Struct, frozen=True, tag=True):
     """One dispatch of an export or a bare function. A binding that is left out or "" is generated."""
 
     name: str  # `export`, `executable::export` or `executable::variant::export`
@@ -42,7 +42,7 @@ class ExportCall(Struct, frozen=True, tag=True):
     @classmethod
     def from_flags(
         cls, name: str, workload: Iterable[str], count: str | None, constants: Iterable[str], bindings: Iterable[Input]
-    ) -> ExportCall:
+    ) -> KernelCall:
         """Raises ValueError, with a message for the user."""
         sizes = tuple(size for flag in workload for size in _read_sizes("--workload", flag))
         grid = None if count is None else read_triple("--workgroup_count", count, default=1)
@@ -64,14 +64,15 @@ def _read_sizes(flag: str, text: str) -> list[int]:
     return [int(word) for word in words]
 
 
-Call = FunctionCall | ExportCall
+Call = FunctionCall | KernelCall
+ExportCall = KernelCall
 
 
 class Workgroup(Struct, frozen=True):
     """The workgroup whose scalars are traced."""
 
     id: tuple[int, int, int]
-    dispatch: int | None = None  # the start of a `Dispatch.span`; None for that workgroup of every dispatch
+    dispatch: int | None = None  # the start of a `TimedDispatch.span`; None for that workgroup of every dispatch
 
 
 class RunRequest(Struct, frozen=True, kw_only=True):

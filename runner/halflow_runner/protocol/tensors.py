@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import math
 import re
 import struct
@@ -11,7 +12,6 @@ from msgspec import Struct
 _FLOAT_CODES = {"f16": "e", "f32": "f", "f64": "d"}
 _INTEGER_CODES = {1: "b", 2: "h", 4: "i", 8: "q"}
 _COMPLEX_PARTS = {"complex<f32>": "f32", "complex<f64>": "f64"}
-_NPY_ALIGNMENT = 64
 
 RELATIVE_TOLERANCE = 1e-5
 
@@ -52,10 +52,12 @@ class TensorBytes(Struct, frozen=True):
 
     def to_npy(self) -> bytes:
         """The contents of a `.npy` file. That format has no bf16, which is widened to f32."""
+        import numpy as np  # the server and the command line need it for nothing else
+
         data, size = (_widen_bf16(self.data), 4) if self.element == "bf16" else (self.data, self._item_size)
-        header = f"{{'descr': '<{self._npy_kind}{size}', 'fortran_order': False, 'shape': {self.shape!r}, }}"
-        header += " " * (-(len(header) + 11) % _NPY_ALIGNMENT) + "\n"
-        return b"\x93NUMPY\x01\x00" + struct.pack("<H", len(header)) + header.encode() + data
+        file = io.BytesIO()
+        np.save(file, np.frombuffer(data, f"<{self._npy_kind}{size}").reshape(self.shape))
+        return file.getvalue()
 
     @property
     def _item_size(self) -> int:

@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from halflow_compiler.checks.wording import count
 from halflow_parser.ir.types import ShapedType, Type, element_of
 from halflow_runner.discovery.runnables import Parameter, generated_shape, spell_type
+from halflow_runner.protocol.failures import RunRefusal
 from halflow_runner.protocol.requests import Input
-from halflow_runner.values.arrays import Array, InputError
+from halflow_runner.values.arrays import Array
 from halflow_runner.values.reading import ValueReader, can_stand_for, converted
 
 
@@ -17,26 +18,26 @@ def read_arguments(
 ) -> list[Array]:
     if len(inputs) != len(parameters):
         given = f"{len(inputs) or 'none'} {'are' if inputs[1:] else 'is'} given"
-        raise InputError(f"{describe_parameters(name, parameters)}, but {given}")
+        raise RunRefusal(f"{describe_parameters(name, parameters)}, but {given}")
     arguments = []
     for position, (parameter, value) in enumerate(zip(parameters, inputs, strict=True)):
         try:
             arguments.append(_fit(reader.read(value, element_of(parameter.type)), parameter.type))
-        except InputError as error:
+        except RunRefusal as error:
             wanted = _spell_parameter(parameter.type)
-            raise InputError(f"input {position} of @{name} ({parameter.name}: {wanted}): {error}") from None
+            raise RunRefusal(f"input {position} of @{name} ({parameter.name}: {wanted}): {error}") from None
     return arguments
 
 
 def _fit(given: Array, type_: Type) -> Array:
     element, shape = element_of(type_), type_.shape if isinstance(type_, ShapedType) else ()
     if given.is_scalar and shape:
-        raise InputError(f"a bare number is given; a tensor needs its shape and type, as in {example_input(type_)}")
+        raise RunRefusal(f"a bare number is given; a tensor needs its shape and type, as in {example_input(type_)}")
     sizes = zip(shape, given.data.shape, strict=False)
     if len(shape) != given.data.ndim or any(size not in (None, found) for size, found in sizes):
-        raise InputError(f"{given.type} is given, which has another shape")
+        raise RunRefusal(f"{given.type} is given, which has another shape")
     if not can_stand_for(given.element, element):
-        raise InputError(f"{given.type} is given, which has another element type")
+        raise RunRefusal(f"{given.type} is given, which has another element type")
     return Array(converted(given, element).data, element, is_scalar=not isinstance(type_, ShapedType))
 
 

@@ -13,9 +13,11 @@ from numpy.typing import NDArray
 from halflow_compiler.backend.native import storage_bits
 from halflow_parser.ir.types import BF16, F16, F32, F64, I1, INDEX, ComplexType, FloatType, IntegerType, Type, bit_width
 from halflow_runner.discovery.runnables import spell_type
+from halflow_runner.protocol.failures import RunRefusal
 from halflow_runner.protocol.tensors import TensorBytes
 
 Elements = NDArray[Any]
+InputError = RunRefusal
 
 _NAMED: dict[str, Type] = {
     "index": INDEX,
@@ -28,10 +30,6 @@ _NAMED: dict[str, Type] = {
     "complex<f32>": ComplexType(F32),
     "complex<f64>": ComplexType(F64),
 }
-
-
-class InputError(Exception):
-    """A value cannot be read, or does not fit where it is passed. The message is for the user."""
 
 
 class Array(Struct, frozen=True, eq=False):
@@ -75,7 +73,7 @@ def element_named(name: str) -> Type:
         return IntegerType(int(integer[2]), integer[1])
     if tiny := re.fullmatch(r"f([468])E\w+", name):
         return FloatType(name, int(tiny[1]))
-    raise InputError(f"`{name}` is not an element type, such as f32, bf16, i8 or ui32")
+    raise RunRefusal(f"`{name}` is not an element type, such as f32, bf16, i8 or ui32")
 
 
 def element_of_dtype(dtype: np.dtype[Any]) -> Type:
@@ -85,7 +83,7 @@ def element_of_dtype(dtype: np.dtype[Any]) -> Type:
     names = {"bool": "i1", "bfloat": "bf16", "int": f"i{bits}", "uint": f"ui{bits}", "float": f"f{bits}"}
     name = (names | {"complex": f"cf{bits}"}).get(dtype.name.rstrip("0123456789"))
     if name is None:
-        raise InputError(f"an array of {dtype.name} holds no numbers that MLIR has a type for")
+        raise RunRefusal(f"an array of {dtype.name} holds no numbers that MLIR has a type for")
     return element_named(name)
 
 
@@ -107,7 +105,7 @@ def dtype_of(element: Type) -> np.dtype[Any]:
         scalar: type[np.generic] | None = getattr(ml_dtypes, name, None)
         if scalar is not None:
             return np.dtype(scalar)
-    raise InputError(f"values of type {element} cannot be passed or shown")
+    raise RunRefusal(f"values of type {element} cannot be passed or shown")
 
 
 def is_unsigned(element: Type) -> bool:

@@ -10,11 +10,12 @@ import numpy as np
 
 from halflow_parser.ir.types import I1, ComplexType, FloatType, Type, bit_width
 from halflow_runner.discovery.runnables import spell_type
+from halflow_runner.protocol.failures import RunRefusal
 from halflow_runner.protocol.limits import buffer_limit, describe_excess
 from halflow_runner.protocol.requests import Input
 from halflow_runner.protocol.tensors import TensorBytes
 from halflow_runner.values import arrays
-from halflow_runner.values.arrays import Array, Elements, InputError
+from halflow_runner.values.arrays import Array, Elements
 
 _BARE_NUMBER = re.compile(r"[^=x]*|[-+]?0x[\da-f.]+(p[-+]?\d+)?", re.IGNORECASE)
 _SEPARATORS = re.compile(r"[\s,;\[\]()]+")
@@ -46,7 +47,7 @@ class ValueReader:
             return self._read_raw(content, shape, element)
         array = self._read_npy(content)
         if array.data.shape != shape or not can_stand_for(array.element, element):
-            raise InputError(f"{content[1:]} holds {array.type}, not {spell_type(shape, element)}")
+            raise RunRefusal(f"{content[1:]} holds {array.type}, not {spell_type(shape, element)}")
         return converted(array, element)
 
     def _path(self, reference: str) -> Path:
@@ -55,17 +56,17 @@ class ValueReader:
     def _read_npy(self, reference: str) -> Array:
         path = self._path(reference)
         if path.suffix != ".npy":
-            raise InputError(f"only a .npy file has a type of its own; give this one's, as in 4xf32={reference}")
+            raise RunRefusal(f"only a .npy file has a type of its own; give this one's, as in 4xf32={reference}")
         try:
             with _regular_file(path).open("rb") as file:
                 file.seek(self._positions.get(path, 0) if reference.startswith("+") else 0)
                 data = np.lib.format.read_array(file, allow_pickle=False)
                 self._positions[path] = file.tell()
         except OSError as error:
-            raise InputError(f"cannot read {path}: {error.strerror}") from None
+            raise RunRefusal(f"cannot read {path}: {error.strerror}") from None
         except Exception as error:  # numpy raises whatever its header parser hits, and MemoryError for a huge shape
             reason = "it holds Python objects, which are never unpickled" if "pickle" in str(error) else error
-            raise InputError(f"{path.name} is not a usable .npy file: {reason}") from None
+            raise RunRefusal(f"{path.name} is not a usable .npy file: {reason}") from None
         element = arrays.element_of_dtype(data.dtype)
         return Array(data.astype(arrays.dtype_of(element), copy=False), element)
 
@@ -74,10 +75,10 @@ class ValueReader:
         try:
             found = _regular_file(path).stat().st_size
             if found != size:
-                raise InputError(f"{path.name} has {found} bytes, but {spell_type(shape, element)} takes {size}")
+                raise RunRefusal(f"{path.name} has {found} bytes, but {spell_type(shape, element)} takes {size}")
             return arrays.load(np.fromfile(path, np.uint8), element, shape)
         except OSError as error:
-            raise InputError(f"cannot read {path}: {error.strerror}") from None
+            raise RunRefusal(f"cannot read {path}: {error.strerror}") from None
 
 
 def can_stand_for(given: Type, wanted: Type) -> bool:
@@ -101,7 +102,7 @@ def _is_bare_number(text: str) -> bool:
 
 def _regular_file(path: Path) -> Path:
     if not path.is_file():
-        raise InputError(f"there is no file {path}")
+        raise RunRefusal(f"there is no file {path}")
     return path
 
 
@@ -118,13 +119,13 @@ def _split(text: str) -> tuple[tuple[int, ...], Type, str]:
     head, _, content = text.removeprefix("&").partition("=")
     parts = re.fullmatch(r"((?:[0-9]{1,20}x)*+)([a-z].*)", "".join(head.split()))
     if parts is None:
-        raise InputError(f"{quote(head)} is not a shape and a type, such as 2x4xf32; each size must be a number")
+        raise RunRefusal(f"{quote(head)} is not a shape and a type, such as 2x4xf32; each size must be a number")
     shape, element = tuple(map(int, parts[1].split("x")[:-1])), arrays.element_named(parts[2])
     if len(shape) > _MOST_DIMENSIONS:
-        raise InputError(f"a value may have {_MOST_DIMENSIONS} dimensions, not {len(shape)}")
+        raise RunRefusal(f"a value may have {_MOST_DIMENSIONS} dimensions, not {len(shape)}")
     size = math.prod(size or 1 for size in shape) * arrays.dtype_of(element).itemsize
     if size > buffer_limit():
-        raise InputError(f"{spell_type(shape, element)} takes {describe_excess(size)}")
+        raise RunRefusal(f"{spell_type(shape, element)} takes {describe_excess(size)}")
     return shape, element, _unquote(content)
 
 
@@ -134,7 +135,7 @@ def split_words(content: str) -> list[str]:
 
 def _read_scalar(text: str, type_: Type) -> Array:
     if not 1 <= len(split_words(text)) <= (2 if isinstance(type_, ComplexType) else 1):
-        raise InputError(f"{quote(text)} is neither one number nor a typed value, such as 4xf32=1 2 3 4")
+        raise RunRefusal(f"{quote(text)} is neither one number nor a typed value, such as 4xf32=1 2 3 4")
     return Array(read_numbers(split_words(text), type_).reshape(()), type_, is_scalar=True)
 
 
@@ -144,7 +145,7 @@ def _read_elements(content: str, shape: tuple[int, ...], element: Type) -> Eleme
     if numbers.size == 1:
         return np.broadcast_to(numbers.reshape(()), shape)
     if numbers.size != count:
-        raise InputError(f"{spell_type(shape, element)} has {count} elements, but {numbers.size} are given")
+        raise RunRefusal(f"{spell_type(shape, element)} has {count} elements, but {numbers.size} are given")
     return numbers.reshape(shape)
 
 
@@ -153,7 +154,7 @@ def read_numbers(words: list[str], element: Type) -> Elements:
     if isinstance(element, ComplexType):
         words = [*words, "0"] if len(words) == 1 else words
         if len(words) % 2:
-            raise InputError("each complex number is a real and an imaginary part, as in (1,2)")
+            raise RunRefusal("each complex number is a real and an imaginary part, as in (1,2)")
         return read_numbers(words, element.part).view(dtype)
     if isinstance(element, FloatType):
         with np.errstate(over="ignore"):
@@ -166,7 +167,7 @@ def _read_float(word: str) -> float:
     try:
         return float.fromhex(word) if "x" in word.lower() else float(word)
     except (ValueError, OverflowError):
-        raise InputError(f"{quote(word)} is not a number") from None
+        raise RunRefusal(f"{quote(word)} is not a number") from None
 
 
 def _read_integer(word: str, element: Type) -> int:
@@ -176,10 +177,10 @@ def _read_integer(word: str, element: Type) -> int:
     except ValueError:
         real = _read_float(word)
         if not real.is_integer():
-            raise InputError(f"{quote(word)} is not a whole number, as {element} needs") from None
+            raise RunRefusal(f"{quote(word)} is not a whole number, as {element} needs") from None
         number = int(real)
     width = bit_width(element) or 64
     lowest = 0 if arrays.is_unsigned(element) else -(2 ** (width - 1))
     if not lowest <= number < 2**width:
-        raise InputError(f"{quote(word)} does not fit in {element}{', which is 0 or 1' if element == I1 else ''}")
+        raise RunRefusal(f"{quote(word)} does not fit in {element}{', which is 0 or 1' if element == I1 else ''}")
     return number

@@ -8,9 +8,10 @@ from collections.abc import Callable, Sequence
 from halflow_compiler.backend import native
 from halflow_parser.ir.types import ShapedType, Type
 from halflow_runner.machine.runtime import Bytes, Runtime, bytes_at, words_at
+from halflow_runner.protocol.failures import RunRefusal
 from halflow_runner.protocol.limits import describe_excess
 from halflow_runner.values import arrays
-from halflow_runner.values.arrays import Array, InputError
+from halflow_runner.values.arrays import Array
 
 
 def write_values(values: Sequence[Array], runtime: Runtime) -> tuple[list[int], list[Bytes]]:
@@ -24,7 +25,7 @@ def write_values(values: Sequence[Array], runtime: Runtime) -> tuple[list[int], 
         try:
             blocks.append(runtime.allocate(value.byte_size))
         except MemoryError:
-            raise InputError(f"the inputs take {describe_excess(sum(each.byte_size for each in values))}") from None
+            raise RunRefusal(f"the inputs take {describe_excess(sum(each.byte_size for each in values))}") from None
         arrays.store(value, blocks[-1])
         words += [blocks[-1].ctypes.data, *value.data.shape]
     return words, blocks
