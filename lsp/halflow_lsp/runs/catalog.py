@@ -13,7 +13,7 @@ from halflow_lsp.runs.targets import arguments_for, ops_of, runnables_of
 from halflow_parser.ir.tree import Value
 from halflow_runner.discovery.listing import Case, Runnable
 from halflow_runner.discovery.runnables import Parameter
-from halflow_runner.protocol.requests import ExportCall, FunctionCall
+from halflow_runner.protocol.requests import FunctionCall, KernelCall
 
 _MOST_SLOTS = 256  # a layout may declare any number
 
@@ -40,7 +40,7 @@ def _arguments(runnable: Runnable, case: Case) -> Iterator[Argument]:
         yield from _export_arguments(export, case.call)
 
 
-def _export_arguments(export: Export, call: ExportCall) -> Iterator[Argument]:
+def _export_arguments(export: Export, call: KernelCall) -> Iterator[Argument]:
     interface = interface_of(export)
     constants, bindings = interface.constant_count, interface.binding_count
     readers = [[read.meaning for read in interface.reads_of(slot)] for slot in range(min(constants, _MOST_SLOTS))]

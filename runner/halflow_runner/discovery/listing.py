@@ -18,7 +18,7 @@ from halflow_parser.ir.tree import Op, Span
 from halflow_runner.discovery import runnables
 from halflow_runner.discovery.comments import CheckLine, Command, Flag, read_check_lines, read_commands
 from halflow_runner.discovery.runnables import Kind, Parameter
-from halflow_runner.protocol.requests import Call, Expected, ExportCall, FunctionCall, RunRequest
+from halflow_runner.protocol.requests import Call, Expected, FunctionCall, KernelCall, RunRequest
 
 _BLANK_OR_COMMENTS = re.compile(r"(?:\s|//[^\r\n]*+)*+")
 _UNEXPANDED = re.compile(r"[$%]")
@@ -152,7 +152,7 @@ def _read_case(command: Command, owner: Runnable) -> Case:
     if owner.kind == "function":
         return case
     try:
-        call = ExportCall.from_flags(
+        call = KernelCall.from_flags(
             owner.name,
             command.values("workload"),
             next(iter(command.values("workgroup_count")), None),
@@ -160,7 +160,7 @@ def _read_case(command: Command, owner: Runnable) -> Case:
             command.values("binding"),
         )
     except ValueError as error:
-        return structs.replace(case, call=ExportCall(owner.name), problem=str(error))
+        return structs.replace(case, call=KernelCall(owner.name), problem=str(error))
     return structs.replace(case, call=call)
 
 
@@ -181,11 +181,11 @@ def _add_case(owner: Runnable, case: Case) -> int:
 
 def _generated_case(runnable: Runnable) -> Case | None:
     if runnable.kind == "export":
-        return Case(ExportCall(runnable.name), runnable.name)
+        return Case(KernelCall(runnable.name), runnable.name)
     if is_private(runnable.op) or not runnable.is_callable:
         return None
     if runnable.kind == "bare":
-        return Case(ExportCall(runnable.name), runnable.name)
+        return Case(KernelCall(runnable.name), runnable.name)
     inputs = runnables.generate_inputs(runnable.parameters)
     is_test = not inputs and runnables.has_check_ops(runnable.op)
     return Case(FunctionCall(runnable.name, inputs), runnable.name, is_test=is_test)

@@ -19,8 +19,8 @@ from halflow_parser.ir.tree import ALIAS, Op
 from halflow_runner.discovery import runnables
 from halflow_runner.discovery.listing import list_runnables
 from halflow_runner.discovery.runnables import Kind
-from halflow_runner.protocol.requests import ExportCall, FunctionCall, RunRequest
-from halflow_runner.values.arrays import InputError
+from halflow_runner.protocol.failures import RunRefusal
+from halflow_runner.protocol.requests import FunctionCall, KernelCall, RunRequest
 
 _MOST_NAMES = 6
 _GLOBAL_STATE = ("util.global", "util.initializer")
@@ -36,7 +36,7 @@ _HARMLESS = (
 _GUARDED = ("layout/write-to-read-only",)
 
 
-class NotFoundError(InputError):
+class NotFoundError(RunRefusal):
     pass
 
 
@@ -60,7 +60,7 @@ def find_target(file: SourceFile, request: RunRequest) -> Op:
 
 def with_defaults(file: SourceFile, request: RunRequest) -> RunRequest:
     """Takes the inputs from a run comment, and the name too if none is given. An export needs no comment."""
-    name, is_export = request.call.name, isinstance(request.call, ExportCall)
+    name, is_export = request.call.name, isinstance(request.call, KernelCall)
     listed = [
         runnable
         for runnable in list_runnables(file).runnables
@@ -70,7 +70,7 @@ def with_defaults(file: SourceFile, request: RunRequest) -> RunRequest:
     if commented:
         case = commented[0].cases[0]
         if case.problem:
-            raise InputError(case.problem)
+            raise RunRefusal(case.problem)
         return structs.replace(
             request,
             call=case.call,
@@ -82,8 +82,8 @@ def with_defaults(file: SourceFile, request: RunRequest) -> RunRequest:
     if name is not None or not listed or any(each.kind == "function" for each in listed):
         return request
     if len({each.op.symbol for each in listed}) > 1:
-        raise InputError(_describe_choice([(each.kind, each.op) for each in listed]))
-    return structs.replace(request, call=ExportCall(listed[0].op.symbol or ""))
+        raise RunRefusal(_describe_choice([(each.kind, each.op) for each in listed]))
+    return structs.replace(request, call=KernelCall(listed[0].op.symbol or ""))
 
 
 def _runs_here(op: Op) -> bool:

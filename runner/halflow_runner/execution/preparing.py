@@ -17,9 +17,10 @@ from halflow_compiler.model.lone_exports import binding_types
 from halflow_parser.ir.tree import Op
 from halflow_parser.ir.types import F32, F64, I8, I64, MemRefType, TensorType
 from halflow_runner.discovery import runnables
-from halflow_runner.protocol.requests import ExportCall, Input, RunRequest
+from halflow_runner.protocol.failures import RunRefusal
+from halflow_runner.protocol.requests import Input, KernelCall, RunRequest
 from halflow_runner.values.arguments import describe_parameters, example_input, read_arguments
-from halflow_runner.values.arrays import Array, InputError
+from halflow_runner.values.arrays import Array
 from halflow_runner.values.reading import ValueReader, quote
 
 _MOST_PROGRAMS = 16
@@ -57,14 +58,14 @@ class Invocation(Struct, frozen=True):
 
 def prepare(target: Op, request: RunRequest, reader: ValueReader) -> Invocation:
     call = request.call
-    if isinstance(call, ExportCall):
+    if isinstance(call, KernelCall):
         return _stand_in(target) if request.emit else _prepare_export(target, call, reader)
     parameters = runnables.parameters_of(target)
     if request.emit and not call.inputs:
         return Invocation(target, target, [])
     if request.from_comments and parameters and not call.inputs:
         example = " ".join(f"--input={example_input(parameter.type)}" for parameter in parameters)
-        raise InputError(f"{describe_parameters(target.symbol or '', parameters)}; for example: {example}")
+        raise RunRefusal(f"{describe_parameters(target.symbol or '', parameters)}; for example: {example}")
     return Invocation(target, target, read_arguments(target.symbol or "", parameters, call.inputs, reader))
 
 
@@ -75,7 +76,7 @@ def _stand_in(target: Op) -> Invocation:
     return Invocation(target, native.ExportCall(target, workgroup_count=(1, 1, 1), bindings=bindings), [])
 
 
-def _prepare_export(target: Op, call: ExportCall, reader: ValueReader) -> Invocation:
+def _prepare_export(target: Op, call: KernelCall, reader: ValueReader) -> Invocation:
     constants = tuple(_read_constant(position, text, reader) for position, text in enumerate(call.constants))
     given = [_read_binding(slot, value, reader) if value else None for slot, value in enumerate(call.bindings)]
     try:
@@ -85,7 +86,7 @@ def _prepare_export(target: Op, call: ExportCall, reader: ValueReader) -> Invoca
             raise refusal(error) from None
         types = tuple(TensorType(array.data.shape, array.element) for array in given if array)
     if len(given) > len(types):
-        raise InputError(f"@{target.symbol} has {count(len(types), 'binding')}, but {len(given)} are given")
+        raise RunRefusal(f"@{target.symbol} has {count(len(types), 'binding')}, but {len(given)} are given")
     given += [None] * (len(types) - len(given))
     fresh = frozenset(slot for slot, array in enumerate(given) if array is None and _is_output(target, slot))
     arguments = [
@@ -97,9 +98,9 @@ def _prepare_export(target: Op, call: ExportCall, reader: ValueReader) -> Invoca
     return Invocation(target, subject, arguments, fresh)
 
 
-def refusal(error: native.LoweringError) -> InputError:
+def refusal(error: native.LoweringError) -> RunRefusal:
     """For an error that the flags of an export can mend."""
-    return InputError(error.message + (f"; {error.help}" if error.help else ""))
+    return RunRefusal(error.message + (f"; {error.help}" if error.help else ""))
 
 
 def _generate(type_: TensorType, slot: int, *, is_zero: bool) -> str:
@@ -120,10 +121,10 @@ def _is_output(target: Op, slot: int) -> bool:
 def _read_binding(slot: int, value: Input, reader: ValueReader) -> Array:
     try:
         array = reader.read(value, F32)
-    except InputError as error:
-        raise InputError(f"binding {slot}: {error}") from None
+    except RunRefusal as error:
+        raise RunRefusal(f"binding {slot}: {error}") from None
     if array.is_scalar:
-        raise InputError(f"binding {slot}: a bare number is given; a buffer needs its shape and type, as in 8xf32=1")
+        raise RunRefusal(f"binding {slot}: a bare number is given; a buffer needs its shape and type, as in 8xf32=1")
     return array
 
 
@@ -132,10 +133,10 @@ def _read_constant(position: int, text: str, reader: ValueReader) -> int | float
     is_integer = text.strip().lstrip("+-").isdigit() or text.strip().lower().startswith("0x")
     try:
         array = reader.read(text, I64 if is_integer else F64)
-    except InputError as error:
-        raise InputError(f"constant {position}: {error}") from None
+    except RunRefusal as error:
+        raise RunRefusal(f"constant {position}: {error}") from None
     if array.data.ndim or array.data.dtype.kind == "c":
-        raise InputError(f"constant {position}: {quote(text)} is not one number")
+        raise RunRefusal(f"constant {position}: {quote(text)} is not one number")
     return float(array.data) if array.is_float else int(array.data)
 
 

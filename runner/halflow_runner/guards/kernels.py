@@ -15,7 +15,7 @@ from halflow_compiler.model.executables import export_of
 from halflow_compiler.model.functions import reachable_functions
 from halflow_compiler.model.interface import interface_of
 from halflow_parser.ir.tree import Location, Op
-from halflow_runner.machine.linking import Image, LinkedObject
+from halflow_runner.machine.linking import Image, LoadedObject
 from halflow_runner.machine.objects import is_defined
 
 _SHF_WRITE, _SHF_EXECINSTR = 1, 4
@@ -95,7 +95,7 @@ def spell_grid(grid: Sequence[int]) -> str:
     return "x".join(map(str, grid))
 
 
-def _is_pure(linked: LinkedObject, others: list[LinkedObject]) -> bool:
+def _is_pure(linked: LoadedObject, others: list[LoadedObject]) -> bool:
     files = [other.file for other in others]
     imports = (name for name in linked.file.undefined if not is_defined(name, files))
     return not linked.is_shared and not _sections(linked.file.content)[0] and all(map(_has_no_effects, imports))
