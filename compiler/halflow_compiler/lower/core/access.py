@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
 from llvmlite import ir
+from msgspec.structs import replace
 
 from halflow_compiler.lower.core import guards
 from halflow_compiler.lower.core.context import Lowering
 from halflow_compiler.lower.llvm import memory
-from halflow_compiler.lower.llvm.values import Access, Buffer, Index, width_of
+from halflow_compiler.lower.llvm.values import Access, Buffer, Index, llvm_type, width_of
 from halflow_parser.ir.tree import Op
 
 
@@ -36,8 +37,8 @@ def load(
     axis: int = -1,
     fits: bool = False,
 ) -> ir.Value:
-    with accessing(cx, Access(op, buffer, indices, width, mask, axis), fits):
-        return memory.load(cx.b, buffer, indices, width, mask)
+    access = Access(op, buffer, indices, width, mask, axis)
+    return _perform(cx, access, fits, lambda mask: [memory.load(cx.b, buffer, indices, width, mask)])[0]
 
 
 def store(
@@ -52,8 +53,31 @@ def store(
     fits: bool = False,
 ) -> None:
     width = None if buffer.holds_vectors else width_of(value)
-    with accessing(cx, Access(op, buffer, indices, width, mask, axis, writes=True), fits):
+
+    def emit(mask: ir.Value | None) -> list[ir.Value]:
         memory.store(cx.b, buffer, indices, value, mask)
+        return []
+
+    _perform(cx, Access(op, buffer, indices, width, mask, axis, writes=True), fits, emit)
+
+
+def _perform(
+    cx: Lowering, access: Access, fits: bool, emit: Callable[[ir.Value | None], list[ir.Value]]
+) -> list[ir.Value]:
+    b, buffer = cx.b, access.buffer
+
+    def run(mask: ir.Value | None) -> list[ir.Value]:
+        with accessing(cx, replace(access, mask=mask), fits or buffer.origin.is_clamped):
+            return emit(mask)
+
+    if not buffer.origin.is_clamped:
+        return run(access.mask)
+    at = memory.each_lane(b, memory.position(b, buffer, access.indices), access.width)
+    is_inside = b.icmp_unsigned("<", *b.words(at, guards.element_capacity(b, buffer)))
+    if width_of(is_inside):
+        return run(is_inside if access.mask is None else b.and_(is_inside, access.mask))
+    zeros = [] if access.writes else [ir.Constant(llvm_type(buffer.element), None)]
+    return b.choose(is_inside, lambda: run(None), lambda: zeros)
 
 
 def copy(cx: Lowering, op: Op, source: Buffer, target: Buffer) -> None:

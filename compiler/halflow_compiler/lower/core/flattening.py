@@ -56,7 +56,8 @@ def unflatten(cx: Lowering, type_: Type, flat: Iterator[ir.Value]) -> Lowered:
     if isinstance(type_, TensorType):
         return memory.dense(cx.b, type_.element, base, sizes)
     offset, *strides = (next(flat) for _ in range(1 + type_.rank))
-    origin = Origin(*(next(flat) for _ in range(_ORIGIN_WORDS)))
+    capacity, binding, is_readonly = (next(flat) for _ in range(_ORIGIN_WORDS))
+    origin = Origin(capacity, binding, is_readonly, "fat_raw_buffer" in str(getattr(type_, "space", "")))
     static = memory.static_strides(cx.b, type_, sizes)
     merged = tuple(stride if known is None else known for stride, known in zip(strides, static, strict=True))
     return Buffer(cx.stored_element(type_), base, offset, sizes, merged, origin)

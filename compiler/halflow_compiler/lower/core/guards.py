@@ -68,7 +68,7 @@ def check_element(cx: Lowering, access: Access) -> None:
     position: Index = 0
     if _has_limit(buffer):
         position = memory.position(b, buffer, indices)
-        outside.append(is_at_least(b, position, _element_capacity(b, buffer)))
+        outside.append(is_at_least(b, position, element_capacity(b, buffer)))
     condition = _any(b, outside)
     if mask is not None and number_in(condition) != 0:
         condition = b.and_(*b.broadcast([condition, mask]))
@@ -131,7 +131,7 @@ def check_view(cx: Lowering, op: Op, buffer: Buffer, writes: bool = False) -> No
         return f"{access} up to its {end} element, {_past_the_end(buffer, binding, position, capacity)}"
 
     last, capacity = memory.position(b, buffer, [b.minus(size, 1) for size in buffer.sizes]), buffer.origin.capacity
-    limit = _element_capacity(b, buffer)
+    limit = element_capacity(b, buffer)
     outside = _unless_empty(b, _any(b, (is_at_least(b, end, limit) for end in (buffer.offset, last))), buffer.sizes)
     fault_if(cx, op, outside, FaultKind.OUT_OF_BOUNDS, describe, buffer.origin.binding, buffer.offset, last, capacity)
 
@@ -187,7 +187,7 @@ def _has_limit(buffer: Buffer) -> bool:
     return buffer.origin.capacity is not _UNLIMITED
 
 
-def _element_capacity(b: Builder, buffer: Buffer) -> Index:
+def element_capacity(b: Builder, buffer: Buffer) -> Index:
     bits = storage_bits(buffer.element)
     return b.times(buffer.origin.capacity, 8 // bits) if bits < 8 else b.quotient(buffer.origin.capacity, bits // 8)
 

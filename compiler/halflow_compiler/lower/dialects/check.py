@@ -7,8 +7,8 @@ from halflow_compiler.lower.core import constants, reports
 from halflow_compiler.lower.core.context import Lowering
 from halflow_compiler.lower.core.registry import lowers
 from halflow_compiler.lower.dialects.hal import open_view
-from halflow_compiler.lower.entries.signature import exported_type
 from halflow_compiler.lower.llvm.values import Lowered
+from halflow_compiler.model.entry_points import exported_type
 from halflow_parser.ir.tree import Op, Value
 from halflow_parser.ir.types import HAL_BUFFER_VIEW, TensorType, Type
 

@@ -55,6 +55,7 @@ class Origin(Struct, frozen=True):
     capacity: Index = 2**62  # bytes from the base
     binding: Index = NO_BINDING
     is_readonly: Index = 0
+    is_clamped: bool = False  # as in a GPU's buffer resource: outside it, a load gives zero and a store is dropped
 
 
 class Buffer(Struct, frozen=True):
