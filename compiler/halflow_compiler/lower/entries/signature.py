@@ -1,1 +1,0 @@
-from halflow_compiler.model.entry_points import exported_type as exported_type
