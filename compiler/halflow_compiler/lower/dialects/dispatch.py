@@ -13,18 +13,18 @@ from halflow_compiler.backend.native import BoundBuffer, DispatchSite, FaultKind
 from halflow_compiler.diagnostics import Related
 from halflow_compiler.lower.core.context import Lowering
 from halflow_compiler.lower.core.guards import fault_if
-from halflow_compiler.lower.core.regions import call_region
 from halflow_compiler.lower.core.registry import lowers, unsupported
 from halflow_compiler.lower.core.words import scalar_words
+from halflow_compiler.lower.dialects.grid import count_workgroups, evaluate
 from halflow_compiler.lower.dialects.interface import distributes_itself
 from halflow_compiler.lower.llvm import memory
-from halflow_compiler.lower.llvm.values import BIT, POINTER, VOID, Buffer, Index, known, word
+from halflow_compiler.lower.llvm.values import BIT, VOID, Buffer, Index, word
 from halflow_compiler.model.dispatches import Binding, Dispatch, dispatch_of, type_of
 from halflow_compiler.model.executables import Export
 from halflow_compiler.model.interface import interface_of
 from halflow_compiler.model.variants import Choice, choices_of
-from halflow_parser.ir.tree import Op, Region
-from halflow_parser.ir.types import HAL_DEVICE, ShapedType, Type, bit_width
+from halflow_parser.ir.tree import Op
+from halflow_parser.ir.types import ShapedType, Type, bit_width
 
 _LARGEST_COUNT = 2**32 - 1
 
@@ -94,38 +94,18 @@ def _launch_first_that_holds(cx: Lowering, launch: Launch, choices: Sequence[Cho
         describe = "the condition of every variant that this CPU could load is false".format
         fault_if(cx, launch.op, ir.Constant(BIT, 1), FaultKind.ASSERT, describe)
     elif not choices[0].conditions:
-        launch_kernel(cx, launch, choices[0].kernel, count_workgroups(cx, launch, choices[0].counter))
+        launch_kernel(
+            cx, launch, choices[0].kernel, count_workgroups(cx, launch.op, launch.workload, choices[0].counter)
+        )
     else:
-        holds = (_evaluate(cx, region, launch.workload)[0] for region in choices[0].conditions)
+        holds = (evaluate(cx, region, launch.workload)[0] for region in choices[0].conditions)
         with b.if_else(functools.reduce(b.and_, holds)) as (then, otherwise):
             with then:
-                launch_kernel(cx, launch, choices[0].kernel, count_workgroups(cx, launch, choices[0].counter))
+                launch_kernel(
+                    cx, launch, choices[0].kernel, count_workgroups(cx, launch.op, launch.workload, choices[0].counter)
+                )
             with otherwise:
                 _launch_first_that_holds(cx, launch, choices[1:])
-
-
-def _evaluate(cx: Lowering, region: Region, workload: Sequence[Index]) -> list[ir.Value]:
-    """Runs a count or condition region, whose arguments are the device and the workload."""
-    rest = iter(workload)
-    types = [value.type for value in region.entry.arguments]
-    arguments = [ir.Constant(POINTER, None) if type_ == HAL_DEVICE else word(next(rest, 0)) for type_ in types]
-    return cx.inline(region.entry, arguments) if len(region.blocks) == 1 else call_region(cx, region, arguments)
-
-
-def count_workgroups(cx: Lowering, launch: Launch, export: Export) -> list[Index]:
-    region, expected = export.count_region, len(export.workload or ())
-    if region is None:
-        return [1, 1, 1]
-    related = Related(export.op.location, "the count region is here")
-    if len(launch.workload) < expected:
-        message = (
-            f"the count region of {export.label} takes {expected} workload values, but gets {len(launch.workload)}"
-        )
-        raise LoweringError(launch.op.location, message, related)
-    counts = [known(count) for count in _evaluate(cx, region, launch.workload)]
-    if len(counts) != 3:
-        raise LoweringError(launch.op.location, f"the count region of {export.label} must give x, y and z", related)
-    return counts
 
 
 def launch_kernel(cx: Lowering, launch: Launch, kernel: Export, counts: Sequence[Index]) -> None:

@@ -66,12 +66,6 @@ def _size(cx: Lowering, op: Op) -> Lowered:
     return word(_kernel(cx, op).thread_counts[_dimension(op)])
 
 
-@lowers("iree_tensor_ext.dispatch.workgroup_count_from_slice", "iree_tensor_ext.dispatch.workgroup_count_from_dag_root")
-def _undistributed(cx: Lowering, op: Op) -> list[Lowered]:
-    """One workgroup gets the whole body, whose loops are spread over the threads."""
-    return [word(1)] * len(op.results)
-
-
 def _slot(op: Op, export: Export, noun: str, count: int) -> int:
     slot = slot_of(op, export.layout)
     if slot is None or not 0 <= slot < count or not export.kind.has_layout:

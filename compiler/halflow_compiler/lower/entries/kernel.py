@@ -7,21 +7,17 @@ from contextlib import ExitStack, contextmanager
 
 from llvmlite import ir
 
-from halflow_compiler.backend.native import LoweringError, word_count
-from halflow_compiler.lower.core import flattening, workgroup
+from halflow_compiler.backend.native import word_count
+from halflow_compiler.lower.core import workgroup
 from halflow_compiler.lower.core.context import Lowering
-from halflow_compiler.lower.core.regions import call_region, lower_pending
+from halflow_compiler.lower.core.regions import lower_pending
 from halflow_compiler.lower.core.registry import naming_types
 from halflow_compiler.lower.core.unit import Unit
-from halflow_compiler.lower.core.words import WordReader
-from halflow_compiler.lower.dialects.interface import view_binding
+from halflow_compiler.lower.entries.kernel_body import call_body
 from halflow_compiler.lower.llvm.builder import Builder
 from halflow_compiler.lower.llvm.values import POINTER, VOID, WORD, word
-from halflow_compiler.model.buffers import is_buffer
 from halflow_compiler.model.executables import Export
 from halflow_compiler.model.interface import interface_of
-from halflow_parser.ir.tree import Region
-from halflow_parser.ir.types import ShapedType
 
 
 def lower_kernel(unit: Unit) -> None:
@@ -33,9 +29,8 @@ def lower_kernel(unit: Unit) -> None:
     cx = Lowering(unit, function, export.op)
     with naming_types(body.op):
         cx.workgroup = _copy_launch(cx.b, export, launch, cursor)
-        arguments = _arguments(cx, export, body)
         with _each_workgroup(cx, first, end, cursor), _each_thread(cx, export):
-            call_region(cx, body, arguments)
+            call_body(cx, export, body)
     cx.b.ret_void()
     unit.has_loops = True
     lower_pending(unit)
@@ -84,23 +79,3 @@ def _count_on(b: Builder, digit: ir.Value, step: ir.Value, base: ir.Value) -> tu
     digit = b.add(digit, step)
     wraps = b.icmp_unsigned("==", digit, base)
     return b.select(wraps, word(0), digit), b.resize(wraps, 64)
-
-
-def _arguments(cx: Lowering, export: Export, body: Region) -> list[ir.Value]:
-    """What the body of a flow or stream kernel takes. A `!stream.binding` is the number of its slot."""
-    if export.kind.has_layout and body.entry.arguments:
-        raise LoweringError(body.op.location, f"the function of {export.label} must take no arguments")
-    bindings = interface_of(export).binding_count
-    constants = WordReader(cx.b, cx.workgroup, workgroup.BINDINGS + 2 * bindings)
-    slots = iter(range(bindings))
-    arguments: list[ir.Value] = []
-    for value in body.entry.arguments:
-        if not is_buffer(value.type):
-            arguments.append(constants.scalar(value.type))
-        elif isinstance(value.type, ShapedType):
-            # `flow.dispatch.tie_shape`, or each load and store, supplies the dynamic sizes.
-            view = view_binding(cx, next(slots), value.type, [size or 0 for size in value.type.shape])
-            arguments += flattening.flatten(cx, value.type, view)
-        else:
-            arguments.append(word(next(slots)))
-    return arguments

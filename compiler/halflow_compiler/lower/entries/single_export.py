@@ -8,7 +8,8 @@ from halflow_compiler.backend.native import ExportCall
 from halflow_compiler.lower.core import constants
 from halflow_compiler.lower.core.context import Lowering
 from halflow_compiler.lower.core.unit import Unit
-from halflow_compiler.lower.dialects.dispatch import Launch, count_workgroups, launch_kernel
+from halflow_compiler.lower.dialects.dispatch import Launch, launch_kernel
+from halflow_compiler.lower.dialects.grid import count_workgroups
 from halflow_compiler.lower.entries import host
 from halflow_compiler.lower.llvm import memory
 from halflow_compiler.lower.llvm.values import BYTE, Buffer, Index
@@ -41,7 +42,7 @@ def lower_export_entry(unit: Unit, call: ExportCall) -> EntrySignature:
     types = map(interface.constant_type, range(len(numbers)))
     values = [(type_, _constant(type_, number)) for type_, number in zip(types, numbers, strict=True)]
     launch = Launch(call.target, list(workload), values, buffers, list(call.bindings))
-    launch_kernel(cx, launch, export, call.workgroup_count or count_workgroups(cx, launch, export))
+    launch_kernel(cx, launch, export, call.workgroup_count or count_workgroups(cx, launch.op, launch.workload, export))
     results = [_result(cx, call, slot, buffers[slot], numbers) for slot in written]
     host.end_entry(cx, [buffer for buffer, _ in results])
     return EntrySignature(call.bindings, tuple(type_ for _, type_ in results))
