@@ -14,7 +14,7 @@ from benchmarks import rival
 from benchmarks.kernels import THREADS, Race, assert_close, builds_of
 from benchmarks.processes import run_tool
 from benchmarks.report import Row
-from halflow_parser.cache import cache_folder
+from halflow_parser.files import cache_folder
 from halflow_runner.process.client import Runner
 
 FUNCTION = "torch_jit"

@@ -17,7 +17,7 @@ import atheris
 with atheris.instrument_imports(include=["halflow_parser", "halflow_runner"]):
     from halflow_compiler.analysis.file import Analysis
     from halflow_parser.ir.types import F32
-    from halflow_runner.values.arrays import InputError
+    from halflow_runner.protocol.failures import RunRefusal
     from halflow_runner.values.reading import ValueReader
     from halflow_runner.values.showing import spell
 
@@ -34,7 +34,7 @@ def mlir(data: bytes) -> None:
 def values(data: bytes) -> None:
     text = data.decode(errors="surrogateescape")
     if "/" not in text:  # a value may name a file, and only the empty folder's are ours
-        with contextlib.suppress(InputError):
+        with contextlib.suppress(RunRefusal):
             spell(ValueReader(Path(_EMPTY_FOLDER.name)).read(text, F32), 64)
 
 

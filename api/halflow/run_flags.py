@@ -11,7 +11,6 @@ from msgspec.structs import replace
 from halflow.checking import InputError, read_file, settings_for
 from halflow.paths import add_search_path_flag
 from halflow_compiler.settings import Settings
-from halflow_parser.text.abridging import read_abridged
 from halflow_runner.protocol.requests import Call, Expected, FunctionCall, KernelCall, RunRequest
 
 
@@ -72,16 +71,15 @@ def plugins_of(options: argparse.Namespace) -> tuple[str, ...]:
     return tuple(str(Path(plugin).absolute()) for plugin in options.executable_plugin)
 
 
-def read_request(options: argparse.Namespace, *, needs_whole_text: bool = False) -> RunRequest:
+def read_request(options: argparse.Namespace) -> RunRequest:
     """For `run_once`. Raises InputError."""
     call = _read_call(options)
     try:
         directory = Path.cwd()
     except OSError as error:
         raise InputError(f"the working directory cannot be used: {error.strerror}") from None
-    text = (None if needs_whole_text else read_abridged(options.file)) or read_file(options.file).text
     return RunRequest(
-        text=text,
+        text=read_file(options.file).text,
         call=call,
         from_comments=call in (FunctionCall(call.name), KernelCall(call.name or "")),
         path=options.file.absolute(),

@@ -9,8 +9,6 @@ from typing import TYPE_CHECKING
 
 from halflow.reports import print_reports, to_report
 from halflow_compiler.diagnostics import Severity
-from halflow_parser.ir.tree import Span
-from halflow_parser.text.abridging import Abridged
 from halflow_parser.text.lines import LineIndex
 from halflow_runner.process.client import ProgressListener
 from halflow_runner.protocol.outcomes import Outcome, Progress
@@ -64,10 +62,8 @@ class _ProgressLine:
 def print_outcome_reports(outcome: Outcome, file: str, text: str) -> None:
     if outcome.reports:
         sys.stdout.flush()
-        whole, move = (text.whole(), text.whole_offset) if isinstance(text, Abridged) else (text, int)
-        lines = LineIndex(whole)
-        moved = (each.with_spans(lambda span: Span(*map(move, span))) for each in outcome.reports)
-        print_reports((to_report(each, file, lines) for each in moved), lines, sys.stderr)
+        lines = LineIndex(text)
+        print_reports((to_report(each, file, lines) for each in outcome.reports), lines, sys.stderr)
 
 
 def conclude(outcome: Outcome, file: str, text: str) -> int:

@@ -129,6 +129,10 @@ def test_scalars_and_tensors_may_interleave():
 
 TILE = "memref<1xf32, strided<[1], offset: ?>>"
 WRITES = {
+    "an atomic region": (
+        "%old = memref.generic_atomic_rmw %in[%i] : memref<?xf32> {\n^bb0(%c: f32):\nmemref.atomic_yield %c : f32 }",
+        "%in",
+    ),
     "store": ("memref.store %v, %in[%i] : memref<?xf32>", "%in"),
     "affine": ("affine.store %v, %in[0] : memref<?xf32>", "%in"),
     "atomic": ("%o = memref.atomic_rmw addf %v, %in[%i] : (f32, memref<?xf32>) -> f32", "%in"),

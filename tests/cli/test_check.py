@@ -82,6 +82,7 @@ SAVED = {
     "bom": codecs.BOM_UTF8 + MISTAKES.encode(),
     "utf-16": MISTAKES.replace("\n", "\r\n").encode("utf-16"),
     "utf-16 without a mark": MISTAKES.encode("utf-16-be"),
+    "utf-16, big-endian": codecs.BOM_UTF16_BE + MISTAKES.encode("utf-16-be"),
     "tabs": MISTAKES.replace("  ", "\t").encode(),
     "latin-1": MISTAKES.replace("Five", "Fünf").encode("latin-1"),
     "emoji, form feed and line separator": MISTAKES.replace("Five", "🙂\f\u2028 5").encode(),

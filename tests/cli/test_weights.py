@@ -1,4 +1,4 @@
-"""A run leaves the weights of a large file where they are, and gives what it would give with the whole text."""
+"""A model's weights, in each place where they can stand."""
 
 import re
 
@@ -6,8 +6,6 @@ import numpy as np
 import pytest
 
 from halflow.running import print_outcome_reports
-from halflow_parser.text import abridging
-from halflow_parser.text.abridging import read_abridged
 from halflow_parser.text.reading import read_source
 from support import running
 
@@ -34,9 +32,7 @@ func.func @main() -> ({TYPE}, {TYPE}, {TYPE}) {{
 
 
 @pytest.fixture
-def save(tmp_path, monkeypatch):
-    monkeypatch.setattr(abridging, "_LEAST_FILE_BYTES", 1000)
-
+def save(tmp_path):
     def save(text, encoding="utf-8"):
         path = tmp_path / "model.mlir"
         path.write_bytes(text.encode(encoding, errors="replace"))
@@ -47,41 +43,15 @@ def save(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("line_end", ["\n", "\r\n"])
 def test_the_weights_come_from_the_file(save, line_end):
-    whole = MODEL.replace("\n", line_end)
-    text = read_abridged(save(whole))
-    assert len(text) < len(whole) / 2 and text.whole() == whole
+    text = read_source(save(MODEL.replace("\n", line_end))).text
     np.testing.assert_array_equal(running.call(text, "main"), WEIGHTS)
 
 
 def test_a_report_behind_weights_has_its_column_in_the_file(save, capsys):
     path = save(MODEL.replace(" // é", " %d = arith.addi %b, %gone : " + TYPE))
-    printed = []
-    for text in (read_abridged(path), read_source(path).text):
-        print_outcome_reports(running.run(text, "main"), "model.mlir", text)
-        printed.append(capsys.readouterr().err)
-    assert printed[0] == printed[1] and re.match(r"model.mlir:5:3200\d\d: error\[ssa/undefined-value\]", printed[0])
-
-
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "latin-1"])
-def test_other_encodings_are_read_whole(save, encoding):
-    assert read_abridged(save(MODEL, encoding)) is None
-
-
-def test_a_string_that_the_parser_may_copy_is_not_left_out(save):
-    assert (
-        read_abridged(save(f'#object = #hal.executable.object<{{\n  data = dense<"0x{DIGITS[0]}"> : {TYPE}}}>')) is None
-    )
-
-
-def test_a_file_that_shrinks_gives_an_error_and_no_numbers(save):
-    text = read_abridged(save(MODEL))
-    save(MODEL[: -len(DIGITS[2]) // 2])
-    outcome = running.run(text, "main")
-    assert outcome.status == "failed" and "not hexadecimal" in outcome.message
-
-
-def test_a_missing_file_is_left_to_the_ordinary_reader(tmp_path):
-    assert read_abridged(tmp_path / "gone.mlir") is None
+    text = read_source(path).text
+    print_outcome_reports(running.run(text, "main"), "model.mlir", text)
+    assert re.match(r"model.mlir:5:3200\d\d: error\[ssa/undefined-value\]", capsys.readouterr().err)
 
 
 def test_a_mapped_file_reads_like_any_other(save, monkeypatch):

@@ -11,6 +11,7 @@ from halflow_parser.ir.attributes import SymbolRef
 from halflow_parser.ir.tree import UNDEFINED
 from halflow_parser.ops.definitions import all_definitions
 from halflow_parser.syntax.formats import compile_format
+from halflow_parser.syntax.snippets import snippet_of
 
 TOUR = Path(__file__).with_name("tour.mlir")
 
@@ -25,11 +26,15 @@ def names(values):
 
 @pytest.mark.parametrize("definition", all_definitions(), ids=lambda definition: definition.name)
 def test_every_definition_is_well_formed(definition):
-    assert len(compile_format(definition)) > 0
+    assert definition.format is None or len(compile_format(definition)) > 0
+    named = f"{definition.reads} {definition.writes} {definition.views} {definition.measures}".split()
+    assert all(definition.signature.find(group) if definition.format else group == "*" for group in named)
     assert definition.summary.endswith(".")
     for _, groups in parse_constraints(definition.constraints):
         assert all(definition.signature.find(name) or f"${name}" in definition.format for name in groups)
-    assert re.findall(r"\$\{?(\d+)", definition.snippet) == [str(n + 1) for n in range(definition.snippet.count("$"))]
+    assert re.findall(r"\$\{?(\d+)", snippet_of(definition)) == [
+        str(n + 1) for n in range(snippet_of(definition).count("$"))
+    ]
 
 
 def test_the_tour_is_understood():

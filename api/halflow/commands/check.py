@@ -9,13 +9,13 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from halflow.checking import InputError, all_diagnostics, open_file
+from halflow.checking import InputError, all_diagnostics, read_file, settings_for
 from halflow.paths import add_search_path_flag, mlir_files
 from halflow.reports import Report, as_json, print_reports, to_report
 from halflow_compiler.analysis.file import Analysis
 from halflow_compiler.analysis.fixes import fix_all
 from halflow_compiler.checks.wording import count
-from halflow_parser.text.reading import UnreadableError, write_source
+from halflow_parser.text.reading import UnreadableError, read_source, write_source
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -48,14 +48,16 @@ def main(options: argparse.Namespace) -> int:
 
 
 def _check_file(path: Path, options: argparse.Namespace) -> list[Report]:
-    source, settings = open_file(path)
+    settings = settings_for(path)
     search_paths = (*(folder.absolute() for folder in options.search_paths), *settings.object_search_paths)
-    analysis = Analysis(source.text, path.absolute(), replace(settings, object_search_paths=search_paths))
+    settings = replace(settings, object_search_paths=search_paths)
     if options.fix:
-        analysis, applied = fix_all(analysis)
+        source = read_source(path, to_rewrite=True)
+        fixed, applied = fix_all(Analysis(source.text, path.absolute(), settings))
         if applied:
-            write_source(path, replace(source, text=analysis.file.text))
+            write_source(path, replace(source, text=fixed.file.text))
             print(f"{path}: fixed {count(applied, 'report')}", file=sys.stderr)
+    analysis = Analysis(read_file(path).text, path.absolute(), settings)
     reports = [to_report(found, str(path), analysis.file.lines) for found in all_diagnostics(analysis)]
     if options.format == "text":
         print_reports(reports, analysis.file.lines, sys.stdout)

@@ -57,7 +57,7 @@ def _read_request(options: argparse.Namespace) -> RunRequest:
     except ValueError as error:
         raise InputError(str(error)) from None
     return replace(
-        read_request(options, needs_whole_text=options.compare_iree),
+        read_request(options),
         guards=not options.fast and not options.emit,
         trace=options.trace,
         materialize=(0,) if options.trace else (),

@@ -7,7 +7,6 @@ that went into it. Both are renamed into place, so a reader sees a whole build o
 from __future__ import annotations
 
 import contextlib
-import hashlib
 import os
 import re
 import shutil
@@ -24,7 +23,7 @@ from halflow_compiler.abi.locating import locate, search_folders
 from halflow_compiler.abi.objects import ObjectReference
 from halflow_compiler.diagnostics import FilePosition
 from halflow_compiler.settings import HARMLESS_C_FLAG, Settings
-from halflow_parser.cache import cache_folder
+from halflow_parser.files import cache_folder, digest, write_atomically
 
 # What IREE's embedded linker needs of an object: position independence, and no calls that the compiler adds itself.
 _FLAGS = ("-O2", "-g", "-fPIC", "-ffreestanding", "-fno-stack-protector", "-fno-math-errno")
@@ -99,7 +98,7 @@ def build(source: Path, settings: Settings) -> Build:
         "c",
         str(source.absolute()),
     ]
-    entry_path = cache_folder("objects") / f"{_digest(os.fsencode(chr(0).join(command)))}.json"
+    entry_path = cache_folder("objects") / f"{digest(os.fsencode(chr(0).join(command)))}.json"
     return _cached(entry_path) or _compile(command, source.absolute(), entry_path)
 
 
@@ -108,7 +107,7 @@ def _cached(entry_path: Path) -> Build | None:
         entry = msgspec.json.decode(entry_path.read_bytes(), type=_Entry)
         path = entry_path.with_name(f"{entry.digest}.o")
         expected = {**entry.inputs, str(path): entry.digest}
-        is_fresh = all(_digest(Path(name).read_bytes()) == digest for name, digest in expected.items())
+        is_fresh = all(digest(Path(name).read_bytes()) == known for name, known in expected.items())
     except (OSError, ValueError, msgspec.MsgspecError):
         return None
     return Build(path, tuple(map(Path, entry.inputs))) if is_fresh else None
@@ -118,16 +117,16 @@ def _compile(command: list[str], source: Path, entry_path: Path) -> Build:
     try:
         with tempfile.TemporaryDirectory(prefix="halflow-") as scratch:
             # Read first: if the source is saved while it compiles, the entry is then stale and not wrong.
-            inputs = {str(source): _digest(source.read_bytes())}
+            inputs = {str(source): digest(source.read_bytes())}
             output, rule = Path(scratch, "object.o"), Path(scratch, "object.d")
             _run_compiler([*command, "-c", "-o", str(output), "-MMD", "-MT", "object", "-MF", str(rule)], source)
             for header in _prerequisites(os.fsdecode(rule.read_bytes()), source.parent):
-                inputs.setdefault(str(header), _digest(header.read_bytes()))
+                inputs.setdefault(str(header), digest(header.read_bytes()))
             path = _store(output.read_bytes(), ".o")
     except OSError as error:
         raise ObjectError(f"cannot compile {source.name}: {error}") from error
     with contextlib.suppress(OSError, UnicodeError):
-        _write_atomically(entry_path, msgspec.json.encode(_Entry(path.stem, inputs)))
+        write_atomically(entry_path, msgspec.json.encode(_Entry(path.stem, inputs)))
     return Build(path, tuple(map(Path, inputs)))
 
 
@@ -170,24 +169,12 @@ def _prerequisites(rule: str, folder: Path) -> list[Path]:
 
 
 def _store(content: bytes, suffix: str) -> Path:
-    path = cache_folder("objects") / f"{_digest(content)}{suffix}"
+    path = cache_folder("objects") / f"{digest(content)}{suffix}"
     with contextlib.suppress(OSError):
         if path.read_bytes() == content:
             return path
     try:
-        _write_atomically(path, content)
+        write_atomically(path, content)
     except OSError as error:
         raise ObjectError(f"cannot write to {path.parent}: {error.strerror}; set XDG_CACHE_HOME") from error
     return path
-
-
-def _write_atomically(path: Path, content: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-        draft = Path(scratch, path.name)
-        draft.write_bytes(content)
-        draft.replace(path)
-
-
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:32]

@@ -2,20 +2,14 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
-import hashlib
 from enum import Enum, auto
-from pathlib import Path
 from typing import NamedTuple
 
 import llvmlite
 from llvmlite import binding
 
-from halflow_parser.cache import cache_folder
-
-_DIGEST_BYTES = 16
-_MOST_CACHED = 4096
+from halflow_parser.files import recall, remember
 
 
 class InvalidCodeError(ValueError):
@@ -58,15 +52,14 @@ def target_machine(optimized: bool) -> binding.TargetMachine:
 
 
 def object_code(source: Source) -> bytes:
-    path = _cache_path(source)
-    if (code := _read_cached(path)) is None:
+    if (code := cached_code(source)) is None:
         code = target_machine(source.is_optimized).emit_object(_prepare(source))
-        _write_cached(path, code)
+        remember("code", _cache_key(source), code)
     return code
 
 
 def cached_code(source: Source) -> bytes | None:
-    return _read_cached(_cache_path(source))
+    return recall("code", _cache_key(source))
 
 
 def optimized_text(source: Source) -> str:
@@ -122,28 +115,5 @@ def _compiler_identity() -> str:
     return f"{llvmlite.__version__} {binding.get_host_cpu_name()} {sorted(host_features())}"
 
 
-def _cache_path(source: Source) -> Path:
-    return cache_folder("code") / _digest(f"{_compiler_identity()} {source.effort} {source.text}".encode()).hex()
-
-
-def _digest(data: bytes) -> bytes:
-    return hashlib.sha256(data).digest()[:_DIGEST_BYTES]
-
-
-def _read_cached(path: Path) -> bytes | None:
-    """An entry starts with the digest of the rest, so one that is damaged or half written is compiled again."""
-    try:
-        entry = path.read_bytes()
-    except OSError:
-        return None
-    code = entry[_DIGEST_BYTES:]
-    return code if entry[:_DIGEST_BYTES] == _digest(code) else None
-
-
-def _write_cached(path: Path, code: bytes) -> None:
-    with contextlib.suppress(OSError):  # without a cache, runs only take longer
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        path.write_bytes(_digest(code) + code)
-        if path.name.startswith("00"):  # one write in 256
-            for old in sorted(path.parent.iterdir(), key=lambda entry: entry.stat().st_mtime)[:-_MOST_CACHED]:
-                old.unlink()
+def _cache_key(source: Source) -> bytes:
+    return f"{_compiler_identity()} {source.effort} {source.text}".encode()

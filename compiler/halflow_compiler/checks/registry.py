@@ -58,21 +58,15 @@ def check(*patterns: str) -> Callable[[Check], Check]:
 
 
 @functools.cache
-def load_folder(pattern: str) -> None:
-    root = Path(checks.__file__).parent
-    for file in sorted(root.glob(f"{pattern}/[!_]*.py")):
-        importlib.import_module(".".join((checks.__name__, *file.with_suffix("").parts[len(root.parts) :])))
-
-
 def load_checks() -> None:
-    """Also those in the folders of a family, which are otherwise loaded on demand."""
-    load_folder("*")
-    load_folder("*/*")
+    root = Path(checks.__file__).parent
+    for file in sorted(root.glob("*/**/[!_]*.py")):
+        importlib.import_module(".".join((checks.__name__, *file.with_suffix("").parts[len(root.parts) :])))
 
 
 @functools.lru_cache(maxsize=4096)
 def checks_for(name: str, understood: bool) -> tuple[Check, ...]:
-    load_folder("*")
+    load_checks()
     patterns = (ANY_OP, name, f"{name.partition('.')[0]}.*") if understood else (ANY_OP,)
     return tuple(dict.fromkeys(function for pattern in patterns for function in _CHECKS.get(pattern, ())))
 

@@ -68,7 +68,7 @@ def name_location(op: Op) -> Location:
 def may_hide_a_name(table: Op) -> bool:
     """Whether one of its members is so broken that we cannot tell what it defines."""
     broken = (child for child in table.children if not child.understood and child.symbol is None)
-    return any(child.definition is not None or child.name == INVALID for child in broken)
+    return any(not child.is_opaque or child.name == INVALID for child in broken)
 
 
 def declared_here(export: Export) -> Related:

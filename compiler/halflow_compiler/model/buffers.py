@@ -32,82 +32,6 @@ class Trace(Struct, frozen=True):
         return [access.use for access in self.accesses if access.effect is effect]
 
 
-# Their buffer results point into their buffer operands.
-_VIEWS = frozenset(
-    {
-        "arith.select",
-        "builtin.unrealized_conversion_cast",
-        "flow.dispatch.tie_shape",
-        "iree_codegen.extract_strided_metadata",
-        "llvm.getelementptr",
-        "memref.assume_alignment",
-        "memref.cast",
-        "memref.collapse_shape",
-        "memref.expand_shape",
-        "memref.extract_strided_metadata",
-        "memref.memory_space_cast",
-        "memref.reinterpret_cast",
-        "memref.transpose",
-        "memref.subview",
-        "memref.view",
-        "stream.binding.subspan",
-        "util.optimization_barrier",
-    }
-)
-# A pointer is made by way of an integer.
-_ADDRESS_SOURCES = frozenset({"memref.extract_aligned_pointer_as_index", "llvm.ptrtoint"})
-_ADDRESS_STEPS = frozenset({"arith.addi", "arith.index_cast", "arith.index_castui", "llvm.inttoptr"})
-
-# The operand group that each op writes. Ops of the linalg kind write their `outs`.
-_WRITTEN_GROUP = {
-    "affine.store": "memref",
-    "affine.vector_store": "memref",
-    "bufferization.materialize_in_destination": "dest",
-    "iree_codegen.store_to_buffer": "buffer",
-    "iree_tensor_ext.dispatch.tensor.store": "target",
-    "llvm.store": "addr",
-    "memref.atomic_rmw": "memref",
-    "memref.copy": "target",
-    "memref.store": "memref",
-    "vector.compressstore": "base",
-    "vector.maskedstore": "base",
-    "vector.scatter": "base",
-    "vector.store": "base",
-    "vector.transfer_write": "base",
-}
-_READERS = frozenset(
-    {
-        "affine.load",
-        "affine.vector_load",
-        "iree_codegen.load_from_buffer",
-        "iree_tensor_ext.dispatch.tensor.load",
-        "llvm.load",
-        "memref.load",
-        "memref.reshape",
-        "vector.expandload",
-        "vector.gather",
-        "vector.load",
-        "vector.maskedload",
-        "vector.transfer_read",
-    }
-)
-# The parser has no definition for these, but each takes only one buffer.
-_UNDECLARED_VIEWS = frozenset(
-    {"amdgpu.fat_raw_buffer_cast", "iree_codegen.swizzle_hint", "llvm.addrspacecast", "vector.type_cast"}
-)
-_UNDECLARED_WRITERS = frozenset(
-    {
-        "amdgpu.raw_buffer_store",
-        "gpu.memset",
-        "gpu.subgroup_mma_store_matrix",
-        "llvm.atomicrmw",
-        "memref.generic_atomic_rmw",
-    }
-)
-_STRUCTURED_PREFIXES = ("linalg.", "iree_linalg_ext.", "iree_codegen.ukernel.")
-_SHAPE_QUERIES = frozenset({"memref.dim", "memref.rank"})
-
-
 def is_buffer(type_: Type) -> bool:
     """Whether values of a type refer to memory, as a tensor does not."""
     if isinstance(type_, DialectType):
@@ -140,17 +64,15 @@ class _Tracer:
 
     def _follow(self, use: Use) -> None:
         op = use.op
-        if not op.understood and op.name in _UNDECLARED_VIEWS:
-            self._reach(op.results, use)
-        elif not op.understood:
-            self._accesses.append(Access(Effect.WRITE if op.name in _UNDECLARED_WRITERS else Effect.UNKNOWN, use))
+        if not op.understood and not op.traits.views:
+            self._accesses.append(Access(_effect(use), use))
         elif op.name in CALLS:
             self._enter(use)
         elif op.name in RETURNS:
             self._leave(use)
         elif (receivers := _receivers(use)) is not None:
             self._reach(receivers, use)
-        elif is_buffer(use.value.type) and op.name not in _SHAPE_QUERIES:
+        elif is_buffer(use.value.type) and not use.is_in(op.traits.measures):
             self._accesses.append(Access(_effect(use), use))
 
     def _reach(self, values: list[Value], use: Use) -> None:
@@ -181,12 +103,10 @@ class _Tracer:
 def _receivers(use: Use) -> list[Value] | None:
     """The values that an op hands an operand on to; None if it consumes the operand."""
     op = use.op
-    if op.name in _VIEWS:
-        return [result for result in op.results if is_buffer(result.type)]
-    if op.name in _ADDRESS_SOURCES or op.name in _ADDRESS_STEPS:
+    if use.is_in(op.traits.views):
+        return [result for result in op.results if not op.understood or is_buffer(result.type)]
+    if op.traits.passes_address:
         return op.results
-    if op.name == "memref.reshape":
-        return op.results if use is op.uses[0] else None
     for successor in op.successors:
         if use in successor.uses:
             return _at(successor.block.arguments, successor.uses.index(use)) if successor.block else []
@@ -219,11 +139,5 @@ def _at(values: list[Value], position: int) -> list[Value]:
 
 
 def _effect(use: Use) -> Effect:
-    op = use.op
-    if op.name.startswith(_STRUCTURED_PREFIXES):
-        written = op.groups.get("outputs") or op.groups.get("dest", [])
-    elif op.name in _WRITTEN_GROUP:
-        written = op.groups.get(_WRITTEN_GROUP[op.name], [])
-    else:
-        return Effect.READ if op.name in _READERS else Effect.UNKNOWN
-    return Effect.WRITE if use in written else Effect.READ
+    traits = use.op.traits
+    return Effect.WRITE if use.is_in(traits.writes) else Effect.READ if use.is_in(traits.reads) else Effect.UNKNOWN

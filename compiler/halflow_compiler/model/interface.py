@@ -187,7 +187,7 @@ class _Scan(Struct, frozen=True):
 @cached_on_op
 def _scan(function: Op) -> _Scan:
     ops = list(function.walk())
-    is_broken = any(op.definition or op.name.startswith(("hal.", "#")) for op in ops if not op.understood)
+    is_broken = any(not op.is_opaque or op.name.startswith(("hal.", "#")) for op in ops if not op.understood)
     return _Scan(
         [op for op in ops if op.name.startswith("hal.interface.") and op.understood],
         [op for op in ops if op.name.endswith((".workgroup.id", "gpu.block_id")) and op.understood],

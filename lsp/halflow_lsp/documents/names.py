@@ -122,7 +122,7 @@ def occurrences(target: Target) -> Iterator[Name]:
 
 def resolve_symbol(user: Op, path: list[str]) -> Op | None:
     """Wider than MLIR's rule, since attributes on a module and in aliases name symbols inside the module."""
-    tables = [op for op in (*user.ancestors(), user) if op.definition is None or is_symbol_table(op)]
+    tables = [op for op in (*user.ancestors(), user) if op.is_opaque or is_symbol_table(op)]
     found = next(filter(None, (symbols_of(table).get(path[0]) for table in tables)), None)
     if found is None and user.parent is not None and user.parent.parent is None:
         modules = (op for op in user.parent.children if op.name == MODULE)

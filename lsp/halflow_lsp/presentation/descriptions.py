@@ -13,6 +13,7 @@ from halflow_parser.ir.attributes import SymbolRef
 from halflow_parser.ir.tree import ALIAS, Op, Value
 from halflow_parser.ir.types import UNKNOWN, Type
 from halflow_parser.ops.definitions import OpDefinition
+from halflow_parser.syntax.snippets import snippet_of
 
 _LONGEST_EXCERPT = 800
 
@@ -31,7 +32,7 @@ def summarize(op: Op) -> str | None:
 
 
 def document_op(definition: OpDefinition) -> str:
-    form = re.sub(r"\$\{\d+[:|]([^{}|,]*)[^{}]*\}|\$\d+", r"\1", definition.snippet).replace("\\", "")
+    form = re.sub(r"\$\{\d+[:|]([^{}|,]*)[^{}]*\}|\$\d+", r"\1", snippet_of(definition)).replace("\\", "")
     return markdown.paragraphs(markdown.code_block(definition.name + form), definition.summary)
 
 

@@ -162,7 +162,7 @@ def _first_affected(document: Document, block: Block, change: Change) -> int:
     previous = ops[first - 1]
     after = scanner.GAP.match(text, origin + previous.offset + previous.length)
     is_sound = previous.understood and not previous.notes and previous not in document.unclosed
-    if first > 1 and ops[first - 2].definition is not None and not ops[first - 2].understood:
+    if first > 1 and not ops[first - 2].is_opaque and not ops[first - 2].understood:
         return first - 2
     return first if is_sound and after is not None and scanner.ITEM_START.match(text, after.end()) else first - 1
 

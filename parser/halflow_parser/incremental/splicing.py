@@ -56,7 +56,7 @@ def _collect(parent: Op, origin: int, depth: int, text: str, change: Change, fou
             reach = ops[index + 3].offset if index + 3 < len(ops) else region.end
             is_after = start >= change.old_end and change.leaves_line_start(text, start + change.growth)
             if is_after or origin + reach < change.start:
-                found[Place(start + change.growth * is_after, depth, parent.definition is not None)] = op
+                found[Place(start + change.growth * is_after, depth, not parent.is_opaque)] = op
             else:
                 _collect(op, start, depth + 1, text, change, found)
 

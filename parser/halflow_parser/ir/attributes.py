@@ -5,19 +5,12 @@ from __future__ import annotations
 import json
 from typing import ClassVar
 
-from msgspec import Struct
-
 from halflow_parser.ir.types import F64, I1, I64, Type
+from halflow_parser.ir.types import Attribute as Attribute
 from halflow_parser.text.excerpts import Excerpt
 
 DYNAMIC = -(2**63)
 """What MLIR stores in a `static_offsets`-like list where an operand gives the value."""
-
-
-class Attribute(Struct, frozen=True):
-    """The base of all attributes. Aliases are already replaced by what they stand for."""
-
-    has_one_spelling: ClassVar[bool] = False
 
 
 class OpaqueAttr(Attribute, frozen=True):

@@ -9,15 +9,13 @@ from __future__ import annotations
 import bisect
 import functools
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from halflow_parser.ir.attributes import DYNAMIC, Attribute, BlobAttr, as_integer, as_integers, as_string
 from halflow_parser.ir.types import UNKNOWN, Type
+from halflow_parser.ops.definitions import OpDefinition
 from halflow_parser.text.editable import Text
 from halflow_parser.text.excerpts import Excerpt
-
-if TYPE_CHECKING:
-    from halflow_parser.ops.definitions import OpDefinition
 
 T = TypeVar("T")
 
@@ -27,6 +25,7 @@ ALIAS = "#alias"  # `symbol` is `#name` or `!name`; the attribute `value` is wha
 RESOURCES = "#resources"  # `{-# ... #-}`
 LOG = "#log"  # what the compiler printed after a dump
 INVALID = "#invalid"  # text where no op starts
+_NO_TRAITS = OpDefinition("", "")
 
 
 class Span(NamedTuple):
@@ -107,6 +106,10 @@ class Use:
     @property
     def location(self) -> Location:
         return Location(self.op, self.start, self.end)
+
+    def is_in(self, groups: str) -> bool:
+        """Whether this is an operand that a trait names, as in `use.is_in(op.traits.writes)`."""
+        return groups == "*" or any(self in self.op.groups.get(group, ()) for group in groups.split())
 
     def __repr__(self) -> str:
         return self.name
@@ -240,6 +243,17 @@ class Op:
         """Where an attribute's value is written, else the op's name."""
         span = self.attribute_spans.get(name)
         return Location(self, *span) if span else self.location
+
+    @property
+    def traits(self) -> OpDefinition:
+        """Its definition, or one with no traits if the op is unknown or broken."""
+        definition = self.definition
+        return definition if definition and (self.understood or definition.format is None) else _NO_TRAITS
+
+    @property
+    def is_opaque(self) -> bool:
+        """Whether we have no format for it, so that not being `understood` is no fault of its text."""
+        return self.definition is None or self.definition.format is None
 
     @property
     def result(self) -> Value:

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
+from typing import ClassVar
 
 from msgspec import Struct
 
-if TYPE_CHECKING:
-    from halflow_parser.ir.attributes import Attribute
-
 Shape = tuple[int | None, ...]
 """Sizes by dimension; None is `?`."""
+
+
+class Attribute(Struct, frozen=True):
+    """The base of all attributes, which types hold too. Aliases are already replaced by what they stand for."""
+
+    has_one_spelling: ClassVar[bool] = False
 
 
 class Type(Struct, frozen=True):

@@ -8,70 +8,62 @@ from __future__ import annotations
 import functools
 import importlib
 from collections.abc import Mapping
+from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from halflow_parser.ops import dialects
 from halflow_parser.ops.signatures import OpSignature, parse_signature
 
-# The module of `dialects/` that declares each dialect. A dialect loads when a file first uses it.
-_MODULES = {
-    "affine": "affine",
-    "arith": "arith",
+# A dialect is declared in `dialects/NAME.py` and `dialects/NAME_*.py`, which load when a file first uses it.
+# These small ones share a module.
+_SHARED_MODULES = {
     "bufferization": "tensor",
     "builtin": "func",
-    "cf": "control_flow",
+    "cf": "scf",
     "check": "util",
     "complex": "math",
-    "flow": "flow",
-    "func": "func",
-    "gpu": "codegen",
-    "hal": "hal",
     "index": "arith",
-    "iree_codegen": "codegen",
     "iree_encoding": "tensor",
     "iree_linalg_ext": "linalg",
     "iree_tensor_ext": "flow",
-    "linalg": "linalg",
-    "llvm": "codegen",
-    "math": "math",
-    "memref": "memref",
-    "scf": "control_flow",
-    "stream": "stream",
-    "tensor": "tensor",
     "ub": "arith",
-    "util": "util",
-    "vector": "vector",
 }
+_LOW_LEVEL_DIALECTS = ("amdgpu.", "gpu.", "llvm.", "memref.", "nvgpu.", "nvvm.", "rocdl.", "scf.", "vector.")
 
 
 class OpDefinition(Struct, frozen=True, eq=False):
     name: str
     summary: str
-    types: str  # the signature: "lhs: same(result), rhs: same(result) -> result: float-like"
-    format: str
+    types: str = ""  # the signature: "lhs: same(result), rhs: same(result) -> result: float-like"
+    format: str | None = None  # without one, the custom form is read loosely, and the op is not `understood`
     regions: str = ""  # names, in the order of the generic form; the last may repeat
     attributes: str = ""  # those that `attr-dict` also takes outside braces; `isExact=exact` gives the spelling
     enums: Mapping[str, str] = {}  # an attribute's cases, in the order of their numbers
     constraints: str = ""
-    is_symbol_table: bool = False
-    is_isolated: bool = False  # its regions see no value from outside
-    is_terminator: bool = False
     # The syntax varies between IREE releases, so a spelling that we cannot read is not an error.
     is_drifting: bool = False
     # How IREE 3.14 wants `attributes` written if it refuses them in braces: "<>", "()", "=", or "=," with commas.
     property_style: str = ""
 
+    # Traits. The first four name operand groups, or are "*" for every buffer that an op without a format takes.
+    reads: str = ""
+    writes: str = ""
+    views: str = ""  # the op's buffer results point into these
+    measures: str = ""  # only their shape is asked for
+    passes_address: bool = False  # if an operand is a buffer or its address, the results are too
+    is_constant: bool = False
+    is_loop_index: bool = False  # the position in a loop of the structured op around it
+    is_low_level: bool = False  # it belongs to code that spells out its own loops and indices
+    is_symbol_table: bool = False
+    is_isolated: bool = False  # its regions see no value from outside
+    is_terminator: bool = False
+    parents: str = ""  # the ops that it may stand directly in, such as "scf.while linalg.*"; "" for any
+
     @property
     def signature(self) -> OpSignature:
         return parse_signature(self.types)
-
-    @property
-    def snippet(self) -> str:
-        """What follows the op's name, with LSP placeholders."""
-        from halflow_parser.syntax.snippets import snippet_of
-
-        return snippet_of(self)
 
 
 _DEFINITIONS: dict[str, OpDefinition] = {}
@@ -80,8 +72,10 @@ _OLD_NAMES: dict[str, str] = {}
 
 def declare(*definitions: OpDefinition) -> None:
     for definition in definitions:
-        if _DEFINITIONS.setdefault(definition.name, definition) is not definition:
+        if definition.name in _DEFINITIONS:
             raise ValueError(f"{definition.name} is declared twice")
+        is_low_level = definition.is_low_level or definition.name.startswith(_LOW_LEVEL_DIALECTS)
+        _DEFINITIONS[definition.name] = replace(definition, is_low_level=is_low_level)
 
 
 def declare_alike(dialect: str, template: OpDefinition, /, **summaries: str) -> None:
@@ -95,20 +89,26 @@ def declare_old_name(old: str, new: str) -> None:
 
 
 @functools.cache
-def _load(module: str) -> None:
-    importlib.import_module(f"halflow_parser.ops.dialects.{module}")
+def _modules() -> list[str]:
+    return sorted(file.stem for file in Path(dialects.__file__).parent.glob("[!_]*.py"))
+
+
+@functools.lru_cache(maxsize=256)
+def _load(dialect: str) -> None:
+    for module in _modules():
+        if module == _SHARED_MODULES.get(dialect) or f"{module}_".startswith(f"{dialect}_"):
+            importlib.import_module(f"{dialects.__name__}.{module}")
 
 
 def find_definition(name: str) -> OpDefinition | None:
     """The definition of an op, by today's name or an older one."""
     if definition := _DEFINITIONS.get(name):
         return definition
-    if module := _MODULES.get(name.partition(".")[0]):
-        _load(module)
+    _load(name.partition(".")[0])
     return _DEFINITIONS.get(_OLD_NAMES.get(name, name))
 
 
 def all_definitions() -> list[OpDefinition]:
-    for module in _MODULES.values():
+    for module in _modules():
         _load(module)
     return sorted(_DEFINITIONS.values(), key=lambda definition: definition.name)

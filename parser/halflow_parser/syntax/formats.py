@@ -10,10 +10,10 @@ import halflow_parser.syntax.directives  # noqa: F401  fills DIRECTIVES
 from halflow_parser.ir.attributes import Keyword
 from halflow_parser.ir.types import UNKNOWN, Type
 from halflow_parser.ops.definitions import OpDefinition
-from halflow_parser.ops.format_syntax import Directive, Element, Group, Literal, Variable, parse_format
 from halflow_parser.ops.signatures import Slot, implied_types
 from halflow_parser.syntax import scanner
 from halflow_parser.syntax.directives.registry import DIRECTIVES
+from halflow_parser.syntax.format_syntax import Directive, Element, Group, Literal, Variable, parse_format
 from halflow_parser.syntax.op_reader import OpReader
 
 _ENUM_CASE = scanner.ascii_pattern(r'"?(\w++)"?')
@@ -34,7 +34,7 @@ def read_custom_form(reader: OpReader, definition: OpDefinition) -> list[Type]:
 @functools.cache
 def compile_format(definition: OpDefinition) -> tuple[Callable[[OpReader], object], ...]:
     """Raises for a format that names an unknown directive, or whose group cannot tell when it starts."""
-    return tuple(_step(element, definition).read for element in parse_format(definition.format))
+    return tuple(_step(element, definition).read for element in parse_format(definition.format or ""))
 
 
 def _step(element: Element, definition: OpDefinition) -> Step:

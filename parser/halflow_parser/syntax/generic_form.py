@@ -38,7 +38,8 @@ def read_generic_form(reader: OpReader) -> list[Type]:
     for use, operand_type in zip(uses, type_.inputs, strict=True):
         use.type = operand_type
     op.symbol = op.string("sym_name")
-    op.understood = op.definition is not None and _adopt_definition(op, op.definition, len(type_.results))
+    if op.definition is not None and not op.is_opaque:
+        op.understood = _adopt_definition(op, op.definition, len(type_.results))
     return list(type_.results)
 
 
@@ -93,7 +94,7 @@ def _spell_enums(op: Op, definition: OpDefinition) -> None:
         if case := cases[number] if number is not None and 0 <= number < len(cases) else op.string(name):
             op.attributes[name] = Keyword(case)
     for name in [name for name, value in op.attributes.items() if value == IntegerAttr(0, I1)]:
-        if f"flag(${name}" in definition.format:
+        if f"flag(${name}" in (definition.format or ""):
             del op.attributes[name]
     if (bits := op.integer("descriptor_flags")) is not None:
         flags = (flag for bit, flag in enumerate(_DESCRIPTOR_FLAGS) if bits >> bit & 1)

@@ -11,7 +11,7 @@ from halflow_parser.ir.types import UNKNOWN
 
 def is_scope(op: Op) -> bool:
     """Whether names inside the op are resolved without any from outside."""
-    return op.parent is None or (op.understood and op.definition is not None and op.definition.is_isolated)
+    return op.parent is None or op.traits.is_isolated
 
 
 def resolve_names(scope: Op) -> None:

@@ -7,8 +7,8 @@ import re
 
 import halflow_parser.syntax.directives  # noqa: F401  fills DIRECTIVES
 from halflow_parser.ops.definitions import OpDefinition
-from halflow_parser.ops.format_syntax import Directive, Element, Group, Literal, Variable, parse_format
 from halflow_parser.syntax.directives.registry import DIRECTIVES
+from halflow_parser.syntax.format_syntax import Directive, Element, Group, Literal, Variable, parse_format
 
 _REGION = "{\n\t${}\n}"
 _PLACEHOLDER = re.compile(r"\$\{([^{}]*)\}")
@@ -19,7 +19,7 @@ _USUAL = ("ins", "outs", "count", "workgroups", "ordinal", "[")
 
 
 def snippet_of(definition: OpDefinition) -> str:
-    text = " ".join(filter(None, (_text(element, definition) for element in parse_format(definition.format))))
+    text = " ".join(filter(None, (_text(element, definition) for element in parse_format(definition.format or ""))))
     numbers = itertools.count(1)
 
     def number(placeholder: re.Match[str]) -> str:

@@ -55,7 +55,7 @@ class Parser(OpReader):
         """Reads one op, as a child of the current one."""
         parent, start = self.op, self.position
         offset = start - self.origin
-        if self.reusable and (old := self.reusable.get(Place(start, self.depth, parent.definition is not None))):
+        if self.reusable and (old := self.reusable.get(Place(start, self.depth, not parent.is_opaque))):
             self._reused.append((old, block, offset))
             self.move_past(start + old.length)
             return old
@@ -88,7 +88,7 @@ class Parser(OpReader):
             self._recover(error, self.token_end)
             return
         name_end = self.token_end
-        if op.definition is None and not op.is_generic:
+        if op.is_opaque and not op.is_generic:
             self._report(read_loosely(self, is_broken=False))
             return
         try:
@@ -141,7 +141,7 @@ class Parser(OpReader):
             raise self._no_op_here()
         written = word[0].strip('"')
         # A bare `return` in `llvm.func` is `llvm.return`: an op that we do not know may have a default dialect.
-        has_known_parent = parent is None or parent.parent is None or parent.definition is not None
+        has_known_parent = parent is None or parent.parent is None or not parent.is_opaque
         name = _DEFAULT_DIALECTS.get(written, written) if has_known_parent or written == "module" else written
         if "." not in name and has_known_parent:
             raise self._no_op_here()

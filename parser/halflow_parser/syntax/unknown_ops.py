@@ -22,7 +22,8 @@ _LABEL_END = ascii_pattern(r"\s*+:")
 def read_loosely(reader: OpReader, *, is_broken: bool) -> ParseError | None:
     """Moves to the end of the op, and gives the first mistake that is one in any format."""
     op = reader.op
-    may_define = not op.results and (op.definition is None or "-name" in op.definition.format)
+    format_ = op.definition.format if op.definition else None
+    may_define = not op.results and (format_ is None or "-name" in format_)
     if op.symbol is None and may_define and (symbol := reader.peek(_LEADING_SYMBOL)):
         op.symbol = scanner.symbol_name(symbol[1])
     return _Skipper(reader, is_broken).run()

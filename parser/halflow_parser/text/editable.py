@@ -6,7 +6,6 @@ import bisect
 import weakref
 from collections.abc import Callable, Iterator
 
-from halflow_parser.text.abridging import Abridged
 from halflow_parser.text.excerpts import Excerpt
 
 _SEARCH_STEP = 1 << 21
@@ -20,8 +19,6 @@ class Text:
 
     def excerpt(self, start: int, end: int) -> Excerpt:
         """It moves on to each new version, so as not to keep the old one alive, until an edit touches it."""
-        if isinstance(self.text, Abridged):
-            return self.text.excerpt(start, end)
         excerpt = Excerpt(self.text, start, end)
         self._excerpts.add(excerpt)
         return excerpt
@@ -33,7 +30,6 @@ class Text:
         return self._offsets[word]
 
     def replace(self, start: int, end: int, new_text: str) -> None:
-        assert not isinstance(self.text, Abridged)
         self.text = "".join((self.text[:start], new_text, self.text[end:]))
         growth = len(new_text) - (end - start)
         for excerpt in list(self._excerpts):

@@ -2,19 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Protocol
-
-
-class Characters(Protocol):
-    def __getitem__(self, part: slice, /) -> str: ...
-
 
 class Excerpt:
     """A part of a text that is too long to copy."""
 
     __slots__ = ("__weakref__", "end", "start", "text")
 
-    def __init__(self, text: Characters, start: int, end: int) -> None:
+    def __init__(self, text: str, start: int, end: int) -> None:
         self.text, self.start, self.end = text, start, end
 
     def __getitem__(self, part: slice) -> str:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import codecs
+import json
 import mmap
 import os
-import shutil
 import stat
 from pathlib import Path
 from typing import BinaryIO
@@ -13,16 +13,9 @@ from typing import BinaryIO
 from msgspec import Struct
 
 from halflow_parser import limits
+from halflow_parser.files import write_atomically
 
 _BYTECODE = b"ML\xefR"
-# UTF-32 comes first, as its little-endian mark starts with that of UTF-16.
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32-le",
-    codecs.BOM_UTF32_BE: "utf-32-be",
-    codecs.BOM_UTF8: "utf-8",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-}
 _SAMPLE = 4096
 _LEAST_MAPPED = 1 << 24
 
@@ -36,11 +29,14 @@ class UnreadableError(Exception):
 class SourceText(Struct, frozen=True):
     text: str  # with the file's own line ends, and without a byte order mark
     encoding: str = "utf-8"
-    mark: bytes = b""
+    start: bytes = b""  # the first bytes, which show the byte order
 
 
-def read_source(path: Path, *, may_map: bool = False) -> SourceText:
-    """Mapping a large file saves a copy. It is not for a server, which would die if the file shrank just then."""
+def read_source(path: Path, *, may_map: bool = False, to_rewrite: bool = False) -> SourceText:
+    """Mapping a large file saves a copy. It is not for a server, which would die if the file shrank just then.
+
+    Text that is read `to_rewrite` keeps the bytes that its encoding has no character for, and cannot be printed.
+    """
     try:
         with path.open("rb") as file:
             status = os.fstat(file.fileno())
@@ -54,7 +50,7 @@ def read_source(path: Path, *, may_map: bool = False) -> SourceText:
     if data is None or len(data) > limits.FILE_BYTES:
         raise UnreadableError(f"{path}: larger than the limit of {limits.FILE_BYTES >> 20} MB")
     try:
-        return decode(data)
+        return decode(data, "surrogateescape" if to_rewrite else "replace")
     except UnreadableError as error:
         raise UnreadableError(f"{path}: {error}") from None
 
@@ -66,44 +62,27 @@ def _mapped(file: BinaryIO) -> mmap.mmap | None:
         return None
 
 
-def decode(data: bytes | mmap.mmap) -> SourceText:
-    sample = data[:_SAMPLE]
-    if sample.startswith(_BYTECODE):
+def decode(data: bytes | mmap.mmap, errors: str = "replace") -> SourceText:
+    start = data[:4]
+    if start == _BYTECODE:
         raise UnreadableError(BYTECODE_MESSAGE)
-    mark = next((mark for mark in _MARKS if sample.startswith(mark)), b"")
-    encoding = _MARKS.get(mark) or _unmarked_encoding(sample)
-    body = memoryview(data)[len(mark) :]
+    encoding = json.detect_encoding(start)  # MLIR, like JSON, starts with ASCII
     try:
-        return SourceText(str(body, encoding), encoding, mark)
+        text = str(data, encoding, errors if encoding.startswith("utf-8") else "strict")
     except UnicodeDecodeError as error:
-        if encoding != "utf-8":
-            raise UnreadableError(f"not valid {encoding} at byte {error.start + len(mark)}") from None
-        # Every byte is a Latin-1 character, so the file can be written back unchanged.
-        return SourceText(str(body, "latin-1"), "latin-1", mark)
-
-
-def _unmarked_encoding(sample: bytes) -> str:
-    if b"\0" not in sample:
-        return "utf-8"
-    for encoding, high_bytes, low_bytes in (
-        ("utf-16-le", sample[1::2], sample[::2]),
-        ("utf-16-be", sample[::2], sample[1::2]),
-    ):
-        if high_bytes.count(0) > len(high_bytes) * 0.8 and low_bytes.count(0) < len(low_bytes) * 0.05:
-            return encoding
-    raise UnreadableError("this is a binary file, not MLIR text")
+        raise UnreadableError(f"not valid {error.encoding} at byte {error.start}") from None
+    if "\0" in text[:_SAMPLE]:
+        raise UnreadableError("this is a binary file, not MLIR text")
+    return SourceText(text, encoding, start)
 
 
 def write_source(path: Path, source: SourceText) -> None:
-    """Replaces the file in one step, keeping its mode and any link to it."""
-    target = path.resolve()
-    draft = target.with_name(f".{target.name}.{os.getpid()}.tmp")
+    text, encoding = source.text, source.encoding
+    if source.start.startswith((codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)):  # Python would write its own byte order
+        text, encoding = f"\ufeff{text}", f"{encoding}-be"
     try:
-        draft.write_bytes(source.mark + source.text.encode(source.encoding))
-        shutil.copymode(target, draft)
-        draft.replace(target)
+        write_atomically(path, text.encode(encoding, "surrogateescape"))
     except (OSError, UnicodeEncodeError) as error:
-        draft.unlink(missing_ok=True)
         raise UnreadableError(f"{path}: cannot be written: {getattr(error, 'strerror', None) or error}") from None
 
 

@@ -51,7 +51,7 @@ def undefined_symbol(op: Op, _context: Context) -> Iterator[Diagnostic]:
 def _sees_all_symbols(op: Op) -> bool:
     table = nearest_table(op)
     between = [holder for holder in op.ancestors() if table in holder.ancestors()]
-    if any(holder.definition is None for holder in between):
+    if any(holder.is_opaque for holder in between):
         return False  # an op that we do not know may have symbols of its own
     return not (table.parent is None and op.document.is_dump)
 

@@ -21,7 +21,7 @@ from halflow_compiler.lower.llvm.values import Buffer, Origin, Splat, Unsupporte
 from halflow_parser.ir.attributes import Attribute, DenseAttr, FloatAttr, IntegerAttr, ResourceAttr
 from halflow_parser.ir.tree import Op
 from halflow_parser.ir.types import F32, F64, I1, ComplexType, FloatType, ShapedType, Type, VectorType, bit_width
-from halflow_parser.text.excerpts import Characters
+from halflow_parser.text.excerpts import Excerpt
 
 _WORDS = re.compile(r"[^\s\[\](),]+")
 _RESOURCE_HEADER = 4
@@ -129,7 +129,7 @@ def _resource(op: Op, name: str) -> memoryview:
     return _from_hex(op, blob, len("0x") + 2 * _RESOURCE_HEADER, len(blob))
 
 
-def _from_hex(op: Op, text: Characters, start: int, end: int) -> memoryview:
+def _from_hex(op: Op, text: str | Excerpt, start: int, end: int) -> memoryview:
     try:
         if end - start <= _DIGITS_AT_ONCE:
             return memoryview(binascii.unhexlify(text[start:end]))
@@ -138,7 +138,7 @@ def _from_hex(op: Op, text: Characters, start: int, end: int) -> memoryview:
         raise LoweringError(op.location, "the data of this constant is not hexadecimal") from None
 
 
-def _from_long_hex(text: Characters, start: int, end: int) -> memoryview:
+def _from_long_hex(text: str | Excerpt, start: int, end: int) -> memoryview:
     """In pieces, straight to pages that code can use: each copy of a model's weights costs as much as decoding them."""
     pages = mmap.mmap(-1, (end - start) // 2, mmap.MAP_PRIVATE | mmap.MAP_POPULATE)
     for at in range(start, end, _DIGITS_AT_ONCE):

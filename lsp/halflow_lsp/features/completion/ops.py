@@ -12,6 +12,7 @@ from halflow_lsp.features.completion.request import Request
 from halflow_lsp.features.completion.snippets import DISPATCH_TEMPLATES
 from halflow_parser.ir.tree import DOCUMENT
 from halflow_parser.ops.definitions import all_definitions, find_definition
+from halflow_parser.syntax.snippets import snippet_of
 
 
 def op_names(request: Request) -> Iterator[CompletionItem]:
@@ -22,7 +23,7 @@ def op_names(request: Request) -> Iterator[CompletionItem]:
         return  # an op goes on over this line
     for definition in all_definitions():
         if request.match["results"] is None or definition.signature.results:
-            snippet = definition.name + definition.snippet if is_new else None
+            snippet = definition.name + snippet_of(definition) if is_new else None
             yield request.item(definition.name, Kind.Keyword, definition.summary, snippet=snippet)
     if is_new and request.has_snippets and request.match["results"] is None and _is_in_host_module(request):
         for label, (summary, snippet) in DISPATCH_TEMPLATES.items():
@@ -39,5 +40,5 @@ def enum_cases(request: Request) -> Iterator[CompletionItem]:
     """For an op that starts with one, as `arith.cmpi slt` does."""
     definition = find_definition(request.match["op"])
     for attribute, cases in definition.enums.items() if definition else ():
-        if definition and f"${attribute}" in definition.format.split()[0]:
+        if definition and f"${attribute}" in (definition.format or "").split()[0]:
             yield from (request.item(case, Kind.EnumMember, attribute) for case in cases.split())

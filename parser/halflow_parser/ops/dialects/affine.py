@@ -46,6 +46,7 @@ declare(
         "`to` affine-bound($upperBoundMap, $upperBoundOperands) (`step` index($step))? "
         "(`iter_args` bindings($inits) arrow-types($results))? bound-region($region, $inits) attr-dict",
         regions="region",
+        is_low_level=True,
     ),
     Op(
         "affine.if",
@@ -61,6 +62,7 @@ declare(
         "memref: memref, indices*: index -> result: element(memref)",
         "$memref affine-subscripts attr-dict `:` type($memref)",
         attributes="alignment",
+        reads="memref",
     ),
     Op(
         "affine.store",
@@ -68,6 +70,7 @@ declare(
         "value: element(memref), memref: memref, indices*: index",
         "$value `,` $memref affine-subscripts attr-dict `:` type($memref)",
         attributes="alignment",
+        writes="memref",
     ),
     Op(
         "affine.vector_load",
@@ -75,6 +78,7 @@ declare(
         "memref: memref, indices*: index -> result: vector",
         "$memref affine-subscripts attr-dict `:` type($memref) `,` type($result)",
         attributes="alignment",
+        reads="memref",
     ),
     Op(
         "affine.vector_store",
@@ -82,6 +86,7 @@ declare(
         "value: vector, memref: memref, indices*: index",
         "$value `,` $memref affine-subscripts attr-dict `:` type($memref) `,` type($value)",
         attributes="alignment",
+        writes="memref",
     ),
     Op(
         "affine.yield",
@@ -89,5 +94,6 @@ declare(
         "operands*",
         "attr-dict ($operands `:` type($operands))?",
         is_terminator=True,
+        parents="affine.for affine.if affine.parallel",
     ),
 )

@@ -1,5 +1,7 @@
 """arith, index and ub."""
 
+from msgspec.structs import replace
+
 from halflow_parser.ops.definitions import OpDefinition as Op
 from halflow_parser.ops.definitions import declare, declare_alike
 
@@ -16,7 +18,6 @@ _INTEGER_BINARY = {
     "floordivsi": "Signed division, rounded down.",
     "remsi": "Signed remainder, with the sign of the dividend.",
     "remui": "Unsigned remainder.",
-    "addi": "Adds two integers, wrapping around.",
     "subi": "Subtracts two integers, wrapping around.",
     "muli": "Multiplies two integers, wrapping around.",
     "andi": "Bitwise and.",
@@ -31,17 +32,15 @@ _INTEGER_BINARY = {
     "minui": "The smaller of two unsigned integers.",
 }
 
-declare_alike(
-    "arith",
-    Op(
-        "",
-        "",
-        "lhs: same(result), rhs: same(result) -> result: int-like",
-        "$lhs `,` $rhs attr-dict `:` type($result)",
-        attributes=_INTEGER_FLAGS,
-    ),
-    **_INTEGER_BINARY,
+_ON_INTEGERS = Op(
+    "",
+    "",
+    "lhs: same(result), rhs: same(result) -> result: int-like",
+    "$lhs `,` $rhs attr-dict `:` type($result)",
+    attributes=_INTEGER_FLAGS,
 )
+declare_alike("arith", _ON_INTEGERS, **_INTEGER_BINARY)
+declare_alike("arith", replace(_ON_INTEGERS, passes_address=True), addi="Adds two integers, wrapping around.")
 declare_alike(
     "arith",
     Op(
@@ -122,6 +121,7 @@ def _cast(name: str, summary: str, source: str, target: str, constraint: str = "
         attributes=f"fastmath {_INTEGER_FLAGS}",
         enums=_ROUNDING,
         constraints=f"compatible-shape(in, out) {constraint}",
+        passes_address=name.startswith("index_cast"),
     )
 
 
@@ -145,6 +145,7 @@ declare(
         "-> result: attribute(value)",
         "attr-dict $value",
         constraints="literal-fits(value)",
+        is_constant=True,
     ),
     Op(
         "arith.cmpi",
@@ -166,11 +167,12 @@ declare(
         "Chooses between two values, as a whole or for each element.",
         "condition: bool-like, true_value: same(result), false_value: same(result) -> result",
         "$condition `,` $true_value `,` $false_value attr-dict `:` select-types",
+        views="true_value false_value",
     ),
     Op(
         "ub.poison", "A value that must not be relied on.", "-> result", "attr-dict `:` type($result)", is_drifting=True
     ),
-    Op("index.constant", "An index constant.", "-> result: index", "attr-dict index($value)"),
+    Op("index.constant", "An index constant.", "-> result: index", "attr-dict index($value)", is_constant=True),
     Op("index.bool.constant", "An i1 constant.", "-> result: i1", "attr-dict bare($value)"),
     Op("index.sizeof", "The width of index in bits.", "-> result: index", "attr-dict"),
     Op(

@@ -54,6 +54,7 @@ def declare_workgroup_queries(prefix: str) -> None:
             "-> result: index",
             "`[` index($dimension) `]` attr-dict `:` type($result)",
             attributes="upper_bound",
+            is_low_level=True,
         ),
         id="This workgroup's position in one dimension of the grid: 0 is x, 1 is y, 2 is z.",
         count="The number of workgroups in one dimension of the grid.",
@@ -78,6 +79,7 @@ declare_alike(
         "operand, dynamic_dims*: index -> result: same(operand)",
         "$operand attr-dict `:` type($operand, $dynamic_dims) attr-dict",
         constraints="dynamic-dims(operand, dynamic_dims)",
+        views="operand",
     ),
     **{
         "tensor.tie_shape": "Gives the dynamic sizes of a tensor.",
@@ -209,6 +211,7 @@ declare(
         f"source: dispatch-tensor, source_dims*: index, {SLICE_OPERANDS} -> result: tensor",
         f"$source {_SLICE} attr-dict `:` type($source, $source_dims) `->` type($result)",
         constraints="dynamic-dims(source, source_dims)",
+        reads="source",
     ),
     Op(
         "iree_tensor_ext.dispatch.tensor.store",
@@ -216,6 +219,7 @@ declare(
         f"value: tensor, target: dispatch-tensor, target_dims*: index, {SLICE_OPERANDS}",
         f"$value `,` $target {_SLICE} attr-dict `:` type($value) `->` type($target, $target_dims)",
         constraints="dynamic-dims(target, target_dims)",
+        writes="target",
     ),
     Op(
         "iree_tensor_ext.dispatch.workload.ordinal",

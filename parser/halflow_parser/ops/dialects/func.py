@@ -21,6 +21,7 @@ declare(
         "A placeholder conversion between types, which a later pass must remove.",
         "inputs* -> outputs*",
         "($inputs `:` type($inputs))? `to` type($outputs) attr-dict",
+        views="inputs",
     ),
     Op(
         "func.func",
@@ -30,12 +31,13 @@ declare(
         regions="body",
         is_isolated=True,
     ),
-    Op("func.return", "Returns from a function.", "operands*", RETURN, is_terminator=True),
+    Op("func.return", "Returns from a function.", "operands*", RETURN, is_terminator=True, parents="func.func"),
     Op(
         "func.call",
         "Calls a function.",
         "operands* -> results*",
         "symbol($callee) `(` $operands `)` attr-dict `:` functional-type($operands, $results)",
         attributes="no_inline",
+        is_low_level=True,
     ),
 )

@@ -96,7 +96,15 @@ declare(
         attributes="format data mime_type",
         property_style="<>",
     ),
-    Op("hal.return", "Hands values to the enclosing op.", "operands*", RETURN, is_terminator=True),
+    Op(
+        "hal.return",
+        "Hands values to the enclosing op.",
+        "operands*",
+        RETURN,
+        is_terminator=True,
+        parents="hal.executable.export hal.executable.condition hal.executable.constant.block "
+        "hal.dispatch.extern hal.device.memoize",
+    ),
     Op(
         "hal.interface.constant.load",
         "One 32-bit push constant. The dispatch's scalar operands feed them in order.",

@@ -1,11 +1,14 @@
 """linalg and iree_linalg_ext. Every op with `ins` and `outs` has the operand groups `inputs` and `outputs`."""
 
+from typing import Any
+
 from halflow_parser.ops.definitions import OpDefinition as Op
 from halflow_parser.ops.definitions import declare, declare_alike
 
 _INS_OUTS = "(`ins` `(` typed($inputs) `)`)? (`outs` `(` typed($outputs) `)`)?"
 _WITH_ARROW = "inputs*, outputs* -> results*"
 _WITHOUT_ARROW = "inputs*, outputs* -> results*: tensors(outputs)"
+_FROM_INS_TO_OUTS: dict[str, Any] = {"reads": "inputs", "writes": "outputs"}
 _NAMED = Op(
     "",
     "",
@@ -13,6 +16,7 @@ _NAMED = Op(
     f"attr-dict {_INS_OUTS} attr-dict (arrow-types($results))?",
     regions="region",
     attributes="indexing_maps cast strides dilations",
+    **_FROM_INS_TO_OUTS,
 )
 
 declare_alike(
@@ -78,6 +82,7 @@ declare(
         _WITH_ARROW,
         f"attr-dict {_INS_OUTS} (`attrs` `=` attr-dict)? $region (arrow-types($results))?",
         regions="region",
+        **_FROM_INS_TO_OUTS,
     ),
     Op(
         "linalg.elementwise",
@@ -86,6 +91,7 @@ declare(
         f"(stripped($kind, linalg.elementwise_kind))? {_NAMED.format}",
         regions="region",
         attributes="kind indexing_maps",
+        **_FROM_INS_TO_OUTS,
     ),
     Op(
         "linalg.map",
@@ -93,6 +99,7 @@ declare(
         _WITHOUT_ARROW,
         f"(payload)? {_INS_OUTS} attr-dict (arguments $region)?",
         regions="region",
+        **_FROM_INS_TO_OUTS,
     ),
     Op(
         "linalg.reduce",
@@ -101,6 +108,7 @@ declare(
         f"(payload)? {_INS_OUTS} attr-dict (arguments $region)?",
         regions="region",
         attributes="dimensions",
+        **_FROM_INS_TO_OUTS,
     ),
     Op(
         "linalg.broadcast",
@@ -109,6 +117,7 @@ declare(
         f"{_INS_OUTS} attr-dict",
         regions="region",
         attributes="dimensions",
+        **_FROM_INS_TO_OUTS,
     ),
     Op(
         "linalg.transpose",
@@ -117,6 +126,7 @@ declare(
         f"{_INS_OUTS} attr-dict",
         regions="region",
         attributes="permutation",
+        **_FROM_INS_TO_OUTS,
     ),
     Op(
         "linalg.softmax",
@@ -124,6 +134,7 @@ declare(
         _WITH_ARROW,
         _NAMED.format,
         attributes="dimension",
+        **_FROM_INS_TO_OUTS,
     ),
     Op(
         "linalg.pack",
@@ -131,6 +142,8 @@ declare(
         "source: shaped, dest: shaped, padding_value?, inner_tiles*: index -> result*: tensors(dest)",
         f"$source (`padding_value` `(` typed($padding_value) `)`)? {_TILING}",
         constraints="same-element(source, dest)",
+        reads="source",
+        writes="dest",
     ),
     Op(
         "linalg.unpack",
@@ -138,12 +151,15 @@ declare(
         "source: shaped, dest: shaped, inner_tiles*: index -> result*: tensors(dest)",
         f"$source {_TILING}",
         constraints="same-element(source, dest)",
+        reads="source",
+        writes="dest",
     ),
     Op(
         "linalg.index",
         "The current value of one loop of the enclosing linalg op.",
         "-> result: index",
         "index($dim) attr-dict `:` type($result)",
+        is_loop_index=True,
     ),
     Op(
         "linalg.yield",
@@ -151,6 +167,7 @@ declare(
         "values*",
         "$values attr-dict (`:` type($values))?",
         is_terminator=True,
+        parents="linalg.*",
     ),
     Op(
         "iree_linalg_ext.yield",
@@ -158,12 +175,14 @@ declare(
         "operands*",
         "attr-dict ($operands `:` type($operands))?",
         is_terminator=True,
+        parents="iree_linalg_ext.*",
     ),
     Op(
         "iree_linalg_ext.index",
         "The current value of one loop of the enclosing op.",
         "-> result: index",
         "index($dim) attr-dict `:` type($result)",
+        is_loop_index=True,
     ),
     Op(
         "iree_linalg_ext.fft",
@@ -171,6 +190,7 @@ declare(
         _WITH_ARROW,
         f"attr-dict {_INS_OUTS} (`:` type($results))?",
         is_drifting=True,
+        **_FROM_INS_TO_OUTS,
     ),
     Op(
         "iree_linalg_ext.arg_compare",
@@ -180,6 +200,7 @@ declare(
         regions="region",
         attributes="dimension",
         is_drifting=True,
+        **_FROM_INS_TO_OUTS,
     ),
 )
 declare_alike(
@@ -191,6 +212,8 @@ declare_alike(
         "attr-dict $input `into` $output $region `:` type($input) `into` type($output) (arrow-types($results))?",
         regions="region",
         is_drifting=True,
+        reads="input",
+        writes="output",
     ),
     map_load="Reads each element of the output from the indices that a region gives, or takes its padding.",
     map_store="Writes each element of the input to the indices that a region gives, unless it masks them.",
@@ -205,6 +228,7 @@ declare_alike(
         regions="region",
         attributes="dimension dimension_map inclusive unique_indices is_stable is_sorted",
         is_drifting=True,
+        **_FROM_INS_TO_OUTS,
     ),
     sort="Sorts the outputs together along one dimension, in the order that the region gives.",
     scan="Running combinations along one dimension.",

@@ -148,7 +148,13 @@ declare_alike(
     neq="Whether two complex numbers differ.",
 )
 declare(
-    Op("complex.constant", "A complex constant.", "-> complex: complex", "bare($value) attr-dict `:` type($complex)"),
+    Op(
+        "complex.constant",
+        "A complex constant.",
+        "-> complex: complex",
+        "bare($value) attr-dict `:` type($complex)",
+        is_constant=True,
+    ),
     Op(
         "complex.create",
         "A complex number from its two parts.",

@@ -11,6 +11,7 @@ STRIDED_METADATA = Op(
     "source: memref -> base_buffer, offset: index, sizes*: index, strides*: index",
     "$source `:` type($source) `->` result-types attr-dict",
     constraints="metadata-results(source)",
+    views="source",
 )
 
 
@@ -23,6 +24,7 @@ def reshapes(container: str) -> list[Op]:
             f"src: {container} -> result: {container}",
             "$src bare($reassociation) attr-dict `:` type($src) `into` type($result)",
             constraints="same-element(src, result) reassociates(result, src)",
+            views="src",
         ),
         Op(
             f"{container}.expand_shape",
@@ -31,6 +33,7 @@ def reshapes(container: str) -> list[Op]:
             "$src bare($reassociation) (`output_shape` mixed($output_shape))? attr-dict "
             "`:` type($src) `into` type($result)",
             constraints="same-element(src, result) reassociates(src, result)",
+            views="src",
         ),
     ]
 
@@ -64,6 +67,7 @@ declare(
         attributes="alignment nontemporal invariant",
         constraints="index-per-dim(memref, indices)",
         property_style="()",
+        reads="memref",
     ),
     Op(
         "memref.store",
@@ -73,6 +77,7 @@ declare(
         attributes="alignment nontemporal",
         constraints="index-per-dim(memref, indices)",
         property_style="()",
+        writes="memref",
     ),
     Op(
         "memref.atomic_rmw",
@@ -84,6 +89,8 @@ declare(
             "kind": "addf addi andi assign maximumf maxnumf maxs maxu minimumf minnumf mins minu mulf muli ori xori"
         },
         constraints="index-per-dim(memref, indices)",
+        reads="memref",
+        writes="memref",
     ),
     Op(
         "memref.generic_atomic_rmw",
@@ -92,6 +99,8 @@ declare(
         "$memref `[` $indices `]` `:` type($memref) $atomic_body attr-dict",
         regions="atomic_body",
         constraints="index-per-dim(memref, indices)",
+        reads="memref",
+        writes="memref",
     ),
     Op(
         "memref.atomic_yield",
@@ -99,6 +108,7 @@ declare(
         "result",
         "$result attr-dict `:` type($result)",
         is_terminator=True,
+        parents="memref.generic_atomic_rmw",
     ),
     Op(
         "memref.prefetch",
@@ -121,18 +131,22 @@ declare(
         "source: memref, target: memref",
         "$source `,` $target attr-dict `:` type($source) `to` type($target)",
         constraints="same-element(source, target) compatible-shape(source, target)",
+        reads="source",
+        writes="target",
     ),
     Op(
         "memref.dim",
         "The size of one dimension.",
         "source: memref, index: index -> result: index",
         "attr-dict $source `,` $index `:` type($source)",
+        measures="source",
     ),
     Op(
         "memref.rank",
         "The number of dimensions.",
         "memref: memref -> result: index",
         "$memref attr-dict `:` type($memref)",
+        measures="memref",
     ),
     Op(
         "memref.cast",
@@ -140,12 +154,14 @@ declare(
         "source: memref -> dest: memref",
         "$source attr-dict `:` type($source) `to` type($dest)",
         constraints="same-element(source, dest) compatible-shape(source, dest)",
+        views="source",
     ),
     Op(
         "memref.memory_space_cast",
         "The same buffer in another memory space.",
         "source: memref -> dest: memref",
         "$source attr-dict `:` type($source) `to` type($dest)",
+        views="source",
     ),
     Op(
         "memref.subview",
@@ -153,6 +169,7 @@ declare(
         f"source: memref, {SLICE_OPERANDS} -> result: memref",
         f"$source {SLICE} attr-dict `:` type($source) `to` type($result)",
         constraints="same-element(source, result) slices(source, result) subview-layout(source, result)",
+        views="source",
     ),
     Op(
         "memref.reinterpret_cast",
@@ -161,6 +178,7 @@ declare(
         "$source `to` `offset` `:` mixed($offsets) `,` `sizes` `:` mixed($sizes) `,` `strides` `:` mixed($strides) "
         "attr-dict `:` type($source) `to` type($result)",
         constraints="same-element(source, result)",
+        views="source",
     ),
     Op(
         "memref.view",
@@ -168,30 +186,36 @@ declare(
         "source: memref, byte_shift: index, sizes*: index -> result: memref",
         "$source `[` $byte_shift `]` `[` $sizes `]` attr-dict `:` type($source) `to` type($result)",
         constraints="dynamic-dims(result, sizes)",
+        views="source",
     ),
     Op(
         "memref.reshape",
         "A view of a contiguous buffer with the shape that another buffer holds.",
         "source: memref, shape: memref -> result: memref",
         "$source `(` $shape `)` attr-dict `:` `(` type($source) `,` type($shape) `)` `->` type($result)",
+        reads="shape",
+        views="source",
     ),
     Op(
         "memref.transpose",
         "A view with permuted dimensions.",
         "in: memref -> result: memref",
         "$in bare-map($permutation) attr-dict `:` type($in) `to` type($result)",
+        views="in",
     ),
     Op(
         "memref.assume_alignment",
         "Promises that a buffer is aligned to a number of bytes.",
         "memref: memref -> result: same(memref)",
         "$memref `,` index($alignment) attr-dict `:` type($memref)",
+        views="memref",
     ),
     Op(
         "memref.extract_aligned_pointer_as_index",
         "The address of a buffer, without its offset.",
         "source: memref -> aligned_pointer: index",
         "$source `:` type($source) `->` type($aligned_pointer) attr-dict",
+        passes_address=True,
     ),
     Op(
         "memref.global",
@@ -220,5 +244,6 @@ declare(
         "results*",
         "attr-dict ($results `:` type($results))?",
         is_terminator=True,
+        parents="memref.alloca_scope",
     ),
 )

@@ -14,6 +14,7 @@ declare(
         "A typed view of a binding, from a byte offset.",
         "binding: !stream.binding, byte_offset: index, dynamic_dims*: index -> result",
         "$binding `[` $byte_offset `]` attr-dict `:` type($binding) `->` type($result, $dynamic_dims) attr-dict",
+        views="binding",
     ),
     Op(
         "stream.tensor.dispatch",

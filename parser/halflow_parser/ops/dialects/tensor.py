@@ -120,7 +120,14 @@ declare(
         "$source `(` $shape `)` attr-dict `:` `(` type($source) `,` type($shape) `)` `->` type($result)",
         constraints="same-element(source, result)",
     ),
-    Op("tensor.yield", "The value of one element.", "value", "$value attr-dict `:` type($value)", is_terminator=True),
+    Op(
+        "tensor.yield",
+        "The value of one element.",
+        "value",
+        "$value attr-dict `:` type($value)",
+        is_terminator=True,
+        parents="tensor.generate tensor.pad",
+    ),
     Op(
         "bufferization.alloc_tensor",
         "A tensor in a buffer of its own.",
@@ -152,6 +159,8 @@ declare(
         "$source `in` (flag($restrict))? (flag($writable))? $dest attr-dict "
         "`:` `(` type($source) `,` type($dest) `)` arrow-types($result)",
         is_drifting=True,
+        reads="source",
+        writes="dest",
     ),
 )
 declare_alike(

@@ -16,7 +16,14 @@ declare(
         regions="body",
         is_isolated=True,
     ),
-    Op("util.return", "Returns from a function or initializer.", "operands*", RETURN, is_terminator=True),
+    Op(
+        "util.return",
+        "Returns from a function or initializer.",
+        "operands*",
+        RETURN,
+        is_terminator=True,
+        parents="util.func util.initializer",
+    ),
     Op(
         "util.call",
         "Calls a host function.",
@@ -67,6 +74,7 @@ declare(
         "Passes values on, hiding them from the optimiser.",
         "operands* -> results*: same(operands)",
         "attr-dict ($operands `:` type($operands))?",
+        views="operands",
     ),
     Op(
         "util.unfoldable_constant",

@@ -21,6 +21,7 @@ declare_alike(
         "",
         "",
         *_MASKED_READ,
+        reads="base",
         attributes="alignment",
         constraints="index-per-dim(base, indices) same-element(base, result) compatible-shape(mask, result)",
         property_style="=",
@@ -34,6 +35,7 @@ declare_alike(
         "",
         "",
         *_MASKED_WRITE,
+        writes="base",
         attributes="alignment",
         constraints="index-per-dim(base, indices) same-element(base, valueToStore) "
         "compatible-shape(mask, valueToStore)",
@@ -43,6 +45,7 @@ declare_alike(
     compressstore="Writes the lanes whose mask bit is set to consecutive elements.",
 )
 declare(
+    Op("vector.type_cast", "A buffer of scalars as a buffer of one vector.", views="*"),
     Op(
         "vector.load",
         "Reads consecutive elements.",
@@ -51,6 +54,7 @@ declare(
         attributes="alignment nontemporal",
         constraints="index-per-dim(base, indices) same-element(base, result)",
         property_style="=",
+        reads="base",
     ),
     Op(
         "vector.store",
@@ -60,6 +64,7 @@ declare(
         attributes="alignment nontemporal",
         constraints="index-per-dim(base, indices) same-element(base, valueToStore)",
         property_style="=",
+        writes="base",
     ),
     Op(
         "vector.transfer_read",
@@ -68,6 +73,7 @@ declare(
         "$base `[` $indices `]` `,` $padding (`,` $mask)? attr-dict `:` type($base) `,` type($result)",
         attributes="in_bounds permutation_map",
         constraints="index-per-dim(base, indices)",
+        reads="base",
     ),
     Op(
         "vector.transfer_write",
@@ -76,6 +82,7 @@ declare(
         "$valueToStore `,` $base `[` $indices `]` (`,` $mask)? attr-dict `:` type($valueToStore) `,` type($base)",
         attributes="in_bounds permutation_map",
         constraints="index-per-dim(base, indices)",
+        writes="base",
     ),
     Op(
         "vector.gather",
@@ -85,6 +92,7 @@ declare(
         "`:` type($base) `,` type($indices) `,` type($mask) `,` type($pass_thru) `into` type($result)",
         attributes="alignment",
         constraints="index-per-dim(base, offsets)",
+        reads="base",
     ),
     Op(
         "vector.scatter",
@@ -94,6 +102,7 @@ declare(
         "`:` type($base) `,` type($indices) `,` type($mask) `,` type($valueToStore) (arrow-types($result))?",
         attributes="alignment",
         constraints="index-per-dim(base, offsets)",
+        writes="base",
     ),
     Op(
         "vector.broadcast",
@@ -270,6 +279,7 @@ declare(
         "operands*",
         "attr-dict ($operands `:` type($operands))?",
         is_terminator=True,
+        parents="vector.mask",
     ),
     Op("vector.step", "The vector 0, 1, 2, ...", "-> result: vector", "attr-dict `:` type($result)"),
     Op(

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
+from lark import Token, v_args
+
 from halflow_parser import limits
 from halflow_parser.ir import affine, attributes, notes, types
 from halflow_parser.ir.attributes import Attribute
 from halflow_parser.ir.types import Type
 from halflow_parser.syntax import scanner
-from halflow_parser.syntax.grammars import Token
+from halflow_parser.syntax.grammars import Builder, start_of
 from halflow_parser.syntax.scanner import ParseError
 
 _Variables = tuple[list[Token], list[Token]]
@@ -17,7 +19,7 @@ _Unbound = int | Token | tuple[str, "_Unbound", "_Unbound"]
 
 
 def _error(token: Token, message: str) -> ParseError:
-    return ParseError(message, token.start, token.start + max(len(token), 1))
+    return ParseError(message, start_of(token), start_of(token) + max(len(token), 1))
 
 
 def _sizes(shape: Token) -> list[str]:
@@ -28,7 +30,7 @@ def _ranked(shape: Token) -> types.Shape:
     sizes = _sizes(shape)
     if not all(size == "?" or size.isdigit() for size in sizes):
         raise _error(shape, "a size is a number or `?`")
-    return tuple(None if size == "?" else scanner.to_integer(size, shape.start) for size in sizes)
+    return tuple(None if size == "?" else scanner.to_integer(size, start_of(shape)) for size in sizes)
 
 
 def _bind(expression: _Unbound, scope: dict[str, affine.AffineExpr], depth: int = 0) -> affine.AffineExpr:
@@ -51,7 +53,8 @@ def _scope(variables: _Variables) -> dict[str, affine.AffineExpr]:
     return scope
 
 
-class AttributeBuilder:
+@v_args(inline=True)
+class AttributeBuilder(Builder):
     def built(self, token: Token) -> Any:
         return token.value
 
@@ -91,7 +94,7 @@ class AttributeBuilder:
         if "?" in sizes or "*" in sizes:
             raise _error(shape, "a vector's sizes must be numbers")
         scalable = tuple(dim for dim, size in enumerate(sizes) if size.startswith("["))
-        numbers = tuple(scanner.to_integer(size.strip("[]"), shape.start) for size in sizes)
+        numbers = tuple(scanner.to_integer(size.strip("[]"), start_of(shape)) for size in sizes)
         return types.VectorType(numbers, element, scalable)
 
     def dispatch_tensor_type(self, word: Token, bound: Type) -> Type:
@@ -101,7 +104,7 @@ class AttributeBuilder:
         return bound if bound == types.UNKNOWN else types.DispatchTensorType((), bound, str(access))
 
     def integer(self, token: Token) -> int:
-        return scanner.to_integer(token, token.start)
+        return scanner.to_integer(token, start_of(token))
 
     def negative_integer(self, token: Token) -> int:
         return -self.integer(token)
@@ -152,7 +155,7 @@ class AttributeBuilder:
         return key, value or attributes.UNIT
 
     def key(self, token: Token) -> Any:
-        return str(token) if token.kind in ("NAME", "SCALAR_TYPE") or token[0].isalpha() else token.value
+        return str(token) if token.type in ("NAME", "SCALAR_TYPE") or token[0].isalpha() else token.value
 
     def parameters(self, *items: tuple[str | None, Attribute]) -> tuple[tuple[str | None, Attribute], ...]:
         return items

@@ -6,10 +6,12 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+from lark import Token
+
 from halflow_parser.ir.attributes import UNIT, Attribute, DialectAttr, IntegerAttr, OpaqueAttr, TypeAttr
 from halflow_parser.ir.types import I1, INDEX, UNKNOWN, DialectType, FloatType, IntegerType, Type
 from halflow_parser.syntax import scanner
-from halflow_parser.syntax.grammars import Token, make_token
+from halflow_parser.syntax.grammars import make_token
 from halflow_parser.syntax.scanner import ParseError, ascii_pattern
 
 _TOKEN = ascii_pattern(

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
+
+from lark import UnexpectedToken
 
 from halflow_parser.ir import notes
 from halflow_parser.ir.attributes import Attribute, DialectAttr, OpaqueAttr
 from halflow_parser.syntax.attributes.builder import AttributeBuilder
 from halflow_parser.syntax.attributes.lexer import AttributeLexer
-from halflow_parser.syntax.grammars import END, Grammar, UnexpectedToken
+from halflow_parser.syntax.grammars import load_grammar, start_of
 from halflow_parser.syntax.scanner import ParseError
 
 # We know these well enough to call a body that we cannot read a mistake.
@@ -24,8 +26,8 @@ _memory: dict[tuple[object, ...], tuple[Any, object]] = {}
 
 
 @functools.cache
-def _grammar() -> Grammar:
-    return Grammar("attributes", ["type", "attribute", "parameters"], AttributeBuilder())
+def _grammar() -> Callable[..., Any]:
+    return load_grammar("attributes", ["type", "attribute", "parameters"], AttributeBuilder())
 
 
 def parse_piece(rule: str, text: str, aliases: Mapping[str, Attribute]) -> Any:
@@ -44,12 +46,12 @@ def parse_piece(rule: str, text: str, aliases: Mapping[str, Attribute]) -> Any:
 def _parse(rule: str, text: str, start: int, end: int, aliases: Mapping[str, Attribute]) -> Any:
     lexer = AttributeLexer(text, aliases, functools.partial(_dialect_attribute, text, aliases))
     try:
-        return _grammar().parse(lexer.tokens(start, end), rule)
+        return _grammar()(lexer.tokens(start, end), rule)
     except UnexpectedToken as error:
         noun = "type" if rule == "type" else "attribute"
-        if error.token.kind == END:
+        if error.token.type == "$END":
             raise ParseError(f"this {noun} is not complete", max(end - 1, start)) from None
-        at = error.token.start
+        at = start_of(error.token)
         wants_type = "SCALAR_TYPE" in error.expected and "NAME" not in error.expected
         message = (
             f"expected a type, found `{error.token}`" if wants_type else f"unexpected `{error.token}` in this {noun}"

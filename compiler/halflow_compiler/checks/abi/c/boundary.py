@@ -10,8 +10,7 @@ from halflow_compiler.abi.calls import UKERNEL, calls_to, is_external
 from halflow_compiler.abi.library import Link, links_of
 from halflow_compiler.abi.objects import LINK_UNITS, declared_objects, link_unit_of
 from halflow_compiler.abi.signature import CSignature, signature_of
-from halflow_compiler.checks.abi.c_boundary import c_check
-from halflow_compiler.checks.registry import Check, Context
+from halflow_compiler.checks.registry import Check, Context, check
 from halflow_compiler.diagnostics import Diagnostic
 from halflow_parser.ir.tree import Op
 
@@ -32,7 +31,7 @@ def _links(op: Op, context: Context) -> list[Link]:
 def check_signature(function: Callable[[CSignature], Iterable[Diagnostic]]) -> Check:
     """Registers a check of each declaration that a kernel calls. IREE drops the others unread."""
 
-    @c_check(*EXTERNALS)
+    @check(*EXTERNALS)
     @functools.wraps(function)
     def run(op: Op, _context: Context) -> Iterable[Diagnostic]:
         signature = signature_of(op)
@@ -44,7 +43,7 @@ def check_signature(function: Callable[[CSignature], Iterable[Diagnostic]]) -> C
 def check_linked(function: Callable[[CSignature, Link], Iterable[Diagnostic]]) -> Check:
     """Registers a check of each declaration against its objects, up to the first CPU target on which it fails."""
 
-    @c_check(*EXTERNALS)
+    @check(*EXTERNALS)
     @functools.wraps(function)
     def run(op: Op, context: Context) -> Iterable[Diagnostic]:
         for link in _links(op, context) if op.name == UKERNEL or is_external(op) else ():
@@ -59,7 +58,7 @@ def check_linked(function: Callable[[CSignature, Link], Iterable[Diagnostic]]) -
 def check_objects(function: Callable[[Op, Link], Iterable[Diagnostic]]) -> Check:
     """Registers a check of the objects of a link unit, for each of its targets."""
 
-    @c_check(*LINK_UNITS)
+    @check(*LINK_UNITS)
     @functools.wraps(function)
     def run(unit: Op, context: Context) -> Iterable[Diagnostic]:
         each = _links(unit, context) if declared_objects(unit) else ()

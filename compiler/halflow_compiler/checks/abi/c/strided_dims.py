@@ -3,8 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from halflow_compiler.abi.calls import UKERNEL
-from halflow_compiler.checks.abi.c_boundary import c_check
-from halflow_compiler.checks.registry import Context
+from halflow_compiler.checks.registry import Context, check
 from halflow_compiler.checks.wording import count
 from halflow_compiler.diagnostics import Diagnostic, Related, Severity, rule
 from halflow_compiler.model.dispatches import type_of
@@ -20,7 +19,7 @@ RULE = rule(
 )
 
 
-@c_check(UKERNEL)
+@check(UKERNEL)
 def strided_dims(op: Op, _context: Context) -> Iterator[Diagnostic]:
     lists, location = op.attributes.get("strided_dims"), op.attribute_location("strided_dims")
     operands = [(use, type_of(use)) for group in op.groups.values() for use in group]

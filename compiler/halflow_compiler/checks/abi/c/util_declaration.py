@@ -3,8 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from halflow_compiler.abi.calls import calls_to
-from halflow_compiler.checks.abi.c_boundary import c_check
-from halflow_compiler.checks.registry import Context
+from halflow_compiler.checks.registry import Context, check
 from halflow_compiler.diagnostics import Diagnostic, Edit, Fix, Severity, rule
 from halflow_compiler.model.functions import body_of
 from halflow_parser.ir.tree import Op
@@ -17,7 +16,7 @@ RULE = rule(
 )
 
 
-@c_check("util.func")
+@check("util.func")
 def util_declaration(function: Op, _context: Context) -> Iterator[Diagnostic]:
     if body_of(function) is None and (calls := calls_to(function)):
         edits = (Edit(function.location, "func.func"), *(Edit(call.location, "func.call") for call in calls))

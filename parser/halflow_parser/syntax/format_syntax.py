@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import functools
 import re
+from collections.abc import Callable
 from typing import Any
 
+from lark import Token, v_args
 from msgspec import Struct
 
-from halflow_parser.syntax.grammars import Grammar, Token, make_token
+from halflow_parser.syntax.grammars import Builder, load_grammar, make_token
 
 _TOKEN = re.compile(
     r"(?P<LITERAL>`[^`]+`)|(?P<VARIABLE>\$\w+)|(?P<CALL>[a-z-]+\()|(?P<WORD>[\w.-]+)|(?P<REPEAT>[?*])"
@@ -41,7 +43,8 @@ class Group(Struct, frozen=True):
 Element = Literal | Variable | Directive | Group
 
 
-class _Builder:
+@v_args(inline=True)
+class _Builder(Builder):
     def sequence(self, *elements: Element) -> tuple[Element, ...]:
         return elements
 
@@ -59,12 +62,12 @@ class _Builder:
 
 
 @functools.cache
-def _grammar() -> Grammar:
-    return Grammar("formats", ["sequence"], _Builder())
+def _grammar() -> Callable[..., Any]:
+    return load_grammar("formats", ["sequence"], _Builder())
 
 
 @functools.cache
 def parse_format(text: str) -> tuple[Element, ...]:
     tokens = (make_token(match.lastgroup or "", match[0], match.start()) for match in _TOKEN.finditer(text))
-    elements: tuple[Element, ...] = _grammar().parse(tokens, "sequence")
+    elements: tuple[Element, ...] = _grammar()(tokens, "sequence")
     return elements

@@ -43,6 +43,7 @@ declare(
         "$region attr-dict",
         regions="region",
         is_terminator=True,
+        parents="scf.forall",
     ),
     Op(
         "scf.parallel",
@@ -60,6 +61,7 @@ declare(
         "(`(` $operands `:` type($operands) `)` $reductions (`,` $reductions)*)? attr-dict",
         regions="reductions",
         is_terminator=True,
+        parents="scf.parallel",
     ),
     Op(
         "scf.reduce.return",
@@ -67,6 +69,7 @@ declare(
         "result",
         "$result attr-dict `:` type($result)",
         is_terminator=True,
+        parents="scf.reduce",
     ),
     Op(
         "scf.execute_region",
@@ -88,6 +91,7 @@ declare(
         "results*",
         "attr-dict ($results `:` type($results))?",
         is_terminator=True,
+        parents="scf.execute_region scf.for scf.if scf.index_switch scf.while",
     ),
     Op(
         "scf.condition",
@@ -95,6 +99,7 @@ declare(
         "condition: i1, args*",
         "`(` $condition `)` attr-dict ($args `:` type($args))?",
         is_terminator=True,
+        parents="scf.while",
     ),
     Op("cf.br", "Jumps to a block.", "destOperands*", "successor($destOperands) attr-dict", is_terminator=True),
     Op(
