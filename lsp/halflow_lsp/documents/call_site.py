@@ -14,7 +14,7 @@ from halflow_lsp.documents.names import name_at
 from halflow_lsp.documents.open_file import OpenFile
 from halflow_lsp.presentation.descriptions import declare, title_of, typed
 from halflow_parser.ir.tree import Op, Value
-from halflow_parser.ir.types import I32, INDEX, DispatchTensorType, ShapedType, TensorType, Type
+from halflow_parser.ir.types import INDEX, ShapedType, TensorType, Type
 
 _LOOK_BACK = 4000
 _MOST_SLOTS = 64
@@ -100,9 +100,9 @@ def _dispatch(export: Export, operands: list[Value | None]) -> CallSite:
 
 def _constants(export: Export) -> list[Argument]:
     interface = interface_of(export)
-    types = [I32] * min(export.layout.constants, _MOST_SLOTS) if export.layout else None
     parameters = []
-    for slot, type_ in enumerate([value.type for value in interface.scalar_arguments] if types is None else types):
+    for slot in range(min(interface.constant_count, _MOST_SLOTS)):
+        type_ = interface.constant_type(slot)
         name = next((read.meaning.name for read in interface.reads_of(slot)), "")
         parameters.append(Argument(f"constant {slot} {typed(name, type_)}", type_))
     return parameters
@@ -111,13 +111,10 @@ def _constants(export: Export) -> list[Argument]:
 def _bindings(export: Export) -> list[Argument]:
     interface = interface_of(export)
     parameters = []
-    for slot in range(len(export.layout.bindings if export.layout else interface.buffer_arguments)):
+    for slot in range(interface.binding_count):
         view = next((subspan.value for subspan in interface.subspans_of(slot)), None)
         shaped = view.type if view and isinstance(view.type, ShapedType) else None
-        is_read_only = (export.layout and export.layout.is_read_only(slot)) or (
-            isinstance(shaped, DispatchTensorType) and shaped.access == "readonly"
-        )
         described = f" {typed(view.name, TensorType(shaped.shape, shaped.element))}" if view and shaped else ""
-        label = f"binding {slot}{described}{' ReadOnly' if is_read_only else ''}"
+        label = f"binding {slot}{described}{' ReadOnly' if interface.is_read_only(slot) else ''}"
         parameters.append(Argument(label, shaped.element if shaped else None, is_binding=True))
     return parameters

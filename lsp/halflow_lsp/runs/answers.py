@@ -21,6 +21,7 @@ from halflow_lsp.runs.protocol import (
     ValueInfo,
 )
 from halflow_lsp.server.core import RequestError
+from halflow_parser.files import write_atomically
 from halflow_parser.ir.tree import Span
 from halflow_parser.text.lines import LineIndex
 from halflow_runner.protocol.outcomes import Outcome, Shown
@@ -117,7 +118,7 @@ def _save(tensor: TensorBytes, path: Path) -> None:
     if not path.is_absolute():
         raise RequestError(f"saveTo takes an absolute path, not {path}.")
     try:
-        path.write_bytes(tensor.to_npy())
+        write_atomically(path, tensor.to_npy())
     except (OSError, ValueError) as error:
         raise RequestError(f"Could not save {path}: {error}") from None
 

@@ -154,6 +154,3 @@ def _functions(file: ElfFile) -> list[str]:
 def _describe_library(file: ElfFile, library: ctypes.CDLL) -> LoadedObject:
     addresses = {name: address for name in _functions(file) if (address := _address_in(library, name))}
     return LoadedObject(file, addresses, is_shared=True)
-
-
-LinkedObject = LoadedObject

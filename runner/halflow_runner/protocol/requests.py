@@ -65,7 +65,6 @@ def _read_sizes(flag: str, text: str) -> list[int]:
 
 
 Call = FunctionCall | KernelCall
-ExportCall = KernelCall
 
 
 class Workgroup(Struct, frozen=True):

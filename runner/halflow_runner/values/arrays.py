@@ -17,7 +17,6 @@ from halflow_runner.protocol.failures import RunRefusal
 from halflow_runner.protocol.tensors import TensorBytes
 
 Elements = NDArray[Any]
-InputError = RunRefusal
 
 _NAMED: dict[str, Type] = {
     "index": INDEX,
