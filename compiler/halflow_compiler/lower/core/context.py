@@ -35,11 +35,6 @@ from halflow_compiler.lower.llvm.values import (
 from halflow_parser.ir.tree import Block, Op, Value
 from halflow_parser.ir.types import I1, MemRefType, ShapedType, TensorType, Type
 
-_HAND_WRITTEN = (
-    *("scf.", "affine.for", "memref.", "vector.", "llvm.", "gpu.", "func.call"),
-    *("hal.interface.workgroup.", "flow.dispatch.workgroup.", "stream.dispatch.workgroup."),
-)
-
 
 class Lowering:
     """The state of lowering one function. Lowerings call it `cx`."""
@@ -145,7 +140,7 @@ class Lowering:
 
     def lower_op(self, op: Op) -> None:
         """Emits an op by its registered lowering, and binds its results."""
-        if op.name.startswith(_HAND_WRITTEN):
+        if op.traits.is_low_level:
             self.unit.is_tensor_code = False
         if op.name in ELEMENTWISE and not (op.name in LOWERINGS and isinstance(op.result.type, MemRefType)):
             results = self.apply(op, [self.values[value] for value in op.operands()])
@@ -184,7 +179,7 @@ class Lowering:
 
 def split_terminator(block: Block) -> tuple[list[Op], Op | None]:
     last = block.last_op
-    if last is None or last.definition is None or not last.definition.is_terminator:
+    if last is None or not last.traits.is_terminator:
         return block.ops, None
     require_understood(last)
     return block.ops[:-1], last

@@ -26,6 +26,7 @@ from halflow_compiler.lower.llvm.values import (
     width_of,
     word,
 )
+from halflow_compiler.model.buffers import is_buffer
 from halflow_parser.ir.tree import Op
 from halflow_parser.ir.types import I64, ShapedType, VectorType
 
@@ -193,7 +194,7 @@ def element_capacity(b: Builder, buffer: Buffer) -> Index:
 
 
 def _name_of(op: Op, writes: bool) -> str:
-    shaped = [value for value in op.operands() if isinstance(value.type, ShapedType)]
+    shaped = [value for value in op.operands() if isinstance(value.type, ShapedType) or is_buffer(value.type)]
     names = [value.name for value in shaped if not isinstance(value.type, VectorType)]
     return names[-1 if writes else 0] if names else "a buffer"
 

@@ -23,19 +23,19 @@ _KINDS = {
     **{f"arith.{kind}": kind for kind in ("minimumf", "maximumf", "minnumf", "maxnumf")},
 }
 _INDEX_ARITHMETIC = {"arith.addi": Linear.__add__, "arith.subi": Linear.__sub__, "arith.muli": Linear.__mul__}
-_CONSTANTS = ("arith.constant", "complex.constant", "index.constant")
-_INDICES = ("linalg.index", "iree_linalg_ext.index")
-_TRANSLATED = (*_CONSTANTS, *_INDICES, "tensor.extract", "affine.apply")
 
 
 def is_pure(block: Block) -> bool:
     """Whether a block is scalar arithmetic and reads of tensors, which may run in any order and in vectors."""
     return all(
-        op.understood
-        and (op.name in ELEMENTWISE or op.name in _TRANSLATED)
-        and all(bit_width(result.type) for result in op.results)
+        op.understood and _is_translated(op) and all(bit_width(result.type) for result in op.results)
         for op in block.ops[:-1]
     )
+
+
+def _is_translated(op: Op) -> bool:
+    is_leaf = op.traits.is_constant or op.traits.is_loop_index
+    return is_leaf or op.name in ELEMENTWISE or op.name in ("tensor.extract", "affine.apply")
 
 
 def extracted_tensors(plan: Plan, block: Block) -> list[Tensor]:
@@ -75,13 +75,13 @@ class _Translation:
         return self._values[value]
 
     def add(self, op: Op) -> None:
-        if op.name in _CONSTANTS:
+        if op.traits.is_constant:
             self._plan.cx.lower_op(op)
         else:
             self._values.update(zip(op.results, self._results(op), strict=True))
 
     def _results(self, op: Op) -> list[Expr]:
-        if op.name in _INDICES:
+        if op.traits.is_loop_index:
             return [self._indices[op.integer("dim") or 0]]
         if op.name == "tensor.extract":
             subscripts = [linear(self[index]) for index in op.operands("indices")]
