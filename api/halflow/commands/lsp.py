@@ -12,6 +12,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(options: argparse.Namespace) -> int:
     gc.disable()  # importing pygls makes many objects and no garbage; the server sets its own policy
-    from halflow_lsp.server.main import serve
+    from halflow_lsp.main import serve
 
     serve()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 
-from halflow_parser.ir.affine import AffineExpr, AffineMap, Binary, Dim, Symbol
+from halflow_parser.ir.affine import AffineMap
 from halflow_parser.ir.attributes import IntegerAttr
 from halflow_parser.ir.tree import Op, Value, cached_on_op
 from halflow_parser.ir.types import IndexType, IntegerType, ShapedType, Type, bit_width
@@ -186,18 +186,7 @@ def _apply(op: Op, numbers: list[int]) -> int | None:
     map_ = op.attributes.get("map")
     if not isinstance(map_, AffineMap):
         return None
-    return _AFFINE[op.name]([_affine(result, numbers[: map_.dims], numbers[map_.dims :]) for result in map_.results])
-
-
-def _affine(expression: AffineExpr, dims: list[int], symbols: list[int]) -> int:
-    match expression:
-        case Dim(position):
-            return dims[position]
-        case Symbol(position):
-            return symbols[position]
-        case Binary(name, left, right):
-            return _AFFINE_OPERATORS[name](_affine(left, dims, symbols), _affine(right, dims, symbols))
-    return expression
+    return _AFFINE[op.name](map_.apply(numbers, lambda name, left, right: _AFFINE_OPERATORS[name](left, right)))
 
 
 def _wrap(number: int, type_: Type) -> int:

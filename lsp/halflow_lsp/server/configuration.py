@@ -9,7 +9,7 @@ from lsprotocol import types
 
 from halflow_compiler.settings import Settings
 from halflow_compiler.settings_file import SettingsError, load_settings
-from halflow_lsp.documents.checking import POLL_INTERVAL
+from halflow_lsp.server.checking import POLL_INTERVAL
 from halflow_lsp.server.core import Server
 
 

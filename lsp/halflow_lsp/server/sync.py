@@ -7,8 +7,8 @@ import logging
 
 from lsprotocol import types
 
-from halflow_lsp.documents.checking import ask_verifier, keep_checked
 from halflow_lsp.documents.open_file import OpenFile, path_of
+from halflow_lsp.server.checking import ask_verifier, keep_checked
 from halflow_lsp.server.configuration import Configuration
 from halflow_lsp.server.core import Server
 

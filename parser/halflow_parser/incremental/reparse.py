@@ -12,7 +12,7 @@ from typing import NamedTuple
 from halflow_parser.incremental.splicing import Change, body_end, reusable_ops, splice
 from halflow_parser.ir.tree import ALIAS, INVALID, Block, Document, Op
 from halflow_parser.syntax import scanner
-from halflow_parser.syntax.aliases import AliasScope
+from halflow_parser.syntax.attributes.aliases import AliasScope
 from halflow_parser.syntax.documents import index_aliases
 from halflow_parser.syntax.names import has_loose_values, is_scope, resolve_names
 from halflow_parser.syntax.structure import Parser

@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
 from msgspec import Struct
 
 from halflow_parser.ir.attributes import Attribute
+
+T = TypeVar("T")
 
 
 class Dim(Struct, frozen=True):
@@ -39,6 +44,17 @@ class Binary(Struct, frozen=True):
 AffineExpr = int | Dim | Symbol | Binary
 
 
+def evaluate(
+    expression: AffineExpr, dims: Sequence[T], symbols: Sequence[T], operate: Callable[[str, T | int, T | int], T | int]
+) -> T | int:
+    if isinstance(expression, Binary):
+        left, right = (evaluate(side, dims, symbols, operate) for side in (expression.left, expression.right))
+        return operate(expression.operator, left, right)
+    if isinstance(expression, int):
+        return expression
+    return (dims if isinstance(expression, Dim) else symbols)[expression.position]
+
+
 class AffineMap(Attribute, frozen=True):
     dims: int
     symbols: int
@@ -47,6 +63,9 @@ class AffineMap(Attribute, frozen=True):
     @staticmethod
     def identity(rank: int) -> AffineMap:
         return AffineMap(rank, 0, tuple(map(Dim, range(rank))))
+
+    def apply(self, operands: Sequence[T], operate: Callable[[str, T | int, T | int], T | int]) -> list[T | int]:
+        return [evaluate(result, operands[: self.dims], operands[self.dims :], operate) for result in self.results]
 
     def __str__(self) -> str:
         return f"affine_map<{_variables(self.dims, self.symbols)} -> ({', '.join(map(str, self.results))})>"

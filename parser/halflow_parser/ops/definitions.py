@@ -13,7 +13,6 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from halflow_parser.ops import dialects
 from halflow_parser.ops.signatures import OpSignature, parse_signature
 
 # A dialect is declared in `dialects/NAME.py` and `dialects/NAME_*.py`, which load when a file first uses it.
@@ -66,6 +65,9 @@ class OpDefinition(Struct, frozen=True, eq=False):
         return parse_signature(self.types)
 
 
+template = functools.partial(OpDefinition, "", "")
+"""What several ops have alike: all but the name and the summary."""
+
 _DEFINITIONS: dict[str, OpDefinition] = {}
 _OLD_NAMES: dict[str, str] = {}
 
@@ -78,9 +80,9 @@ def declare(*definitions: OpDefinition) -> None:
         _DEFINITIONS[definition.name] = replace(definition, is_low_level=is_low_level)
 
 
-def declare_alike(dialect: str, template: OpDefinition, /, **summaries: str) -> None:
-    """Declares ops that differ from the template only in name and summary."""
-    declare(*(replace(template, name=f"{dialect}.{name}", summary=summary) for name, summary in summaries.items()))
+def declare_alike(dialect: str, common: OpDefinition, /, **summaries: str) -> None:
+    """Declares ops that differ from a `template` only in name and summary."""
+    declare(*(replace(common, name=f"{dialect}.{name}", summary=summary) for name, summary in summaries.items()))
 
 
 def declare_old_name(old: str, new: str) -> None:
@@ -90,14 +92,14 @@ def declare_old_name(old: str, new: str) -> None:
 
 @functools.cache
 def _modules() -> list[str]:
-    return sorted(file.stem for file in Path(dialects.__file__).parent.glob("[!_]*.py"))
+    return sorted(file.stem for file in Path(__file__).parent.glob("dialects/[!_]*.py"))
 
 
 @functools.lru_cache(maxsize=256)
 def _load(dialect: str) -> None:
     for module in _modules():
         if module == _SHARED_MODULES.get(dialect) or f"{module}_".startswith(f"{dialect}_"):
-            importlib.import_module(f"{dialects.__name__}.{module}")
+            importlib.import_module(f"{__package__}.dialects.{module}")
 
 
 def find_definition(name: str) -> OpDefinition | None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from halflow_parser.ir.tree import ALIAS, Block, Document, Region
 from halflow_parser.syntax import scanner
-from halflow_parser.syntax.aliases import AliasScope
+from halflow_parser.syntax.attributes.aliases import AliasScope
 from halflow_parser.syntax.names import resolve_names
 from halflow_parser.syntax.structure import Parser
 from halflow_parser.text.editable import Text

@@ -11,7 +11,7 @@ from halflow_parser.ir.tree import ALIAS, INVALID, LOG, RESOURCES, Block, Op, Re
 from halflow_parser.ir.types import UNKNOWN, Type
 from halflow_parser.ops.definitions import find_definition
 from halflow_parser.syntax import scanner
-from halflow_parser.syntax.aliases import AliasScope
+from halflow_parser.syntax.attributes.aliases import AliasScope
 from halflow_parser.syntax.formats import read_custom_form
 from halflow_parser.syntax.generic_form import read_generic_form
 from halflow_parser.syntax.names import is_scope, resolve_names

@@ -3,27 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 
 from halflow_compiler.lower.llvm.builder import Builder
 from halflow_compiler.lower.llvm.scalars import floor_divide
 from halflow_compiler.lower.llvm.values import Index
-from halflow_parser.ir.affine import AffineExpr, AffineMap, Binary, Dim, Symbol
+from halflow_parser.ir import affine
+from halflow_parser.ir.affine import AffineExpr, AffineMap
 
 
 def evaluate(b: Builder, expression: AffineExpr, dims: Sequence[Index], symbols: Sequence[Index] = ()) -> Index:
     """Dimensions and symbols may be vectors."""
-    match expression:
-        case Dim(position):
-            return dims[position]
-        case Symbol(position):
-            return symbols[position]
-        case Binary(operator, left, right):
-            return operate(b, operator, evaluate(b, left, dims, symbols), evaluate(b, right, dims, symbols))
-    return expression
+    return affine.evaluate(expression, dims, symbols, partial(operate, b))
 
 
 def apply_map(b: Builder, map_: AffineMap, operands: Sequence[Index]) -> list[Index]:
-    return [evaluate(b, result, operands[: map_.dims], operands[map_.dims :]) for result in map_.results]
+    return map_.apply(operands, partial(operate, b))
 
 
 def operate(b: Builder, operator: str, left: Index, right: Index) -> Index:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from halflow_compiler.model.folding import fold
-from halflow_parser.ir.affine import AffineExpr, AffineMap, Binary, Dim, Symbol
+from halflow_parser.ir.affine import AffineMap
 from halflow_parser.ir.tree import Value
 
 _INFIX = {
@@ -43,25 +43,18 @@ def _spell(value: Value, depth: int) -> _Part:
     parts = [_spell(operand, depth + 1) for operand in op.operands()[:8]]
     map_ = op.attributes.get("map")
     if isinstance(map_, AffineMap) and map_.dims + map_.symbols == len(parts):
-        parts = [_affine(result, parts[: map_.dims], parts[map_.dims :]) for result in map_.results]
+        parts = [_spelled(part) for part in map_.apply(parts, _join)]
     if op.name in _INFIX and len(parts) == 2:
-        return _join(parts[0], _INFIX[op.name], parts[1])
+        return _join(_INFIX[op.name], *parts)
     if op.name in _EXTREMA:
         return f"{_EXTREMA[op.name]}({', '.join(text for text, _ in parts)})", False
     return parts[0] if op.name in ("affine.apply", *_CASTS) and len(parts) == 1 else (value.name, False)
 
 
-def _affine(expression: AffineExpr, dims: list[_Part], symbols: list[_Part]) -> _Part:
-    match expression:
-        case Dim(position):
-            return dims[position]
-        case Symbol(position):
-            return symbols[position]
-        case Binary(operator, left, right):
-            return _join(_affine(left, dims, symbols), operator, _affine(right, dims, symbols))
-    return str(expression), False
+def _spelled(part: _Part | int) -> _Part:
+    return (str(part), False) if isinstance(part, int) else part
 
 
-def _join(left: _Part, operator: str, right: _Part) -> _Part:
-    first, second = (f"({text})" if is_compound else text for text, is_compound in (left, right))
+def _join(operator: str, left: _Part | int, right: _Part | int) -> _Part:
+    first, second = (f"({text})" if is_compound else text for text, is_compound in map(_spelled, (left, right)))
     return f"{first} {operator} {second}", True

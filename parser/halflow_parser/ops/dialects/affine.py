@@ -1,13 +1,11 @@
 """affine."""
 
 from halflow_parser.ops.definitions import OpDefinition as Op
-from halflow_parser.ops.definitions import declare, declare_alike
+from halflow_parser.ops.definitions import declare, declare_alike, template
 
 declare_alike(
     "affine",
-    Op(
-        "",
-        "",
+    template(
         "operands*: index -> result: index",
         "bare($map) map-operands($map, $operands) attr-dict",
         constraints="map-operands(map, operands)",

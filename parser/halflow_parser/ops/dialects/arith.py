@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from halflow_parser.ops.definitions import OpDefinition as Op
-from halflow_parser.ops.definitions import declare, declare_alike
+from halflow_parser.ops.definitions import declare, declare_alike, template
 
 _INTEGER_FLAGS = "overflowFlags=overflow isExact=exact nonNeg=nneg"
 _ROUNDING = {"roundingmode": "to_nearest_even downward upward toward_zero to_nearest_away"}
@@ -32,9 +32,7 @@ _INTEGER_BINARY = {
     "minui": "The smaller of two unsigned integers.",
 }
 
-_ON_INTEGERS = Op(
-    "",
-    "",
+_ON_INTEGERS = template(
     "lhs: same(result), rhs: same(result) -> result: int-like",
     "$lhs `,` $rhs attr-dict `:` type($result)",
     attributes=_INTEGER_FLAGS,
@@ -43,9 +41,7 @@ declare_alike("arith", _ON_INTEGERS, **_INTEGER_BINARY)
 declare_alike("arith", replace(_ON_INTEGERS, passes_address=True), addi="Adds two integers, wrapping around.")
 declare_alike(
     "arith",
-    Op(
-        "",
-        "",
+    template(
         "lhs: same(result), rhs: same(result) -> result: float-like",
         "$lhs `,` $rhs ($roundingmode)? attr-dict `:` type($result)",
         attributes="fastmath",
@@ -65,9 +61,7 @@ declare_alike(
 )
 declare_alike(
     "arith",
-    Op(
-        "",
-        "",
+    template(
         "operand: same(result) -> result: float-like",
         "$operand attr-dict `:` type($result)",
         attributes="fastmath",
@@ -77,9 +71,7 @@ declare_alike(
 )
 declare_alike(
     "arith",
-    Op(
-        "",
-        "",
+    template(
         "lhs: int-like, rhs: same(lhs) -> low: same(lhs), high: same(lhs)",
         "$lhs `,` $rhs attr-dict `:` type($lhs)",
     ),
@@ -88,9 +80,7 @@ declare_alike(
 )
 declare_alike(
     "arith",
-    Op(
-        "",
-        "",
+    template(
         "lhs: same(sum), rhs: same(sum) -> sum: int-like, overflow: bool(sum)",
         "$lhs `,` $rhs attr-dict `:` type($sum) `,` type($overflow)",
     ),
@@ -99,9 +89,7 @@ declare_alike(
 )
 declare_alike(
     "arith",
-    Op(
-        "",
-        "",
+    template(
         "in: float-like, scale: float-like -> out: float-like",
         "$in `,` $scale ($roundingmode)? attr-dict `:` type($in) `,` type($scale) `to` type($out)",
         attributes="fastmath",
@@ -185,12 +173,12 @@ declare(
 )
 declare_alike(
     "index",
-    Op("", "", "lhs: index, rhs: index -> result: index", "$lhs `,` $rhs attr-dict"),
+    template("lhs: index, rhs: index -> result: index", "$lhs `,` $rhs attr-dict"),
     **{name.removesuffix("i"): summary for name, summary in _INTEGER_BINARY.items()},
 )
 declare_alike(
     "index",
-    Op("", "", "input -> output", "$input attr-dict `:` type($input) `to` type($output)"),
+    template("input -> output", "$input attr-dict `:` type($input) `to` type($output)"),
     casts="Converts between index and a signed integer.",
     castu="Converts between index and an unsigned integer.",
 )

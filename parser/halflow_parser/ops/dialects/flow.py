@@ -1,7 +1,7 @@
 """flow, and iree_tensor_ext, which took over some of its ops."""
 
 from halflow_parser.ops.definitions import OpDefinition as Op
-from halflow_parser.ops.definitions import declare, declare_alike, declare_old_name
+from halflow_parser.ops.definitions import declare, declare_alike, declare_old_name, template
 from halflow_parser.ops.dialects.func import RETURN
 from halflow_parser.ops.dialects.memref import SLICE_OPERANDS
 
@@ -12,9 +12,7 @@ WORKLOAD = "(`[` $workload `]`)?"
 COUNT_REGION = "arguments (signature-results($workgroup_count))? $workgroup_count"
 
 _SLICE = "(`,` `offsets` `=` mixed($offsets) `,` `sizes` `=` mixed($sizes) `,` `strides` `=` mixed($strides))?"
-_RESHAPE = Op(
-    "",
-    "",
+_RESHAPE = template(
     "source: tensor, source_dims*: index, result_dims*: index -> result: tensor",
     "$source `:` type($source, $source_dims) `->` type($result, $result_dims) attr-dict",
     constraints="dynamic-dims(source, source_dims) dynamic-dims(result, result_dims)",
@@ -48,9 +46,7 @@ def executable_ops(dialect: str, arguments: str) -> list[Op]:
 def declare_workgroup_queries(prefix: str) -> None:
     declare_alike(
         prefix,
-        Op(
-            "",
-            "",
+        template(
             "-> result: index",
             "`[` index($dimension) `]` attr-dict `:` type($result)",
             attributes="upper_bound",
@@ -73,9 +69,7 @@ declare_alike(
 declare_alike("iree_tensor_ext", _RESHAPE, bitcast="The same bits in another shape and element type.")
 declare_alike(
     "flow",
-    Op(
-        "",
-        "",
+    template(
         "operand, dynamic_dims*: index -> result: same(operand)",
         "$operand attr-dict `:` type($operand, $dynamic_dims) attr-dict",
         constraints="dynamic-dims(operand, dynamic_dims)",
@@ -88,9 +82,7 @@ declare_alike(
 )
 declare_alike(
     "flow.tensor",
-    Op(
-        "",
-        "",
+    template(
         "result_dims*: index -> result: tensor",
         "`:` type($result, $result_dims) attr-dict",
         constraints="dynamic-dims(result, result_dims)",
@@ -100,9 +92,7 @@ declare_alike(
 )
 declare_alike(
     "iree_tensor_ext.compute_barrier",
-    Op(
-        "",
-        "",
+    template(
         "value: tensor, value_dims*: index -> result: tensor",
         "$value `:` type($value, $value_dims) `->` type($result) attr-dict",
         is_drifting=True,
@@ -237,7 +227,7 @@ declare(
 )
 declare_alike(
     "iree_tensor_ext.dispatch",
-    Op("", "", "operands*: index -> x: index, y: index, z: index", "count-operands attr-dict"),
+    template("operands*: index -> x: index, y: index, z: index", "count-operands attr-dict"),
     workgroup_count_from_slice="Leaves the grid to the compiler, which derives it from the dispatch's code.",
     workgroup_count_from_dag_root="Leaves the grid to the compiler, which derives it from the dispatch's root op.",
 )

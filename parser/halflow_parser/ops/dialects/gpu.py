@@ -1,13 +1,11 @@
 """gpu."""
 
 from halflow_parser.ops.definitions import OpDefinition as Op
-from halflow_parser.ops.definitions import declare, declare_alike
+from halflow_parser.ops.definitions import declare, declare_alike, template
 
 declare_alike(
     "gpu",
-    Op(
-        "",
-        "",
+    template(
         "-> result: index",
         "$dimension attr-dict",
         attributes="upper_bound",

@@ -3,15 +3,13 @@
 from typing import Any
 
 from halflow_parser.ops.definitions import OpDefinition as Op
-from halflow_parser.ops.definitions import declare, declare_alike
+from halflow_parser.ops.definitions import declare, declare_alike, template
 
 _INS_OUTS = "(`ins` `(` typed($inputs) `)`)? (`outs` `(` typed($outputs) `)`)?"
 _WITH_ARROW = "inputs*, outputs* -> results*"
 _WITHOUT_ARROW = "inputs*, outputs* -> results*: tensors(outputs)"
 _FROM_INS_TO_OUTS: dict[str, Any] = {"reads": "inputs", "writes": "outputs"}
-_NAMED = Op(
-    "",
-    "",
+_NAMED = template(
     _WITH_ARROW,
     f"attr-dict {_INS_OUTS} attr-dict (arrow-types($results))?",
     regions="region",
@@ -205,9 +203,7 @@ declare(
 )
 declare_alike(
     "iree_linalg_ext",
-    Op(
-        "",
-        "",
+    template(
         "input, output -> results*",
         "attr-dict $input `into` $output $region `:` type($input) `into` type($output) (arrow-types($results))?",
         regions="region",
@@ -220,9 +216,7 @@ declare_alike(
 )
 declare_alike(
     "iree_linalg_ext",
-    Op(
-        "",
-        "",
+    template(
         _WITH_ARROW,
         f"attr-dict {_INS_OUTS} ($region)? (arrow-types($results))?",
         regions="region",

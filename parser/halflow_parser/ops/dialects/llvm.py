@@ -1,17 +1,17 @@
 """llvm."""
 
 from halflow_parser.ops.definitions import OpDefinition as Op
-from halflow_parser.ops.definitions import declare, declare_alike
+from halflow_parser.ops.definitions import declare, declare_alike, template
 
 declare_alike(
     "llvm",
-    Op("", "", "arg -> res", "$arg attr-dict `:` type($arg) `to` type($res)", is_drifting=True, passes_address=True),
+    template("arg -> res", "$arg attr-dict `:` type($arg) `to` type($res)", is_drifting=True, passes_address=True),
     inttoptr="An integer as a pointer.",
     ptrtoint="A pointer as an integer.",
 )
 declare_alike(
     "llvm.mlir",
-    Op("", "", "-> res", "attr-dict `:` type($res)", is_drifting=True),
+    template("-> res", "attr-dict `:` type($res)", is_drifting=True),
     zero="A null pointer or a zero.",
     poison="A value that must not be relied on.",
     undef="A value whose bits are not defined.",

@@ -1,15 +1,13 @@
 """math and complex."""
 
 from halflow_parser.ops.definitions import OpDefinition as Op
-from halflow_parser.ops.definitions import declare, declare_alike
+from halflow_parser.ops.definitions import declare, declare_alike, template
 
 
 def _alike(operands: str, result: str) -> Op:
     """An op whose operands all have the type of its result."""
     names = operands.split()
-    return Op(
-        "",
-        "",
+    return template(
         f"{', '.join(f'{name}: same(result)' for name in names)} -> result: {result}",
         f"{' `,` '.join(f'${name}' for name in names)} attr-dict `:` type($result)",
         attributes="fastmath",
@@ -73,9 +71,7 @@ declare_alike("math", _alike("lhs rhs", "int-like"), ipowi="An integer to the po
 declare_alike("math", _alike("a b c", "float-like"), fma="a * b + c, rounded once.")
 declare_alike(
     "math",
-    Op(
-        "",
-        "",
+    template(
         "operand: float-like -> result: bool(operand)",
         "$operand attr-dict `:` type($operand)",
         attributes="fastmath",
@@ -129,9 +125,7 @@ declare_alike(
 )
 declare_alike(
     "complex",
-    Op(
-        "",
-        "",
+    template(
         "complex: complex -> result: part(complex)",
         "$complex attr-dict `:` type($complex)",
         attributes="fastmath",
@@ -143,7 +137,7 @@ declare_alike(
 )
 declare_alike(
     "complex",
-    Op("", "", "lhs: complex, rhs: same(lhs) -> result: i1", "$lhs `,` $rhs attr-dict `:` type($lhs)"),
+    template("lhs: complex, rhs: same(lhs) -> result: i1", "$lhs `,` $rhs attr-dict `:` type($lhs)"),
     eq="Whether two complex numbers are equal.",
     neq="Whether two complex numbers differ.",
 )

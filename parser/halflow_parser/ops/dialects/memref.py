@@ -1,13 +1,11 @@
 """memref."""
 
 from halflow_parser.ops.definitions import OpDefinition as Op
-from halflow_parser.ops.definitions import declare, declare_alike
+from halflow_parser.ops.definitions import declare, declare_alike, template
 
 SLICE_OPERANDS = "offsets*: index, sizes*: index, strides*: index"
 SLICE = "mixed($offsets) mixed($sizes) mixed($strides)"
-STRIDED_METADATA = Op(
-    "",
-    "",
+STRIDED_METADATA = template(
     "source: memref -> base_buffer, offset: index, sizes*: index, strides*: index",
     "$source `:` type($source) `->` result-types attr-dict",
     constraints="metadata-results(source)",
@@ -46,9 +44,7 @@ declare_alike(
 )
 declare_alike(
     "memref",
-    Op(
-        "",
-        "",
+    template(
         "dynamicSizes*: index, symbolOperands*: index -> memref: memref",
         "`(` $dynamicSizes `)` (`[` $symbolOperands `]`)? attr-dict `:` type($memref)",
         attributes="alignment",

@@ -1,7 +1,7 @@
 """tensor, bufferization and iree_encoding."""
 
 from halflow_parser.ops.definitions import OpDefinition as Op
-from halflow_parser.ops.definitions import declare, declare_alike
+from halflow_parser.ops.definitions import declare, declare_alike, template
 from halflow_parser.ops.dialects.memref import SLICE, SLICE_OPERANDS, reshapes
 
 _INSERT_SLICE = f"$source `into` $dest {SLICE} attr-dict `:` type($source) `into` type($dest)"
@@ -165,9 +165,7 @@ declare(
 )
 declare_alike(
     "iree_encoding",
-    Op(
-        "",
-        "",
+    template(
         "source: tensor, result_dims*: index, encoding_dims*: index -> result: tensor",
         "$source (`encoding_dims` `{` $encoding_dims `}`)? attr-dict `:` type($source) `->` type($result) "
         "(`{` $result_dims `}`)?",

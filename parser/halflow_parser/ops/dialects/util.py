@@ -1,7 +1,7 @@
 """util and check."""
 
 from halflow_parser.ops.definitions import OpDefinition as Op
-from halflow_parser.ops.definitions import declare, declare_alike
+from halflow_parser.ops.definitions import declare, declare_alike, template
 from halflow_parser.ops.dialects.func import FUNCTION, RETURN
 
 _ON_DEVICE = "(`<` $device `>`)?"
@@ -136,14 +136,14 @@ declare(
 )
 declare_alike(
     "check",
-    Op("", "", "device?, operand", f"{_ON_DEVICE} `(` $operand `)` attr-dict `:` type($operand)"),
+    template("device?, operand", f"{_ON_DEVICE} `(` $operand `)` attr-dict `:` type($operand)"),
     expect_true="Fails the test if an integer is zero.",
     expect_false="Fails the test unless an integer is zero.",
     expect_all_true="Fails the test if any element is zero.",
 )
 declare_alike(
     "util.range",
-    Op("", "", "operands*: same(result) -> result", "$operands attr-dict `:` type($result)"),
+    template("operands*: same(result) -> result", "$operands attr-dict `:` type($result)"),
     min="The smallest of several unsigned integers.",
     max="The largest of several unsigned integers.",
 )

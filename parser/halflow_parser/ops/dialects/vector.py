@@ -1,7 +1,7 @@
 """vector."""
 
 from halflow_parser.ops.definitions import OpDefinition as Op
-from halflow_parser.ops.definitions import declare, declare_alike
+from halflow_parser.ops.definitions import declare, declare_alike, template
 
 _KIND = "stripped($kind, vector.kind)"
 _MASKED_READ = (
@@ -17,9 +17,7 @@ _MASKED_WRITE = (
 
 declare_alike(
     "vector",
-    Op(
-        "",
-        "",
+    template(
         *_MASKED_READ,
         reads="base",
         attributes="alignment",
@@ -31,9 +29,7 @@ declare_alike(
 )
 declare_alike(
     "vector",
-    Op(
-        "",
-        "",
+    template(
         *_MASKED_WRITE,
         writes="base",
         attributes="alignment",

@@ -20,7 +20,7 @@ from halflow_parser.ir.attributes import (
 from halflow_parser.ir.tree import INVALID, Note, Op
 from halflow_parser.ir.types import I64, UNKNOWN, FunctionType, ShapedType, TensorType, Type
 from halflow_parser.syntax import scanner
-from halflow_parser.syntax.aliases import OLD_DISPATCH_TENSOR, AliasScope, mentions
+from halflow_parser.syntax.attributes.aliases import OLD_DISPATCH_TENSOR, AliasScope, mentions
 from halflow_parser.syntax.attributes.lexer import scalar_type, without_comments
 from halflow_parser.syntax.attributes.parser import parse_piece
 from halflow_parser.syntax.cursor import Cursor
