@@ -6,8 +6,8 @@ from lsprotocol import types
 
 from halflow_compiler.abi.printing import prototype_line
 from halflow_compiler.abi.signature import signature_of
-from halflow_lsp.documents.call_site import CallSite, call_site_at
 from halflow_lsp.documents.open_file import OpenFile
+from halflow_lsp.features.call_site import CallSite, call_site_at
 from halflow_lsp.presentation import markdown
 from halflow_lsp.server.core import Server
 

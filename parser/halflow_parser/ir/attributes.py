@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from halflow_parser.ir.types import F64, I1, I64, Type
 from halflow_parser.ir.types import Attribute as Attribute
-from halflow_parser.text.excerpts import Excerpt
+from halflow_parser.text.editable import Excerpt
 
 DYNAMIC = -(2**63)
 """What MLIR stores in a `static_offsets`-like list where an operand gives the value."""

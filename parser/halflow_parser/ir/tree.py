@@ -14,8 +14,7 @@ from typing import Any, NamedTuple, TypeVar
 from halflow_parser.ir.attributes import DYNAMIC, Attribute, BlobAttr, as_integer, as_integers, as_string
 from halflow_parser.ir.types import UNKNOWN, Type
 from halflow_parser.ops.definitions import OpDefinition
-from halflow_parser.text.editable import Text
-from halflow_parser.text.excerpts import Excerpt
+from halflow_parser.text.editable import Excerpt, Text
 
 T = TypeVar("T")
 

@@ -53,10 +53,10 @@ def missing_terminator(op: Op, _context: Context) -> Iterator[Diagnostic]:
             last = block.last_op
             if last is not None and (not last.understood or last.successors):
                 continue
-            if last is not None and _is_terminator(last):
+            if last is not None and last.traits.is_terminator:
                 if last.name != wanted and (last.name in _BOUND_RETURNS or not op.name.startswith(_TAKE_OTHERS)):
                     yield RULE.at(last.location, f"{op.name} ends with {wanted}, not {last.name}")
-            elif (op.name in _ALWAYS or op.results) and not any(map(_is_terminator, block.ops)):
+            elif (op.name in _ALWAYS or op.results) and not any(each.traits.is_terminator for each in block.ops):
                 yield RULE.at(_end_of(block), f"this block of {op.name} does not end with {wanted}")
     if op.name.endswith(".if") and op.results and len(op.regions) < 2:
         yield RULE.at(op.location, f"{op.name} gives results, so it needs an `else` region")
@@ -64,15 +64,11 @@ def missing_terminator(op: Op, _context: Context) -> Iterator[Diagnostic]:
 
 @check(ANY_OP)
 def misplaced_terminator(op: Op, _context: Context) -> Iterator[Diagnostic]:
-    if not _is_terminator(op) or op.block is None or op.parent is None or not op.parent.understood:
+    if not op.traits.is_terminator or op.block is None or op.parent is None or not op.parent.understood:
         return
     following = op.block.ops[-1]
     if following is not op and following.understood and not op.parent.notes:
         yield RULE.at(op.location, f"{op.name} must be the last op of its block")
-
-
-def _is_terminator(op: Op) -> bool:
-    return op.understood and op.definition is not None and op.definition.is_terminator
 
 
 def _end_of(block: Block) -> Location:

@@ -21,7 +21,7 @@ from halflow_compiler.lower.llvm.values import Buffer, Origin, Splat, Unsupporte
 from halflow_parser.ir.attributes import Attribute, DenseAttr, FloatAttr, IntegerAttr, ResourceAttr
 from halflow_parser.ir.tree import Op
 from halflow_parser.ir.types import F32, F64, I1, ComplexType, FloatType, ShapedType, Type, VectorType, bit_width
-from halflow_parser.text.excerpts import Excerpt
+from halflow_parser.text.editable import Excerpt
 
 _WORDS = re.compile(r"[^\s\[\](),]+")
 _RESOURCE_HEADER = 4

@@ -13,8 +13,8 @@ from halflow_compiler.model.executables import EXECUTABLES, executable_of
 from halflow_compiler.model.functions import CALLS, FUNCTIONS
 from halflow_compiler.model.layouts import read_layout
 from halflow_compiler.model.targets import read_target
-from halflow_lsp.documents.call_site import call_site_at
 from halflow_lsp.documents.names import resolve_symbol
+from halflow_lsp.features.call_site import call_site_at
 from halflow_lsp.features.completion.request import Request
 from halflow_lsp.features.completion.snippets import ATTRIBUTES, TYPES
 from halflow_lsp.presentation.descriptions import excerpt, summarize, title_of

@@ -25,7 +25,7 @@ from halflow_parser.syntax.attributes.lexer import scalar_type, without_comments
 from halflow_parser.syntax.attributes.parser import parse_piece
 from halflow_parser.syntax.cursor import Cursor
 from halflow_parser.syntax.scanner import ParseError, ascii_pattern
-from halflow_parser.text.excerpts import Excerpt
+from halflow_parser.text.editable import Excerpt
 
 T = TypeVar("T")
 
