@@ -8,3 +8,5 @@ TIED_OPERAND = "tied-operand"
 
 UNDEFINED_ALIAS = "undefined-alias"  # the detail is the name
 OLD_SPELLING = "old-spelling"  # the detail says which
+# An attribute or type that the vocabulary refuses. The detail is its name, if the text leaves that out.
+MISSPELT = "misspelt"

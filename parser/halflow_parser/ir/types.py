@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from typing import ClassVar
 
 from msgspec import Struct
@@ -148,6 +149,7 @@ HAL_DEVICE = DialectType("!hal.device")
 HAL_BUFFER_VIEW = DialectType("!hal.buffer_view")
 STREAM_BINDING = DialectType("!stream.binding")
 LLVM_POINTER = DialectType("!llvm.ptr")
+_ONE_WORD = re.compile(r"<(?:[*?]|[a-z]\w*|!\w+\.[\w.]+)>")  # a body with one spelling
 
 
 def element_of(type_: Type) -> Type:
@@ -171,7 +173,7 @@ def surely_differ(left: Type, right: Type) -> bool:
     if type(left) is not type(right):
         return True
     if isinstance(left, DialectType) and isinstance(right, DialectType):
-        return left.name != right.name
+        return left.name != right.name or all(_ONE_WORD.fullmatch(side.body) for side in (left, right))
     if isinstance(left, FunctionType) and isinstance(right, FunctionType):
         return lists_surely_differ(left.inputs, right.inputs) or lists_surely_differ(left.results, right.results)
     if isinstance(left, UnrankedType) and isinstance(right, UnrankedType):

@@ -22,11 +22,16 @@ _SHARED_MODULES = {
     "builtin": "func",
     "cf": "scf",
     "check": "util",
+    "chlo": "stablehlo",
     "complex": "math",
+    "hal_inline": "vmvx",
+    "hal_loader": "vmvx",
     "index": "arith",
+    "io_parameters": "hal",
     "iree_encoding": "tensor",
     "iree_linalg_ext": "linalg",
     "iree_tensor_ext": "flow",
+    "tosa": "stablehlo",
     "ub": "arith",
 }
 _LOW_LEVEL_DIALECTS = ("amdgpu.", "gpu.", "llvm.", "memref.", "nvgpu.", "nvvm.", "rocdl.", "scf.", "vector.")
@@ -59,6 +64,12 @@ class OpDefinition(Struct, frozen=True, eq=False):
     is_isolated: bool = False  # its regions see no value from outside
     is_terminator: bool = False
     parents: str = ""  # the ops that it may stand directly in, such as "scf.while linalg.*"; "" for any
+    # The terminator of each region's blocks; the last may repeat. With `?`, one that hands on nothing may be left out.
+    ends_with: str = ""
+    # What each region's terminator hands on, as a signature's rules: "same(results)", "element(outputs)". "returns"
+    # is the results of `function_type`, and "any" is not checked.
+    yields: str = ""
+    refers_to: str = ""  # "callee=func.func": an attribute that names a symbol, and the op that must define it
 
     @property
     def signature(self) -> OpSignature:

@@ -13,9 +13,8 @@ from halflow_parser.ir import types
 from halflow_parser.ir.attributes import Attribute
 from halflow_parser.ir.types import UNKNOWN, Type
 
-EXACT_TYPES: dict[str, Type] = {
-    str(type_): type_
-    for type_ in (types.INDEX, types.I1, types.I32, types.HAL_DEVICE, types.HAL_BUFFER_VIEW, types.STREAM_BINDING)
+_SCALARS = {
+    str(it): it for it in (types.INDEX, types.I1, types.I8, types.I16, types.I32, types.I64, types.F32, types.F64)
 }
 _SLOT = re.compile(r"(\w+)([*?]?)(?:: ([\w!.-]+)(?:\(([\w, ]+)\))?)?")
 _MOST_ELEMENTS = 65_536
@@ -107,8 +106,8 @@ def implied_types(
     slot: Slot, known: Mapping[str, list[Type]], attributes: Mapping[str, Attribute]
 ) -> list[Type] | None:
     """The types that a slot's rule gives it: one for each value, or one for them all. None if it gives none."""
-    if exact := EXACT_TYPES.get(slot.rule):
-        return [exact]
+    if slot.rule in _SCALARS or slot.rule.startswith("!"):
+        return [_SCALARS.get(slot.rule) or types.DialectType(slot.rule)]
     if slot.rule == "attribute":
         return [getattr(attributes.get(slot.sources[0]), "type", None) or UNKNOWN]
     if not slot.sources or any(source not in known for source in slot.sources):

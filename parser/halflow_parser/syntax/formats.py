@@ -6,13 +6,12 @@ import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
-import halflow_parser.syntax.directives  # noqa: F401  fills DIRECTIVES
 from halflow_parser.ir.attributes import Keyword
 from halflow_parser.ir.types import UNKNOWN, Type
 from halflow_parser.ops.definitions import OpDefinition
 from halflow_parser.ops.signatures import Slot, implied_types
 from halflow_parser.syntax import scanner
-from halflow_parser.syntax.directives.registry import DIRECTIVES
+from halflow_parser.syntax.directives.registry import all_directives
 from halflow_parser.syntax.format_syntax import Directive, Element, Group, Literal, Variable, parse_format
 from halflow_parser.syntax.op_reader import OpReader
 
@@ -44,7 +43,7 @@ def _step(element: Element, definition: OpDefinition) -> Step:
         case Variable(name):
             return _variable(name, definition)
         case Directive(name, arguments):
-            read, _, starts = DIRECTIVES[name]
+            read, _, starts, _ = all_directives()[name]
             return Step(lambda reader: read(reader, *arguments), starts and (lambda reader: starts(reader, *arguments)))
         case Group():
             return _group(element, definition)

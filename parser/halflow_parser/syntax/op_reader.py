@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 
-from halflow_parser.ir.attributes import UNIT, Attribute
+from halflow_parser.ir.attributes import UNIT, Attribute, DictAttr
 from halflow_parser.ir.tree import Region, Successor, Use, Value
 from halflow_parser.ir.types import UNKNOWN, Type
 from halflow_parser.syntax import scanner
@@ -13,6 +13,7 @@ from halflow_parser.syntax.attributes.reader import AttributeReader
 from halflow_parser.syntax.scanner import ParseError
 
 _DIMENSIONS = scanner.ascii_pattern(r"\{\s*+(?:\}|%(?:[\w$.#%,-]|\s)*+(?![=:]))")
+_NO_ENTRIES = DictAttr(())
 
 
 class Draft:
@@ -96,10 +97,11 @@ class OpReader(AttributeReader, ABC):
         self.skip_argument_trailer()
         return value
 
-    def skip_argument_trailer(self) -> None:
-        if self.at_dictionary():
-            self.attribute()
+    def skip_argument_trailer(self) -> Attribute:
+        """The dictionary after an argument's type, which may be left out."""
+        entries = self.attribute(is_strict=True) if self.at_dictionary() else _NO_ENTRIES
         self.skip_location()
+        return entries
 
     def successor(self) -> Successor:
         start = self.position
@@ -116,9 +118,9 @@ class OpReader(AttributeReader, ABC):
 
     def entries(self, opener: str = "{") -> list[str]:
         """Reads `{key = value, flag}` into the op's attributes, and gives the keys."""
-        return self.bracketed(opener, self._entry)
+        return self.bracketed(opener, lambda: self._entry(is_strict=opener == "{"))
 
-    def _entry(self) -> str:
+    def _entry(self, *, is_strict: bool) -> str:
         start = self.position
         if self.character == '"':
             key = scanner.unquote(self.take(scanner.STRING, "an attribute's name"))
@@ -127,7 +129,7 @@ class OpReader(AttributeReader, ABC):
         else:
             key = self.take(scanner.NAME, "an attribute's name")
         if self.accept("="):
-            self.set_attribute(key, self.attribute)
+            self.set_attribute(key, lambda: self.attribute(is_strict=is_strict))
         else:
             self.op.attributes[key] = UNIT
             self.op.attribute_spans[key] = (start - self.origin, self.token_end - self.origin)

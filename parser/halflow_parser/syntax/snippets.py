@@ -1,13 +1,13 @@
-"""Turns an op's format into a snippet for completion."""
+"""Turns an op's format into a snippet for completion, and lists its keywords."""
 
 from __future__ import annotations
 
 import itertools
 import re
+from collections.abc import Iterator, Sequence
 
-import halflow_parser.syntax.directives  # noqa: F401  fills DIRECTIVES
 from halflow_parser.ops.definitions import OpDefinition
-from halflow_parser.syntax.directives.registry import DIRECTIVES
+from halflow_parser.syntax.directives.registry import all_directives
 from halflow_parser.syntax.format_syntax import Directive, Element, Group, Literal, Variable, parse_format
 
 _REGION = "{\n\t${}\n}"
@@ -38,9 +38,28 @@ def _text(element: Element, definition: OpDefinition) -> str:
                 return _REGION
             return f"{'%' if definition.signature.find(name) else ''}${{{name}}}"
         case Directive(name, arguments):
-            return DIRECTIVES[name].snippet.replace("${{}}", f"${{{arguments[0] if arguments else ''}}}")
+            return all_directives()[name].snippet.replace("${{}}", f"${{{arguments[0] if arguments else ''}}}")
         case Group(choices, repeat):
             first = choices[0][0]
             is_usual = first == Variable("body") or (isinstance(first, Literal) and first.text in _USUAL)
             parts = (_text(part, definition) for part in choices[0]) if is_usual or not repeat else ()
             return " ".join(filter(None, parts))
+
+
+def clause_words(definition: OpDefinition) -> list[str]:
+    """The keywords of an op's custom form, in their order. Older spellings are left out."""
+    spellings = (entry.rpartition("=")[2] for entry in definition.attributes.split())
+    return list(dict.fromkeys((*_words(parse_format(definition.format or "")), *spellings)))
+
+
+def _words(elements: Sequence[Element]) -> Iterator[str]:
+    for element in elements:
+        match element:
+            case Literal(text) if text[0].isalpha():
+                yield text
+            case Directive("flag", arguments):
+                yield arguments[-1]
+            case Directive(name):
+                yield from all_directives()[name].words.split()
+            case Group(choices):
+                yield from (word for choice in choices for word in _words(choice))

@@ -1,8 +1,10 @@
 """Holds each known op to the signature that `dialects/` declares for it."""
 
+import itertools
 from collections.abc import Callable, Iterator
 
 from halflow_compiler.checks.registry import ANY_OP, Context, check
+from halflow_compiler.checks.syntax.op_attributes import attribute_mistakes
 from halflow_compiler.checks.type.constraints import broken_constraints
 from halflow_compiler.checks.type.parts import Part, has_type_errors, parts_of
 from halflow_compiler.diagnostics import Diagnostic, Severity, rule
@@ -22,7 +24,9 @@ RULE = rule(
 
 def _elementwise(*kinds: type[Type]) -> Callable[[Type], bool]:
     def accepts(type_: Type) -> bool:
-        return not isinstance(type_, types.MemRefType) and isinstance(element_of(type_), (*kinds, *_UNCERTAIN))
+        return not isinstance(type_, types.MemRefType) and (
+            isinstance(element_of(type_), kinds) or _is_uncertain(element_of(type_))
+        )
 
     return accepts
 
@@ -31,8 +35,7 @@ def _container(kind: type[Type], keyword: str = "") -> Callable[[Type], bool]:
     return lambda type_: isinstance(type_, kind) or getattr(type_, "container", None) == keyword
 
 
-# A dialect's own type may implement any interface.
-_UNCERTAIN = (types.UnknownType, types.DialectType)
+_HANDLES = ("!flow.", "!hal.", "!stream.", "!util.", "!vm.")
 _CLASSES: dict[str, tuple[str, Callable[[Type], bool]]] = {
     "int-like": ("integers or indices", _elementwise(types.IntegerType, types.IndexType)),
     "fixed-int-like": ("integers of a fixed width", _elementwise(types.IntegerType)),
@@ -43,6 +46,7 @@ _CLASSES: dict[str, tuple[str, Callable[[Type], bool]]] = {
     "tensor": ("a tensor", _container(types.TensorType, "tensor")),
     "vector": ("a vector", _container(types.VectorType)),
     "shaped": ("a memref or a tensor", lambda type_: isinstance(type_, types.MemRefType | types.TensorType)),
+    "resource": ("a !stream.resource", lambda type_: getattr(type_, "name", "") == "!stream.resource"),
     "dispatch-tensor": ("a dispatch tensor", _container(types.DispatchTensorType)),
 }
 _MOST_REMEMBERED = 20_000
@@ -55,14 +59,19 @@ _TWINS |= {float_op: integer_op for integer_op, float_op in _TWINS.items()}
 @check(ANY_OP)
 def operand_types(op: Op, _context: Context) -> Iterator[Diagnostic]:
     """One report for an op at most, since the later ones would follow from the first."""
-    if not op.understood or op.definition is None or not op.definition.types or has_type_errors(op):
+    if not op.understood or op.definition is None:
+        yield from attribute_mistakes(op) if op.is_generic and not op.notes else ()
+        return
+    if not op.definition.types or has_type_errors(op):
         return
     shape = _shape_of(op)
     if shape in _found_right:
         return
     parts = parts_of(op)
     slots = (*op.definition.signature.operands, *op.definition.signature.results)
-    found = next(_wrong_kinds(op, slots, parts), None) or next(broken_constraints(op, parts), None)
+    found = next(
+        itertools.chain(attribute_mistakes(op), _wrong_kinds(op, slots, parts), broken_constraints(op, parts)), None
+    )
     if found:
         yield found
     elif "value" not in op.attributes:  # a constant may be huge, and how it is spelled matters
@@ -83,7 +92,7 @@ def _wrong_kinds(op: Op, slots: tuple[Slot, ...], parts: dict[str, list[Part]]) 
         if slot.rule in _CLASSES:
             description, accepts = _CLASSES[slot.rule]
             for part in parts[slot.name]:
-                if not isinstance(part.type, _UNCERTAIN) and not accepts(part.type):
+                if not _is_uncertain(part.type) and not accepts(part.type):
                     message = f"{op.name} needs {description} here, but {part.name} is {part.type}"
                     yield RULE.at(part.location, message, help=_twin(op, part.type))
     known = {name: [part.type for part in group] for name, group in parts.items()}
@@ -93,6 +102,11 @@ def _wrong_kinds(op: Op, slots: tuple[Slot, ...], parts: dict[str, list[Part]]) 
         for part, wanted in zip(group, implied * len(group) if len(implied) == 1 else implied, strict=False):
             if surely_differ(part.type, wanted):
                 yield RULE.at(part.location, f"{op.name} needs {wanted} here, but {part.name} is {part.type}")
+
+
+def _is_uncertain(type_: Type) -> bool:
+    """A dialect's own type may implement any interface, but for IREE's handles."""
+    return type_ == types.UNKNOWN or (isinstance(type_, types.DialectType) and not type_.name.startswith(_HANDLES))
 
 
 def _twin(op: Op, type_: Type) -> str | None:

@@ -3,23 +3,22 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from lark import UnexpectedToken
 
 from halflow_parser.ir import notes
-from halflow_parser.ir.attributes import Attribute, DialectAttr, OpaqueAttr
+from halflow_parser.ir.attributes import ArrayAttr, Attribute, DialectAttr, DictAttr, Keyword, OpaqueAttr
 from halflow_parser.syntax.attributes.builder import AttributeBuilder
 from halflow_parser.syntax.attributes.lexer import AttributeLexer
 from halflow_parser.syntax.grammars import load_grammar, start_of
 from halflow_parser.syntax.scanner import ParseError
 
-# We know these well enough to call a body that we cannot read a mistake.
-_WELL_KNOWN = frozenset(
-    f"hal.{name}"
-    for name in ("pipeline.layout", "pipeline.binding", "executable.target", "executable.object", "executable.objects")
-)
+STRICT_ATTRIBUTE = "strict attribute"
+"""What stands in a dictionary, where MLIR takes no bare word."""
+
 _LONGEST_REMEMBERED = 16_000
 _MOST_REMEMBERED = 50_000
 _memory: dict[tuple[object, ...], tuple[Any, object]] = {}
@@ -44,6 +43,12 @@ def parse_piece(rule: str, text: str, aliases: Mapping[str, Attribute]) -> Any:
 
 
 def _parse(rule: str, text: str, start: int, end: int, aliases: Mapping[str, Attribute]) -> Any:
+    if rule == STRICT_ATTRIBUTE:
+        attribute = _parse("attribute", text, start, end, aliases)
+        for word in _bare_words(attribute):
+            if f"#{word}<" not in text and (found := re.search(rf"(?<![\w.]){re.escape(word)}(?![\w.])", text)):
+                raise ParseError(f"expected an attribute, found `{word}`", *found.span())
+        return attribute
     lexer = AttributeLexer(text, aliases, functools.partial(_dialect_attribute, text, aliases))
     try:
         return _grammar()(lexer.tokens(start, end), rule)
@@ -59,10 +64,22 @@ def _parse(rule: str, text: str, start: int, end: int, aliases: Mapping[str, Att
         raise ParseError(message, at, at + max(len(error.token), 1)) from None
 
 
+def _bare_words(attribute: Attribute) -> Iterator[str]:
+    match attribute:
+        case Keyword(name):
+            yield name.partition("|")[0]
+        case DialectAttr(name) if name and "." not in name and name != "sparse":
+            yield name
+        case ArrayAttr(items):
+            yield from (word for item in items for word in _bare_words(item))
+        case DictAttr(entries):
+            yield from (word for _, value in entries for word in _bare_words(value))
+
+
 def _dialect_attribute(text: str, aliases: Mapping[str, Attribute], name: str, start: int, end: int) -> DialectAttr:
     try:
         return DialectAttr(name, _parse("parameters", text, start, end, aliases))
     except ParseError as error:
-        if name in _WELL_KNOWN or error.kind == notes.LIMIT:
+        if error.kind == notes.LIMIT:
             raise
         return DialectAttr(name, ((None, OpaqueAttr(text[start:end])),))

@@ -50,7 +50,7 @@ def attribute_dictionary(reader: OpReader, *, takes_braces: bool = True) -> None
             return
 
 
-@directive("attr-dict-with-keyword")
+@directive("attr-dict-with-keyword", words="attributes")
 def keyword_dictionary(reader: OpReader) -> None:
     attribute_dictionary(reader, takes_braces=False)
 
@@ -150,7 +150,7 @@ def symbol_name(reader: OpReader) -> None:
     reader.set_attribute("sym_name", read)
 
 
-@directive("visibility", starts=lambda reader: reader.peek(_VISIBILITY) is not None)
+@directive("visibility", starts=lambda reader: reader.peek(_VISIBILITY) is not None, words="public private nested")
 def visibility(reader: OpReader) -> None:
     reader.set_attribute("sym_visibility", lambda: StringAttr(reader.take(_VISIBILITY, "a visibility").strip('"')))
 
@@ -171,7 +171,7 @@ def old_spelling(reader: OpReader, kind: str, literal: str) -> None:
     reader.expect(literal)
 
 
-@directive("tolerance")
+@directive("tolerance", words="atol rtol")
 def tolerance(reader: OpReader) -> None:
     """`atol 0.1`, `rtol 0.1`, or the older `tolerance 0.1`."""
     name = "rtol" if reader.at("rtol") else "atol"
@@ -224,7 +224,7 @@ def global_type_and_value(reader: OpReader) -> None:
         reader.op.attributes.setdefault("type", TypeAttr(getattr(value, "type", None) or UNKNOWN))
 
 
-@directive("global-contents")
+@directive("global-contents", words="uninitialized")
 def global_contents(reader: OpReader) -> None:
     """The value of a `memref.global`, which takes its type from the op."""
     declared = reader.op.attributes["type"]

@@ -58,7 +58,7 @@ def for_body(reader: OpReader) -> None:
     bound_region(reader, "region", "initArgs")
 
 
-@directive("forall-bounds", "(%${i}) in (${count})")
+@directive("forall-bounds", "(%${i}) in (${count})", words="in to step")
 def forall_bounds(reader: OpReader) -> None:
     """`(%i) in (4)`, or `(%i) = (0) to (4) step (1)`."""
     induction_variables(reader)
@@ -72,7 +72,7 @@ def forall_bounds(reader: OpReader) -> None:
         mixed(reader, f"dynamic{name}", f"static{name}", "parentheses")
 
 
-@directive("affine-bound", "${0}")
+@directive("affine-bound", "${0}", words="min max")
 def affine_bound(reader: OpReader, attribute: str, group: str) -> None:
     """A number, a value, or a map with its operands."""
     if reader.character == "%":
@@ -86,7 +86,7 @@ def affine_bound(reader: OpReader, attribute: str, group: str) -> None:
         map_operands(reader, attribute, group)
 
 
-@directive("switch-regions", "\ncase ${0} {\n\t${}\n}\n")
+@directive("switch-regions", "\ncase ${0} {\n\t${}\n}\n", words="case")
 def switch_regions(reader: OpReader) -> None:
     cases = []
     while reader.accept("case"):

@@ -15,7 +15,7 @@ _ACCESS = scanner.ascii_pattern(r"(?:ro|wo|rw)\b")
 _ACCESS_BITS = {"ro": 1, "wo": 2, "rw": 3}
 
 
-@directive("export-name", "@${name}")
+@directive("export-name", "@${name}", words="as")
 def export_name(reader: OpReader) -> None:
     """`@function`, or `@function as("name")`."""
     symbol_name(reader)
@@ -55,7 +55,9 @@ def constant_keys(reader: OpReader) -> None:
     reader.set_attribute("keys", lambda: ArrayAttr(tuple(reader.bracketed("(", key) if reader.at("(") else [key()])))
 
 
-@directive("target-objects", '{\n\t${#target} ordinal(0) = [#hal.executable.object<{path = "${path}"}>]\n}')
+@directive(
+    "target-objects", '{\n\t${#target} ordinal(0) = [#hal.executable.object<{path = "${path}"}>]\n}', words="if ordinal"
+)
 def target_objects(reader: OpReader) -> None:
     """`{#target if(...) {...} ordinal(0) = [objects], ...}`. `target_conditions` says which targets have a region."""
     columns: dict[str, list[Attribute]] = {"targets": [], "target_ordinals": [], "target_objects": []}
@@ -95,17 +97,17 @@ def _encoded_type(reader: OpReader, group: str) -> None:
     reader.add_operands(f"{group}_dims", reader.dimensions())
 
 
-@directive("import-type", "${type}")
+@directive("import-type", "${type}", words="as")
 def import_type(reader: OpReader) -> None:
     _encoded_type(reader, "target")
 
 
-@directive("export-type", "${type}")
+@directive("export-type", "${type}", words="as")
 def export_type(reader: OpReader) -> None:
     _encoded_type(reader, "source")
 
 
-@directive("resource-ranges", "(${operands})")
+@directive("resource-ranges", "(${operands})", words="to for")
 def resource_ranges(reader: OpReader) -> None:
     """`(%scalar, %resource[%offset to %end for %length])`."""
 
@@ -120,7 +122,7 @@ def resource_ranges(reader: OpReader) -> None:
     reader.bracketed("(", one)
 
 
-@directive("resource-accesses", "{\n\tro %${resource}[%${offset} for %${length}] : ${type}\n}")
+@directive("resource-accesses", "{\n\tro %${resource}[%${offset} for %${length}] : ${type}\n}", words="ro wo rw for")
 def resource_accesses(reader: OpReader) -> None:
     """`{ro %resource[%offset for %length] : type{%size}, ...}`."""
 
@@ -137,7 +139,7 @@ def resource_accesses(reader: OpReader) -> None:
     reader.set_attribute("resource_accesses", lambda: ArrayAttr(tuple(reader.bracketed("{", one))))
 
 
-@directive("encoded-function-type", "(${types}) -> ${type}")
+@directive("encoded-function-type", "(${types}) -> ${type}", words="in as")
 def encoded_function_type(reader: OpReader) -> None:
     """Like a tied function type, where each tensor is `tensor{dims} in resource{size}`."""
     uses = reader.op.groups.get("mixed_operands", [])

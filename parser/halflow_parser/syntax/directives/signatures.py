@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from halflow_parser.ir import notes
-from halflow_parser.ir.attributes import ArrayAttr, IntegerAttr, TypeAttr
+from halflow_parser.ir.attributes import ArrayAttr, Attribute, DictAttr, IntegerAttr, TypeAttr
 from halflow_parser.ir.types import INDEX, UNKNOWN, FunctionType, Type
 from halflow_parser.syntax import scanner
 from halflow_parser.syntax.directives.registry import directive
@@ -46,6 +46,7 @@ def _results(
 ) -> list[Type]:
     """`type`, `%x` or `%x as type`, alone or as a list in parentheses. Sets `tied_operands`."""
     ties: list[int] = []
+    dictionaries: list[Attribute] = []
     is_list = reader.character == "("
 
     def one() -> Type:
@@ -58,13 +59,19 @@ def _results(
         if dims and (is_list or not reader.peek(_EMPTY_BRACES)):
             reader.add_operands(dims, reader.dimensions())
         if is_function and is_list:
-            reader.skip_argument_trailer()
+            dictionaries.append(reader.skip_argument_trailer())
         return type_
 
     results = reader.bracketed("(", one) if is_list else reader.comma_list(one)
     if any(tie != UNTIED for tie in ties) or (names and not is_function):
         set_ties(reader, ties)
+    _keep_dictionaries(reader, "res_attrs", dictionaries)
     return results
+
+
+def _keep_dictionaries(reader: OpReader, name: str, dictionaries: list[Attribute]) -> None:
+    if any(isinstance(entries, DictAttr) and entries.entries for entries in dictionaries):
+        reader.op.attributes[name] = ArrayAttr(tuple(dictionaries))
 
 
 def set_ties(reader: OpReader, ties: list[int]) -> None:
@@ -98,17 +105,22 @@ def tied_to(reader: OpReader) -> None:
 @directive("function-signature", "(${arguments})")
 def function_signature(reader: OpReader) -> None:
     """The arguments have names in a definition, and may lack them in a declaration."""
+    dictionaries: list[Attribute] = []
 
     def argument() -> Type:
-        if reader.character == "%":
-            return reader.typed_argument().type
+        value = reader.argument() if reader.character == "%" else None
+        if value:
+            reader.expect(":")
         type_ = reader.type()
-        reader.skip_argument_trailer()
+        if value:
+            value.type = type_
+        dictionaries.append(reader.skip_argument_trailer())
         return type_
 
     def signature() -> TypeAttr:
         start = reader.position
         inputs = reader.bracketed("(", argument)
+        _keep_dictionaries(reader, "arg_attrs", dictionaries)
         names = [value.name for value in reader.draft.arguments]
         if names and len(names) != len(inputs):
             raise scanner.ParseError("either every argument has a name, or none has", start, reader.token_end)
