@@ -25,7 +25,12 @@ It calls the C library (`memcpy`, `aligned_alloc`, `free`, libm), the user's `Pi
   `0 <= n < count` on any threads. `work` estimates the scalar operations of all of it. Kernels call it too, so it must
   run `body` directly when the threads are already busy.
 - `void REPORT(word site, word *values)`, from any thread, with the words of `Site.types`. It never returns from a
-  `Fault`.
+  fatal `Fault`.
+- `void *JUNK(word site)` gives `JUNK_BYTES` that stand for what the memory of an `Undefined` site holds, and
+  `void LITTER(word site, void *memory, word bytes)` fills memory with them.
+- `void *TILE(word site, void *slot)` gives the memory for a `Tile`: its slot on the stack, or a guarded stand-in.
+
+It runs with denormals flushed to zero, as IREE's CPU kernels do.
 """
 
 from __future__ import annotations
@@ -50,8 +55,12 @@ RELEASE = "halflow.release"
 DISPATCH = "halflow.dispatch"
 PARALLEL = "halflow.parallel"
 REPORT = "halflow.report"
+JUNK = "halflow.junk"
+LITTER = "halflow.litter"
+TILE = "halflow.tile"
 
 ALIGNMENT = 64
+JUNK_BYTES = 4096
 NO_BINDING = -1
 MOST_TRACES = 64
 """How often one site in a loop reports its value in a process. Later passes are silent."""
@@ -71,7 +80,7 @@ class PickedWorkgroup(Struct, frozen=True):
 
 
 class Options(Struct, frozen=True):
-    guards: bool = True  # check bounds, ReadOnly bindings and divisors. Asserts are always checked
+    guards: bool = True  # check accesses, divisors and promises. Asserts are always checked
     optimize: bool | None = None  # None: only where the work is likely to repay the compile time
     input_bytes: int = 0  # of all arguments, for that estimate
     trace: bool = False  # report each host value that exists at run time
@@ -80,6 +89,7 @@ class Options(Struct, frozen=True):
     # Report `NonFinite`. This is slow, and a passing infinity is often harmless: run again with it once a result holds
     # a NaN or an infinity.
     watch_floats: bool = False
+    parameters: Callable[[str, str], memoryview | None] | None = None  # the bytes of a parameter, by scope and key
     progress: Callable[[int, int], None] | None = None  # called with the modules compiled so far, and their total
 
 
@@ -109,18 +119,36 @@ class NonFinite(Site, frozen=True):
     """An op made a NaN or an infinity from finite operands. The values are the operands, then the result."""
 
 
+class Observed(Site, frozen=True):
+    """Host code tells the runner of its commands. The subclasses are in `commands.py`."""
+
+
+class Undefined(Site, frozen=True):
+    """An op that gives memory or a tensor whose contents are undefined."""
+
+
+class Tile(Site, frozen=True, kw_only=True):
+    """An allocation on the stack that C gets."""
+
+    size: int
+
+
 class FaultKind(Enum):
     OUT_OF_BOUNDS = auto()
     READONLY = auto()
     CRASH = auto()
     ASSERT = auto()
+    PROMISE = auto()
+    POISON = auto()
+    NOT_CONTIGUOUS = auto()
 
 
 class Fault(Site, frozen=True, kw_only=True):
-    """The run cannot go on. The values are signed words, and the workgroup is in the thread's cursor."""
+    """A guard has fired. The values are signed words, and the workgroup is in the thread's cursor."""
 
     kind: FaultKind
     describe: Callable[..., str]  # the message, from the values
+    is_fatal: bool = True
 
 
 class ExternalCall(Site, frozen=True, kw_only=True):
@@ -130,7 +158,7 @@ class ExternalCall(Site, frozen=True, kw_only=True):
 class BoundBuffer(Struct, frozen=True):
     """What a dispatch passes as one binding."""
 
-    type: ShapedType
+    type: ShapedType | None  # None for plain bytes
     is_readonly: bool
     is_fresh: bool  # an untied result, which the kernel should write in full
 

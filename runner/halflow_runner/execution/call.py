@@ -56,6 +56,7 @@ class Execution:
         self.checks: dict[Op, Verdict] = {}
         self.writers: dict[tuple[Op, int], tuple[Elements, native.Grid]] = {}  # by dispatch and binding
         self.first_non_finite: Diagnostic | None = None
+        self.on_launch: Callable[[native.DispatchSite, int], None] | None = None  # gets the address of the launch
         self.seconds = 0.0  # of the call, without what guards and traces add
         self._runtime = runtime
         self._image = image
@@ -154,6 +155,8 @@ class Execution:
         return self._kernels[number]
 
     def _on_dispatch(self, number: int, launch: int, _workgroup: int) -> None:
+        if self.on_launch:
+            self.on_launch(self._kernel(number).site, launch)
         dispatch = GuardedDispatch(self._runtime, self._kernel(number), launch)
         self._progress(Progress("running", f"running {dispatch.kernel.label}"))
         inputs = (buffer for buffer in dispatch.buffers if not buffer.facts.is_fresh)
@@ -188,7 +191,11 @@ class Execution:
         site = self._image.program.sites[number]
         if isinstance(site, native.Fault):
             message, related = self._in_workgroup(site.describe(*words_at(words, len(site.types))), workgroup)
-            raise RunFailure(FAULT_RULES[site.kind].at(site.op.location, message, related=related))
+            fault = FAULT_RULES[site.kind].at(site.op.location, message, related=related)
+            if site.is_fatal:
+                raise RunFailure(fault)
+            self.findings.setdefault((site.op.location.span, site.kind), fault)
+            return
         if self._is_repeating:
             return
         values = read_values(words, site.types)

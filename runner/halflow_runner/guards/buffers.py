@@ -8,6 +8,7 @@ import numpy as np
 from msgspec import Struct
 
 from halflow_compiler.backend import native
+from halflow_parser.ir.types import I8, TensorType
 from halflow_runner.guards.fences import Fence, Side
 from halflow_runner.machine.runtime import Bytes, bytes_at
 from halflow_runner.values.arrays import Array, Elements, load
@@ -30,7 +31,8 @@ class GuardedBinding:
         self.slot = slot
         self.facts = facts
         self.size = size
-        self.element_bits = native.storage_bits(facts.type.element)
+        self.type = facts.type or TensorType((size,), I8)
+        self.element_bits = native.storage_bits(self.type.element)
         self.home_address = address
         self.fence = Fence(size) if is_fenced else None
         self._unit = min(max(self.element_bits // 8, 1), 8)
@@ -53,7 +55,7 @@ class GuardedBinding:
     @property
     def shape(self) -> tuple[int, ...]:
         """Flat where two sizes are dynamic."""
-        count, shape = self.size * 8 // self.element_bits, self.facts.type.shape
+        count, shape = self.size * 8 // self.element_bits, self.type.shape
         fixed = math.prod(size for size in shape if size is not None)
         if shape.count(None) > 1 or not fixed:
             return (count,)
@@ -61,7 +63,7 @@ class GuardedBinding:
 
     @property
     def array(self) -> Array:
-        return load(self._home, self.facts.type.element, self.shape)
+        return load(self._home, self.type.element, self.shape)
 
     def prepare(self, side: Side, *, poisoned: bool) -> None:
         """Sets it up as it was before the dispatch, any number of times."""

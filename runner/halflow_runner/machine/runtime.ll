@@ -1,4 +1,4 @@
-; What generated code calls (see halflow_compiler/native.py): an allocator, a thread pool, and a way out of a fault.
+; What generated code calls (see backend/native.py): memory, a thread pool, and a way out of a fault.
 ; It is LLVM IR so that running needs no C compiler. Constants are those of Linux on x86-64.
 ;
 ; Native code always runs under @protect. A signal, or a report that must not return, fills @stop and jumps back there.
@@ -23,7 +23,14 @@
 @on_report = global ptr null
 @returned = global i64 0
 @expired = global i64 0
+@junk = global ptr null
+@junk_sites = global [2 x i64] zeroinitializer  ; the first that gets junk, and the end; the others get zeros
+@is_littered = global i64 0
+@tiles = global ptr null  ; pairs of a site and its memory, up to a site of 0
 
+@zeros = internal constant [4096 x i8] zeroinitializer, align 64
+@ieee_mode = internal constant i32 8064  ; values of MXCSR
+@flushing_mode = internal constant i32 40896
 @key = internal global i32 0
 @main = internal global ptr null
 @pool = internal global ptr null
@@ -52,6 +59,11 @@ declare ptr @pthread_getspecific(i32)
 declare i32 @pthread_create(ptr, ptr, ptr, ptr)
 declare i32 @pthread_kill(i64, i32)
 declare i32 @sched_yield()
+declare i32 @fegetenv(ptr)
+declare i32 @fesetenv(ptr)
+declare ptr @memcpy(ptr, ptr, i64)
+declare void @llvm.x86.sse.ldmxcsr(ptr)
+declare void @llvm.x86.sse.stmxcsr(ptr)
 declare i32 @usleep(i32)
 declare i32 @clock_gettime(i32, ptr)
 declare i64 @syscall(i64, ...)
@@ -97,6 +109,9 @@ define internal ptr @swap_landing(ptr %landing) {
 
 define void @protect(ptr %function, i64 %a, i64 %b, i64 %c, i64 %d) noinline optnone {
   %landing = alloca [32 x i64], align 16
+  %floats = alloca [8 x i64]
+  call i32 @fegetenv(ptr %floats)
+  call void @llvm.x86.sse.ldmxcsr(ptr @flushing_mode)
   %outer = call ptr @swap_landing(ptr null)
   %jumped = call i32 @_setjmp(ptr %landing)
   %is_first = icmp eq i32 %jumped, 0
@@ -107,6 +122,7 @@ run:
   store i64 %result, ptr @returned
   br label %done
 done:
+  call i32 @fesetenv(ptr %floats)
   call ptr @swap_landing(ptr %outer)
   ret void
 }
@@ -193,7 +209,11 @@ define internal void @keep(i64 %field, ptr %source, i64 %offset) {
 define internal void @call_python(ptr %callback, i64 %site, ptr %words) {
   %landing = call ptr @swap_landing(ptr null)
   %thread = call ptr @this_thread()
+  %mode = alloca i32
+  call void @llvm.x86.sse.stmxcsr(ptr %mode)
+  call void @llvm.x86.sse.ldmxcsr(ptr @ieee_mode)
   %answer = call i64 %callback(i64 %site, ptr %words, ptr %thread)
+  call void @llvm.x86.sse.ldmxcsr(ptr %mode)
   call ptr @swap_landing(ptr %landing)
   %goes_on = icmp eq i64 %answer, 0
   br i1 %goes_on, label %done, label %stop
@@ -279,6 +299,59 @@ done:
   ret void
 }
 
+; ---- What the guards put in place of undefined memory and of tiles
+
+define ptr @halflow.junk(i64 %site) {
+  store atomic i64 1, ptr @is_littered monotonic, align 8
+  %first = load i64, ptr @junk_sites
+  %end = load i64, ptr getelementptr (i64, ptr @junk_sites, i64 1)
+  %is_late = icmp sge i64 %site, %first
+  %is_early = icmp slt i64 %site, %end
+  %is_chosen = and i1 %is_late, %is_early
+  %junk = load ptr, ptr @junk
+  %page = select i1 %is_chosen, ptr %junk, ptr @zeros
+  ret ptr %page
+}
+
+define void @halflow.litter(i64 %site, ptr %memory, i64 %bytes) {
+entry:
+  %page = call ptr @halflow.junk(i64 %site)
+  br label %copy
+copy:
+  %done = phi i64 [ 0, %entry ], [ %next, %copy ]
+  %left = sub i64 %bytes, %done
+  %count = call i64 @llvm.umin.i64(i64 %left, i64 4096)
+  %target = getelementptr i8, ptr %memory, i64 %done
+  call ptr @memcpy(ptr %target, ptr %page, i64 %count)
+  %next = add i64 %done, %count
+  %is_short = icmp ult i64 %next, %bytes
+  br i1 %is_short, label %copy, label %return
+return:
+  ret void
+}
+
+define ptr @halflow.tile(i64 %site, ptr %slot) {
+entry:
+  %table = load ptr, ptr @tiles
+  %is_off = icmp eq ptr %table, null
+  br i1 %is_off, label %own, label %search
+search:
+  %row = phi ptr [ %table, %entry ], [ %next_row, %other ]
+  %row_site = load i64, ptr %row
+  %is_found = icmp eq i64 %row_site, %site
+  br i1 %is_found, label %found, label %other
+other:
+  %next_row = getelementptr i64, ptr %row, i64 2
+  %is_last = icmp eq i64 %row_site, 0
+  br i1 %is_last, label %own, label %search
+found:
+  %field = getelementptr i64, ptr %row, i64 1
+  %memory = load ptr, ptr %field
+  ret ptr %memory
+own:
+  ret ptr %slot
+}
+
 ; ---- Dispatches
 
 define internal i64 @nanoseconds() {
@@ -325,6 +398,7 @@ direct:
   br label %done
 done:
   store ptr null, ptr @running
+  call void @llvm.x86.sse.ldmxcsr(ptr @flushing_mode)  ; C may have changed it
   ret void
 }
 
@@ -340,6 +414,24 @@ define void @run_workgroups(ptr %launch, i64 %first, i64 %end, i64 %may_share) {
   %elapsed = sub i64 %after, %before
   %time_slot = getelementptr %Dispatch, ptr %row, i32 0, i32 2
   atomicrmw add ptr %time_slot, i64 %elapsed monotonic
+  ret void
+}
+
+; Runs the first workgroups of the running dispatch one by one, from the last to the first.
+define void @run_backwards(ptr %launch, i64 %count) {
+entry:
+  %row = load ptr, ptr @running
+  %kernel_slot = getelementptr %Dispatch, ptr %row, i32 0, i32 1
+  %kernel = load ptr, ptr %kernel_slot
+  %thread = call ptr @this_thread()
+  br label %run
+run:
+  %end = phi i64 [ %count, %entry ], [ %first, %run ]
+  %first = sub i64 %end, 1
+  call void %kernel(ptr %launch, i64 %first, i64 %end, ptr %thread)
+  %is_more = icmp sgt i64 %first, 0
+  br i1 %is_more, label %run, label %done
+done:
   ret void
 }
 

@@ -27,9 +27,20 @@ Listener = Callable[[int, int, int], None]
 LIBC = ctypes.CDLL(None)
 OUT_OF_MEMORY = -2
 
-_SERVICES = (native.ALLOCATE, native.RELEASE, native.DISPATCH, native.PARALLEL, native.REPORT)
-_FUNCTIONS = ("start", "protect", "on_signal", "try_allocate", "run_workgroups")
-_VARIABLES = ("threads", "bytes_left", "dispatches", "running", "on_dispatch", "on_report", "returned", "expired")
+_SERVICES: tuple[str, ...] = (native.ALLOCATE, native.RELEASE, native.DISPATCH, native.PARALLEL, native.REPORT)
+_SERVICES += (native.JUNK, native.LITTER, native.TILE)
+_FUNCTIONS = ("start", "protect", "on_signal", "try_allocate", "run_workgroups", "run_backwards")
+_VARIABLES: tuple[str, ...] = (
+    "threads",
+    "bytes_left",
+    "dispatches",
+    "running",
+    "on_dispatch",
+    "on_report",
+    "returned",
+    "expired",
+)
+_VARIABLES += ("junk", "junk_sites", "is_littered", "tiles")
 _SIGNALS = (signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGTRAP, signal.SIGABRT, signal.SIGALRM)
 _SA_SIGINFO, _SA_ONSTACK, _SA_RESTART, _SA_NODEFER = 4, 0x08000000, 0x10000000, 0x40000000
 _SI_KERNEL = 0x80
@@ -127,6 +138,38 @@ class Runtime:
     def run_workgroups(self, launch: int, workgroups: range, *, on_threads: bool) -> None:
         """For a dispatch listener."""
         self.call(self._library["run_workgroups"], launch, workgroups.start, workgroups.stop, on_threads)
+
+    def run_backwards(self, launch: int, count: int) -> None:
+        self.call(self._library["run_backwards"], launch, count)
+
+    def litter(self, site: int, memory: Bytes) -> None:
+        self.call(self._library[native.LITTER], site, memory.ctypes.data, memory.size)
+
+    @contextlib.contextmanager
+    def littering(self, sites: range, junk: Bytes) -> Iterator[None]:
+        """The undefined memory of these sites holds junk, of which there are `JUNK_BYTES`. All other holds zeros."""
+        chosen = (c_int64 * 2).from_address(self._library["junk_sites"])
+        self._variables["junk"].value, chosen[0], chosen[1] = junk.ctypes.data, sites.start, sites.stop
+        try:
+            yield
+        finally:
+            chosen[1] = 0
+
+    def take_littered(self) -> bool:
+        """Whether any undefined memory has been handed out since this was last asked."""
+        flag = self._variables["is_littered"]
+        was_set, flag.value = bool(flag.value), 0
+        return was_set
+
+    @contextlib.contextmanager
+    def moving_tiles(self, addresses: Mapping[int, int]) -> Iterator[None]:
+        """Gives tiles other memory, by site. Only one thread may run meanwhile."""
+        table = np.array([*addresses.items(), (0, 0)], np.uint64)
+        self._variables["tiles"].value = table.ctypes.data
+        try:
+            yield
+        finally:
+            self._variables["tiles"].value = 0
 
     def copy(self, target: int, source: int, size: int) -> None:
         """Raises StoppedError if the target is write-protected."""

@@ -49,6 +49,41 @@ OVERLAP = rule(
     "Two workgroups wrote one element. Workgroups run in any order and at the same time, so this is a race, or work "
     "done twice. Kernels that use atomic operations are not reported.",
 )
+RACE = rule(
+    "run/race",
+    Severity.ERROR,
+    "The result depends on the order in which workgroups or threads run, which IREE leaves open: one reads what "
+    "another writes, or several use one variable of C as scratch memory.",
+)
+UNINITIALIZED = rule(
+    "run/uninitialized",
+    Severity.WARNING,
+    "A result depends on memory that nothing wrote, such as that of a `tensor.empty` or a `memref.alloca`. It holds "
+    "zeros here, and in IREE whatever was there before. The usual cause is an accumulator without a `linalg.fill`.",
+)
+PROMISE = rule(
+    "run/promise",
+    Severity.ERROR,
+    "A value breaks what an op promises of it, such as a range in `util.assume.int`, an alignment or "
+    "`unique_indices(true)`. IREE optimizes as if it held, and so gives wrong numbers or crashes.",
+)
+POISON = rule(
+    "run/poison",
+    Severity.WARNING,
+    "The operands of an op break one of its flags: `nsw`, `nuw`, `exact`, `nneg`, or `nnan` or `ninf` of `fastmath`. "
+    "Its result is then undefined in IREE. Drop the flag, unless that result is never used.",
+)
+NOT_CONTIGUOUS = rule(
+    "run/not-contiguous",
+    Severity.WARNING,
+    "`flow.tensor.slice` and `flow.tensor.update` copy one range of memory, whatever block they name. For a block "
+    "with gaps, use `tensor.extract_slice` or `tensor.insert_slice`.",
+)
+UNGUARDED = rule(
+    "run/unguarded",
+    Severity.INFORMATION,
+    "A guard gave up on a part of the run, so its silence says nothing there. The message names the guard and why.",
+)
 NON_FINITE = rule(
     "run/non-finite",
     Severity.WARNING,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 from llvmlite import ir
 
@@ -13,6 +13,7 @@ from halflow_compiler.backend.native import LoweringError
 from halflow_compiler.lower.core.registry import (
     AFTER_BINDING,
     AFTER_ELEMENTWISE,
+    AFTER_OP,
     ELEMENTWISE,
     LOWERINGS,
     naming_types,
@@ -33,7 +34,7 @@ from halflow_compiler.lower.llvm.values import (
     word,
 )
 from halflow_parser.ir.tree import Block, Op, Value
-from halflow_parser.ir.types import I1, MemRefType, ShapedType, TensorType, Type
+from halflow_parser.ir.types import I1, FloatType, MemRefType, ShapedType, TensorType, Type
 
 
 class Lowering:
@@ -121,10 +122,15 @@ class Lowering:
         for op in body:
             with self._at(op):
                 if not self.tensors.lower(op):
-                    self.lower_op(op)
+                    with self.b.keeping_denormals() if self._runs_in_the_vm(op) else nullcontext():
+                        self.lower_op(op)
                 self._announce(op.results)
                 self.tensors.finish(op)
         return terminator
+
+    def _runs_in_the_vm(self, op: Op) -> bool:
+        """Whether it is arithmetic on the host's own floats, which IREE leaves to its virtual machine."""
+        return self.is_host and op.name in ELEMENTWISE and any(isinstance(v.type, FloatType) for v in op.operands())
 
     @contextmanager
     def _at(self, op: Op) -> Iterator[None]:
@@ -146,13 +152,13 @@ class Lowering:
             results = self.apply(op, [self.values[value] for value in op.operands()])
         elif op.name in LOWERINGS:
             lowered = LOWERINGS[op.name](self, op)
-            if lowered is None:
-                return
-            results = lowered if isinstance(lowered, list) else [lowered]
+            results = lowered if isinstance(lowered, list) else [] if lowered is None else [lowered]
         else:
             raise unsupported(op)
-        for result, value in zip(op.results, results, strict=True):
+        for result, value in zip(op.results, results, strict=bool(results)):
             self.bind(result, value)
+        for listen in AFTER_OP:
+            listen(self, op)
 
     def apply(self, op: Op, operands: Sequence[ir.Value]) -> list[ir.Value]:
         """Emits an elementwise op, whatever its container types, on scalars, vectors of one width, or a mix."""

@@ -6,11 +6,12 @@ import functools
 from collections.abc import Callable, Iterable, Sequence
 
 from llvmlite import ir
+from msgspec.structs import replace
 
 from halflow_compiler.backend import native
 from halflow_compiler.backend.native import NO_BINDING, Fault, FaultKind, storage_bits
 from halflow_compiler.lower.core.context import Lowering
-from halflow_compiler.lower.core.reports import first_lane
+from halflow_compiler.lower.core.reports import at_most, first_lane
 from halflow_compiler.lower.llvm import memory
 from halflow_compiler.lower.llvm.builder import Builder
 from halflow_compiler.lower.llvm.values import (
@@ -40,20 +41,34 @@ def fault_if(
     b = cx.b
     if number_in(condition) == 0 or b.is_ruled_out(condition):
         return
-    fixed = [value if isinstance(value, int) else None for value in values]
-
-    def describe_sent(*sent: int) -> str:
-        rest = iter(sent)
-        return describe(*(next(rest) if number is None else number for number in fixed))
-
     failing, passing = b.append_basic_block(), b.append_basic_block()
     b.cbranch(b.any_lane(condition), failing, passing)
     with b.detour(failing, passing):
-        sent = first_lane(cx, condition, [value for value in values if not isinstance(value, int)])
-        site = cx.unit.site(Fault(op, (I64,) * len(sent), kind=kind, describe=describe_sent))
-        b.call_symbol(native.REPORT, VOID, [word(site), b.write_words([b.resize(n, 64, signed=True) for n in sent])])
+        _send(cx, Fault(op, kind=kind, describe=describe), condition, values)
         b.unreachable()
     b.rule_out(condition)
+
+
+def warn_if(
+    cx: Lowering, op: Op, condition: ir.Value, kind: FaultKind, describe: Callable[..., str], *values: Index
+) -> None:
+    """Like `fault_if`, but the run goes on, and only the first time counts."""
+    if cx.options.guards and number_in(condition) != 0:
+        with cx.b.if_then(cx.b.any_lane(condition), likely=False), at_most(cx, 1):
+            _send(cx, Fault(op, kind=kind, describe=describe, is_fatal=False), condition, values)
+
+
+def _send(cx: Lowering, fault: Fault, condition: ir.Value, values: Sequence[Index]) -> None:
+    """Only the numbers that are not yet known cross to the runner."""
+    b, fixed = cx.b, [value if isinstance(value, int) else None for value in values]
+
+    def describe(*sent: int) -> str:
+        rest = iter(sent)
+        return fault.describe(*(next(rest) if number is None else number for number in fixed))
+
+    sent = first_lane(cx, condition, [value for value in values if not isinstance(value, int)])
+    site = cx.unit.site(replace(fault, types=(I64,) * len(sent), describe=describe))
+    b.call_symbol(native.REPORT, VOID, [word(site), b.write_words([b.resize(n, 64, signed=True) for n in sent])])
 
 
 def check_element(cx: Lowering, access: Access) -> None:
@@ -66,6 +81,7 @@ def check_element(cx: Lowering, access: Access) -> None:
     if writes:
         _check_writable(cx, op, buffer, mask)
     outside = [is_at_least(b, index, size) for index, size in zip(indices, buffer.sizes, strict=True)]
+    promise = ", which breaks the promise `in_bounds`" if any(op.integers("in_bounds") or ()) else ""
     position: Index = 0
     if _has_limit(buffer):
         position = memory.position(b, buffer, indices)
@@ -79,7 +95,7 @@ def check_element(cx: Lowering, access: Access) -> None:
         access = f"{verb} {name}[{', '.join(map(str, at))}]"
         if all(0 <= index < size for index, size in zip(at, sizes, strict=True)):
             return f"{access}, {_past_the_end(buffer, binding, position, capacity)}"
-        return f"{access}, but {name}{_in_binding(binding)} has {_spell_sizes(sizes)}"
+        return f"{access}, but {name}{_in_binding(binding)} has {_spell_sizes(sizes)}{promise}"
 
     details = buffer.origin.binding, position, buffer.origin.capacity, *indices, *buffer.sizes
     fault_if(cx, op, condition, FaultKind.OUT_OF_BOUNDS, describe, *details)

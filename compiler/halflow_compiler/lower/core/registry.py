@@ -22,6 +22,7 @@ E = TypeVar("E", bound=ElementwiseLowering)
 LOWERINGS: dict[str, OpLowering] = {}
 ELEMENTWISE: dict[str, ElementwiseLowering] = {}
 AFTER_BINDING: list[Callable[..., None]] = []  # `(cx, values)`, for the arguments of a block and the results of an op
+AFTER_OP: list[Callable[..., None]] = []  # `(cx, op)`, once its results are bound
 AFTER_ELEMENTWISE: list[Callable[..., None]] = []  # `(cx, op, operands, result)`
 
 

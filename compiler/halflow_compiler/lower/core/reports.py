@@ -43,7 +43,7 @@ def _trace(cx: Lowering, values: Sequence[Value]) -> None:
         may_repeat = cx.b.loop_depth or cx.source is not cx.unit.source
         with (
             cx.b.if_then(_is_picked(cx)) if in_kernel else nullcontext(),
-            _at_most(cx, native.MOST_TRACES) if may_repeat else nullcontext(),
+            at_most(cx, native.MOST_TRACES) if may_repeat else nullcontext(),
         ):
             report(cx, native.Trace(value.op, (value.type,), value=value, in_kernel=in_kernel), [lowered])
 
@@ -62,7 +62,7 @@ def _is_picked(cx: Lowering) -> ir.Value:
 
 
 @contextmanager
-def _at_most(cx: Lowering, times: int) -> Iterator[None]:
+def at_most(cx: Lowering, times: int) -> Iterator[None]:
     counter = cx.unit.variable(WORD)
     count = cx.b.load(counter, typ=WORD)
     with cx.b.if_then(cx.b.compare("<", count, times), likely=False):
@@ -84,7 +84,7 @@ def watch_floats(cx: Lowering, op: Op, operands: Sequence[ir.Value], result: ir.
         return
     were_finite = (is_finite(b, widen(b, value, type_)) for value, type_ in floats)
     is_new = functools.reduce(b.and_, were_finite, b.not_(is_finite(b, widen(b, result, element))))
-    with b.if_then(b.any_lane(is_new), likely=False), _at_most(cx, 1):
+    with b.if_then(b.any_lane(is_new), likely=False), at_most(cx, 1):
         report(cx, native.NonFinite(op, (*types, element)), first_lane(cx, is_new, [*operands, result]))
 
 

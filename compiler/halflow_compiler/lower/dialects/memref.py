@@ -7,8 +7,10 @@ from collections.abc import Sequence
 from llvmlite import ir
 from msgspec.structs import replace
 
+from halflow_compiler.abi.calls import UKERNEL
+from halflow_compiler.backend import native
 from halflow_compiler.backend.native import ALIGNMENT, FaultKind, storage_bits
-from halflow_compiler.lower.core import access, flattening, guards
+from halflow_compiler.lower.core import access, flattening, guards, undefined
 from halflow_compiler.lower.core.context import Lowering
 from halflow_compiler.lower.core.registry import lowers, unsupported
 from halflow_compiler.lower.llvm import memory, scalars
@@ -27,6 +29,7 @@ from halflow_compiler.lower.llvm.values import (
     llvm_type,
     word,
 )
+from halflow_compiler.model.buffers import Effect, trace
 from halflow_compiler.model.functions import FUNCTIONS, signature_of
 from halflow_parser.ir.affine import AffineMap, Dim
 from halflow_parser.ir.attributes import StridedLayout, as_integers, as_items
@@ -70,8 +73,10 @@ def _allocate(cx: Lowering, op: Op) -> Lowered:
         count = b.greatest(b.plus(memory.position(b, view, [b.minus(size, 1) for size in view.sizes]), 1), 0)
     size = memory.byte_size(b, type_.element, [count])
     is_small = isinstance(size, int) and size <= _LARGEST_STACK_BUFFER
-    if op.name == "memref.alloc" and not (is_small and _ends_with_its_kernel(cx, op)):
+    is_local = _is_workgroup_memory(op.result) or (is_small and _ends_with_its_kernel(cx, op))
+    if op.name == "memref.alloc" and not is_local:
         base = cx.allocate(type_.element, [count]).base
+        undefined.litter(cx, op, base, size)
     else:
         base = reserve_stack(cx, op, size)
     return replace(view, base=base, origin=Origin(size))
@@ -86,8 +91,20 @@ def _ends_with_its_kernel(cx: Lowering, op: Op) -> bool:
 
 def reserve_stack(cx: Lowering, op: Op, size: Index) -> ir.Value:
     if isinstance(size, int) and 0 <= size <= _LARGEST_STACK_BUFFER:
-        return cx.b.stack(BYTE, size, ALIGNMENT)
+        base = cx.b.stack(BYTE, size, ALIGNMENT)
+        if cx.options.guards and _reaches_c(op.result):
+            base = cx.b.call_symbol(native.TILE, POINTER, [word(cx.unit.site(native.Tile(op, size=size))), base])
+    else:
+        base = _grow_stack(cx, op, size)
+    undefined.litter(cx, op, base, size)
+    return base
 
+
+def _reaches_c(buffer: Value) -> bool:
+    return any(each.effect is Effect.EXTERNAL or each.use.op.name == UKERNEL for each in trace(buffer).accesses)
+
+
+def _grow_stack(cx: Lowering, op: Op, size: Index) -> ir.Value:
     def describe(size: int) -> str:
         return f"allocates {size} bytes on the stack, but the limit is {_LARGEST_STACK_BUFFER}; use `memref.alloc`"
 
@@ -100,7 +117,13 @@ def reserve_stack(cx: Lowering, op: Op, size: Index) -> ir.Value:
 
 @lowers("memref.dealloc")
 def _deallocate(cx: Lowering, op: Op) -> None:
-    cx.release(cx.buffer(op.operand("memref")))
+    value = op.operand("memref")
+    if not _is_workgroup_memory(value) and not (value.producer and value.op.name == "memref.alloca"):
+        cx.release(cx.buffer(value))
+
+
+def _is_workgroup_memory(value: Value) -> bool:
+    return isinstance(value.type, MemRefType) and "workgroup" in str(value.type.space)
 
 
 def element_of_op(cx: Lowering, op: Op) -> tuple[Buffer, list[Index]]:

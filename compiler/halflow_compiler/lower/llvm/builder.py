@@ -15,6 +15,7 @@ from halflow_compiler.lower.llvm.values import (
     BYTE,
     INT32,
     POINTER,
+    VOID,
     WORD,
     Index,
     Splat,
@@ -28,6 +29,7 @@ from halflow_compiler.lower.llvm.values import (
 )
 
 _SPARE_WORDS = 16
+_IEEE_MODE, _FLUSHING_MODE = 0x1F80, 0x9FC0  # of the register MXCSR
 
 
 class Loop:
@@ -236,6 +238,17 @@ class Builder(QuickBuilder):
         outer, self.float_flags = self.float_flags, flags
         yield
         self.float_flags = outer
+
+    @contextmanager
+    def keeping_denormals(self) -> Iterator[None]:
+        """The runner flushes them to zero in all other code."""
+        self._set_float_mode(_IEEE_MODE)
+        yield
+        self._set_float_mode(_FLUSHING_MODE)
+
+    def _set_float_mode(self, mode: int) -> None:
+        slot = self.write_words([word(mode)])
+        self.call_symbol("llvm.x86.sse.ldmxcsr", VOID, [slot])
 
     @contextmanager
     def loop(self, start: Index, end: Index, step: Index = 1, carried: Sequence[ir.Value] = ()) -> Iterator[Loop]:

@@ -6,13 +6,15 @@ from collections.abc import Callable, Iterable, Sequence
 
 from llvmlite import ir
 
-from halflow_compiler.lower.core import access
+from halflow_compiler.lower.core import access, undefined
 from halflow_compiler.lower.core.context import Lowering
-from halflow_compiler.lower.llvm.values import Buffer, Index, UnsupportedTypeError, llvm_type
+from halflow_compiler.lower.llvm import memory
+from halflow_compiler.lower.llvm.values import Buffer, Index, UnsupportedTypeError
 from halflow_compiler.lower.tensors.lifetimes import Allocation
 from halflow_compiler.lower.tensors.loops import schedule
-from halflow_compiler.lower.tensors.loops.expressions import Element, Expr, Given, Subscripts, new_loops
+from halflow_compiler.lower.tensors.loops.expressions import Apply, Element, Expr, Given, Subscripts, new_loops
 from halflow_compiler.lower.tensors.loops.nests import Store
+from halflow_parser.ir.tree import Op
 from halflow_parser.ir.types import Type, bit_width
 
 
@@ -80,13 +82,20 @@ class Stored(Computed):
 
 
 class Undefined(Computed):
-    """`tensor.empty`. Writing it does nothing."""
+    """What `tensor.empty` and its kin give. Without guards, writing it does nothing."""
 
-    def __init__(self, element: Type, sizes: Sequence[Index]) -> None:
-        super().__init__(element, sizes, (), lambda _: Given(element, ir.Constant(llvm_type(element), None)))
+    def __init__(self, op: Op, element: Type, sizes: Sequence[Index]) -> None:
+        junk = Apply(element, (), lambda cx: undefined.element(cx, op, element))
+        super().__init__(element, sizes, (), lambda _: junk)
+        self.op = op
 
     def write(self, cx: Lowering, target: Buffer) -> None:
-        pass
+        if memory.is_dense(target) and not target.is_packed:
+            undefined.litter(
+                cx, self.op, memory.address(cx.b, target), memory.byte_size(cx.b, self.element, self.sizes)
+            )
+        elif cx.options.guards:
+            super().write(cx, target)
 
 
 def filled(element: Type, sizes: Sequence[Index], value: ir.Value) -> Computed:

@@ -36,7 +36,7 @@ def _sizes(plan: Plan, op: Op) -> list[Index]:
 def _empty(plan: Plan, op: Op) -> Tensor:
     if original := op.optional_operand("copy"):
         return plan[original]
-    return Undefined(element_of(op.result.type), _sizes(plan, op))
+    return Undefined(op, element_of(op.result.type), _sizes(plan, op))
 
 
 @lowers_tensors("tensor.splat", "flow.tensor.splat", cost=Cost.FREE)

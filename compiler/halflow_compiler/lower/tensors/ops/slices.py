@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from llvmlite import ir
 from msgspec.structs import replace
 
+from halflow_compiler.backend.native import FaultKind
 from halflow_compiler.lower.core import guards
 from halflow_compiler.lower.core.context import Lowering
 from halflow_compiler.lower.core.registry import unsupported
@@ -61,7 +63,7 @@ class Slice(NamedTuple):
         outline = Buffer(source.element, ir.Constant(POINTER, None), 0, source.sizes, (0,) * len(source.sizes))
         self.check(cx, op, outline)
         if isinstance(source, Undefined):
-            return Undefined(source.element, self.shape)
+            return Undefined(source.op, source.element, self.shape)
 
         def compute(at: Subscripts) -> Expr:
             indices = dict(zip(self.kept, at, strict=True))
@@ -100,8 +102,31 @@ def _extract_slice(plan: Plan, op: Op) -> Tensor:
 def _flow_slice(plan: Plan, op: Op) -> Tensor:
     cx, source = plan.cx, plan.computed(op.operand("source"))
     part = Slice.block(cx.indices(op.operands("start_indices")), cx.indices(op.operands("lengths")))
-    sizes = shapes.as_typed(cx, op, part.sizes)
-    return part._replace(sizes=sizes).of(cx, op, source)
+    part = part._replace(sizes=shapes.as_typed(cx, op, part.sizes))
+    if _is_surely_contiguous(part, source.sizes):
+        return part.of(cx, op, source)
+    if not (isinstance(source, Stored) and memory.is_dense(source.buffer)):
+        source = plan.materialize(source, block_of(op))
+    return Stored(_as_one_range(cx, op, part, source.buffer), source.holds)
+
+
+def _is_surely_contiguous(part: Slice, whole: Sequence[Index]) -> bool:
+    pairs = itertools.dropwhile(
+        lambda pair: isinstance(pair[0], int) and pair[0] == 1, zip(part.sizes, whole, strict=False)
+    )
+    return all(size is bound or (isinstance(size, int) and size == bound) for size, bound in list(pairs)[1:])
+
+
+def _as_one_range(cx: Lowering, op: Op, part: Slice, dense: Buffer, writes: bool = False) -> Buffer:
+    """What flow's slice and update copy: as many elements as the part has, on from its first."""
+    b, block = cx.b, part.view(cx, op, dense, writes)
+    count, last = b.product(part.sizes), memory.position(b, block, [b.minus(size, 1) for size in part.sizes])
+    has_gaps = b.and_(b.compare(">", count, 0), b.compare(">=", b.minus(last, block.offset), count))
+    message = f"`{op.name}` copies the {{}} elements from element {{}} on, which are not the block that it names"
+    guards.warn_if(
+        cx, op, has_gaps, FaultKind.NOT_CONTIGUOUS, message.format, count, b.minus(block.offset, dense.offset)
+    )
+    return replace(block, strides=memory.dense_strides(b, part.sizes))
 
 
 @lowers_tensors("tensor.insert_slice", reads=dict.fromkeys(("source", "dest"), Reading.WHOLE))
@@ -114,7 +139,11 @@ def _insert_slice(plan: Plan, op: Op) -> Tensor:
 def _flow_update(plan: Plan, op: Op) -> Tensor:
     update = op.operand("update")
     part = Slice.block(plan.cx.indices(op.operands("start_indices")), plan.sizes(update))
-    return _updated(plan, op, update, op.operand("target"), part)
+    if _is_surely_contiguous(part, plan.sizes(op.operand("target"))):
+        return _updated(plan, op, update, op.operand("target"), part)
+    result = plan.destination(op.operand("target"), op)
+    write_into(plan, op, update, _as_one_range(plan.cx, op, part, result.buffer, writes=True))
+    return result
 
 
 @lowers_tensors("tensor.concat", reads={"inputs": Reading.WHOLE}, cost=Cost.ASSEMBLED)
