@@ -7,20 +7,23 @@ import gc
 import importlib
 import io
 import os
+import signal
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from halflow import __version__
+import halflow
 
 _COMMANDS = {
     "check": "report the mistakes in MLIR files",
     "run": "run a function or one export on this machine's CPU",
     "test": "run the tests and expectations in MLIR files",
     "bench": "time a function or one export",
+    "build": "compile a file's C sources into the objects that it names",
     "header": "print the C prototypes that a file's external functions lower to",
     "lsp": "start the language server on standard input and output",
 }
+_RUNNING = {"run", "test", "bench", "bisect"}
 _OBJECTS_BETWEEN_COLLECTIONS = 1_000_000
 _INTERRUPTED = 130
 _BROKEN_PIPE = 141
@@ -30,6 +33,9 @@ def entry() -> NoReturn:
     """The installed command."""
     # Imports and trees are objects that all stay alive, which the collector would walk again and again.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    for name in ("SIGTERM", "SIGHUP"):  # so that compilers are ended and temporary folders removed
+        if (number := getattr(signal, name, None)) and signal.getsignal(number) is signal.SIG_DFL:
+            signal.signal(number, lambda number, _frame: sys.exit(128 + number))
     status = main()
     gc.freeze()  # or the interpreter would take every tree apart on its way out
     sys.exit(status)
@@ -45,10 +51,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
     except KeyboardInterrupt:
         return _INTERRUPTED
-    except BrokenPipeError:
+    except OSError as error:
         # Python would otherwise complain once more as it flushes on its way out.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return _BROKEN_PIPE
+        if isinstance(error, BrokenPipeError):
+            return _BROKEN_PIPE
+        print(f"halflow: {error.filename or 'cannot write the output'}: {error.strerror}", file=sys.stderr)
+        return 2
     except MemoryError:
         print("halflow: out of memory", file=sys.stderr)
         return 1
@@ -57,7 +66,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _run(arguments: Sequence[str]) -> int:
     parser = argparse.ArgumentParser(prog="halflow", description="Check and run hand-written IREE dispatches.")
-    parser.add_argument("--version", action="version", version=f"halflow {__version__}")
+    parser.add_argument("--version", action="version", version=f"halflow {halflow.__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, summary in _COMMANDS.items():
         # No abbreviations: a flag added later must not change what an existing command line means.
@@ -69,6 +78,13 @@ def _run(arguments: Sequence[str]) -> int:
             module = importlib.import_module(f"halflow.commands.{name}")
             module.add_arguments(command)
             command.set_defaults(main=module.main)
-    options = parser.parse_args(arguments)
-    status: int = options.main(options)
+    try:
+        if _RUNNING.intersection(arguments[:1]):
+            arguments = list(importlib.import_module("halflow.iree_flags").expand_flags(arguments))
+        options = parser.parse_args(arguments)
+        status: int = options.main(options)
+    except halflow.InputError as error:
+        sys.stdout.flush()
+        print(f"halflow: {error}", file=sys.stderr)
+        return 2
     return status

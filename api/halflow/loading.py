@@ -23,7 +23,7 @@ from halflow_runner.discovery import runnables
 from halflow_runner.process.client import Runner
 from halflow_runner.protocol.failures import RunRefusal
 from halflow_runner.protocol.outcomes import Outcome, Shown
-from halflow_runner.protocol.requests import FunctionCall, RunRequest
+from halflow_runner.protocol.requests import FunctionCall, RunRequest, anchored
 from halflow_runner.protocol.tensors import TensorBytes
 from halflow_runner.values import arrays
 
@@ -43,9 +43,10 @@ class RunWarning(UserWarning):
 class Module:
     """The functions of a file as it was when loaded, as attributes. `module["a.b"]` reaches any name."""
 
-    def __init__(self, path: str | os.PathLike[str], *, guards: bool = True) -> None:
+    def __init__(self, path: str | os.PathLike[str], *, guards: bool = True, parameters: Sequence[str] = ()) -> None:
         source, self._settings = open_file(Path(path))
         self._name, self._path, self._guards = os.fspath(path), Path(path).absolute(), guards
+        self._parameters = tuple(anchored(os.fspath(each), Path()) for each in parameters)
         self._file = SourceFile(source.text)
         self._functions: dict[str, Op] = {}
         for document in self._file.documents:
@@ -73,6 +74,7 @@ class Module:
             offset=function.start,
             settings=self._settings,
             guards=self._guards,
+            parameters=self._parameters,
             max_elements=0,
             max_result_bytes=None,
         )
@@ -92,9 +94,9 @@ class Module:
                 warnings.warn(str(report), RunWarning, stacklevel=3)
 
 
-def load(path: str | os.PathLike[str], *, guards: bool = True) -> Module:
+def load(path: str | os.PathLike[str], *, guards: bool = True, parameters: Sequence[str] = ()) -> Module:
     """Reads an MLIR file. Each function is compiled at its first call, and runs in another process."""
-    return Module(path, guards=guards)
+    return Module(path, guards=guards, parameters=parameters)
 
 
 @functools.cache
@@ -114,7 +116,7 @@ def _to_tensors(function: Op, arguments: Sequence[Any]) -> tuple[TensorBytes, ..
     for position, argument in enumerate(arguments):
         try:
             tensors.append(_to_tensor(argument, elements[position] if position < len(elements) else None))
-        except (RunRefusal, TypeError, ValueError, OverflowError) as error:
+        except (RunRefusal, TypeError, ValueError, ArithmeticError) as error:
             raise RunError(f"input {position} of @{function.symbol}: {error}") from None
     return tuple(tensors)
 
@@ -126,7 +128,8 @@ def _to_tensor(argument: Any, wanted: Type | None) -> TensorBytes:
     if wanted is not None and not hasattr(argument, "dtype"):
         if arrays.dtype_of(wanted).kind in "iub" and data.dtype.kind in "fc":
             raise ValueError(f"floats are given for {wanted}")
-        data, element = np.asarray(argument, arrays.dtype_of(wanted)), wanted
+        with np.errstate(over="raise"):
+            data, element = np.asarray(argument, arrays.dtype_of(wanted)), wanted
     return arrays.Array(data.astype(arrays.dtype_of(element), copy=False), element).to_tensor()
 
 

@@ -11,11 +11,20 @@ from msgspec.structs import replace
 from halflow.checking import InputError, read_file, settings_for
 from halflow.paths import add_search_path_flag
 from halflow_compiler.settings import Settings
-from halflow_runner.protocol.requests import Call, Expected, FunctionCall, KernelCall, RunRequest
+from halflow_runner.protocol.requests import (
+    TOLERANCE_FLAGS,
+    Call,
+    Expected,
+    FunctionCall,
+    KernelCall,
+    RunRequest,
+    anchored,
+)
 
 
 def add_call_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", type=Path, metavar="FILE")
+    parser.add_argument("file", type=Path, metavar="FILE", help="or - for standard input")
+    parser.add_argument("--flagfile", metavar="FILE", help="read more flags, one to a line")
     host = parser.add_argument_group("a host function", "Without inputs, those of its run comment are used.")
     host.add_argument("--function", metavar="F", help="needed when the file has several")
     _repeated(host, "--input", "V", "2x2xf32=1 2 3 4, 4xf32=1, 2.5, @x.npy or 4xf32=@x.bin")
@@ -32,10 +41,14 @@ def add_call_flags(parser: argparse.ArgumentParser) -> None:
 def add_machine_flags(parser: argparse.ArgumentParser) -> None:
     machine = parser.add_argument_group("the machine")
     machine.add_argument("--threads", type=positive_integer, metavar="N", help="default: one for each core")
-    machine.add_argument("--device", choices=("local-sync", "local-task"), help="local-sync means --threads=1")
+    machine.add_argument("--device", metavar="NAME", help="local-sync means --threads=1; all run on this CPU")
     machine.add_argument("--timeout", type=_seconds, metavar="S", help="stop native code after S seconds (default: 10)")
     _repeated(machine, "--executable_plugin", "FILE", "a shared library that provides runtime imports")
+    _repeated(machine, "--parameters", "[SCOPE=]FILE", "an .irpa, .safetensors or .gguf file of parameters")
     add_search_path_flag(machine)
+    tolerances = parser.add_argument_group("tolerances", "As in iree-run-module.")
+    for flag in TOLERANCE_FLAGS:
+        tolerances.add_argument(f"--{flag}", metavar="approximate|exact" if flag.endswith("mode") else "X")
 
 
 def _repeated(group: argparse._ArgumentGroup, flag: str, metavar: str, help: str) -> None:
@@ -61,45 +74,52 @@ def _seconds(text: str) -> float:
 def with_flags(settings: Settings, options: argparse.Namespace) -> Settings:
     return replace(
         settings,
-        threads=options.threads or (1 if options.device == "local-sync" else settings.threads),
+        threads=options.threads or (1 if (options.device or "").startswith("local-sync") else settings.threads),
         timeout=options.timeout or settings.timeout,
         object_search_paths=(*(folder.absolute() for folder in options.search_paths), *settings.object_search_paths),
     )
 
 
-def plugins_of(options: argparse.Namespace) -> tuple[str, ...]:
-    return tuple(str(Path(plugin).absolute()) for plugin in options.executable_plugin)
+def with_run_flags(request: RunRequest, options: argparse.Namespace) -> RunRequest:
+    """The command line comes before a run comment. Its paths are relative to the working directory."""
+    given = {flag: value for flag in TOLERANCE_FLAGS if (value := getattr(options, flag)) is not None}
+    return replace(
+        request,
+        tolerances=request.tolerances | given,
+        plugins=(*request.plugins, *(str(Path(plugin).absolute()) for plugin in options.executable_plugin)),
+        parameters=tuple(anchored(each, Path()) for each in options.parameters) or request.parameters,
+        max_result_bytes=0,
+    )
 
 
-def read_request(options: argparse.Namespace) -> RunRequest:
-    """For `run_once`. Raises InputError."""
+def read_request(options: argparse.Namespace) -> tuple[RunRequest, str]:
+    """The request, and what its reports call the file. Raises InputError."""
     call = _read_call(options)
     try:
         directory = Path.cwd()
     except OSError as error:
         raise InputError(f"the working directory cannot be used: {error.strerror}") from None
-    return RunRequest(
-        text=read_file(options.file).text,
+    is_piped = str(options.file) == "-"
+    path = Path("<stdin>") if is_piped else options.file
+    request = RunRequest(
+        text=read_file(Path("/dev/stdin") if is_piped else path).text,
         call=call,
-        from_comments=call in (FunctionCall(call.name), KernelCall(call.name or "")),
-        path=options.file.absolute(),
-        settings=with_flags(settings_for(options.file), options),
+        from_comments=call in (FunctionCall(call.name), KernelCall(call.name)),
+        path=path.absolute(),
+        settings=with_flags(settings_for(path), options),
         directory=directory,
         expected=tuple(map(Expected, options.expected_output)),
-        plugins=plugins_of(options),
-        max_result_bytes=0,
     )
+    return with_run_flags(request, options), str(path)
 
 
 def _read_call(options: argparse.Namespace) -> Call:
-    if options.export is None:
-        if options.workload or options.workgroup_count or options.constant or options.binding:
-            raise InputError("--workload, --workgroup_count, --constant and --binding need --export=NAME")
+    flags = options.workload, options.workgroup_count, options.constant, options.binding
+    if options.export is None and not any(flags):
         return FunctionCall(options.function, tuple(options.input))
     if options.function is not None or options.input:
-        raise InputError("--export takes --constant and --binding, not --function or --input")
+        raise InputError("--export, --workload, --constant and --binding run a kernel; --function and --input do not")
     try:
-        flags = options.workload, options.workgroup_count, options.constant, options.binding
         return KernelCall.from_flags(options.export, *flags)
     except ValueError as error:
         raise InputError(str(error)) from None

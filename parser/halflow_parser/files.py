@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import hashlib
 import os
 import shutil
@@ -10,19 +11,52 @@ from pathlib import Path
 
 _DIGEST_LENGTH = 32
 _MOST_CACHED = 4096
+_WRITABLE = 0o222
 
 
 def write_atomically(path: Path, content: bytes) -> None:
-    """Replaces a file in one step, keeping its mode and any symbolic link to it."""
+    """Gives a file new content, or leaves it as it was. Its mode, its owner and the links to it are kept."""
+    if path.exists() and not path.is_file():  # a device or a pipe
+        path.write_bytes(content)
+        return
     target = path.resolve()
-    draft = target.with_name(f".{target.name}.{os.urandom(4).hex()}.tmp")
+    old = target.stat() if target.exists() else None
+    if old and not (old.st_mode & _WRITABLE and os.access(target, os.W_OK)):
+        raise PermissionError(errno.EACCES, "the file is write-protected")
+    draft = target.with_name(f".halflow-{os.urandom(4).hex()}.tmp")
     try:
+        if old and (old.st_nlink > 1 or not os.access(target.parent, os.W_OK)):
+            _overwrite(target, content, old.st_size)
+            return
         draft.write_bytes(content)
-        with contextlib.suppress(FileNotFoundError):
+        if old and (old.st_uid, old.st_gid) != ((new := draft.stat()).st_uid, new.st_gid):
+            _overwrite(target, content, old.st_size)
+            return
+        if old:
             shutil.copymode(target, draft)
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _overwrite(path: Path, content: bytes, old_size: int) -> None:
+    """For a file that another cannot stand in for. It grows first, so that a full disk stops this before any loss."""
+    append(path, content[old_size:])
+    with path.open("r+b") as file:
+        file.write(content)
+        file.truncate()
+
+
+def append(path: Path, content: bytes) -> None:
+    """Adds all of it, or nothing."""
+    old_size = path.stat().st_size if path.exists() else 0
+    try:
+        with path.open("ab") as file:
+            file.write(content)
+    except BaseException:
+        with contextlib.suppress(OSError):
+            os.truncate(path, old_size)
+        raise
 
 
 def digest(content: bytes) -> str:

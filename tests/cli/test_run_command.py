@@ -119,7 +119,7 @@ def test_emit_needs_no_inputs(halflow, form, words):
         (["--input=2xf32", "--output=y.npy"], "--output takes @FILE"),
         (["--input=2xf32", "--output=@gone/y.npy"], "cannot write gone/y.npy"),
         (["--input=2xf32", "--output=-", "--output=-"], "has 1 result, but --output is given 2 times"),
-        (["--constant=1"], "need --export=NAME"),
+        (["--constant=1", "--input=1"], "--function and --input do not"),
         (["--export=kernel", "--workgroup_count=1,2,3,4"], "takes X, X,Y or X,Y,Z"),
         (["--export=kernel", "--constant=2"], "--workload=N"),
         (["--threads=0"], "a whole number above 0"),

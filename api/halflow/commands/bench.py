@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import argparse
 import json
-import sys
 
 from msgspec.structs import asdict, replace
 
-from halflow.checking import InputError
 from halflow.run_flags import add_call_flags, read_request
 from halflow.running import conclude, run_with_progress
 from halflow_runner.process.client import run_once
@@ -20,11 +18,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(options: argparse.Namespace) -> int:
-    try:
-        request = replace(read_request(options), guards=False, bench=True, max_elements=0)
-    except InputError as error:
-        print(f"halflow: {error}", file=sys.stderr)
-        return 2
+    request, file = read_request(options)
+    request = replace(request, guards=False, bench=True, max_elements=0)
     outcome = run_with_progress(run_once, request)
     if (timing := outcome.timing) is not None and options.format == "json":
         print(json.dumps({**asdict(timing), "compile_ms": outcome.compile_ms}))
@@ -33,4 +28,4 @@ def main(options: argparse.Namespace) -> int:
             f"@{outcome.name}: median {timing.median_ms:.4g} ms, least {timing.min_ms:.4g} ms, "
             f"over {timing.runs} runs; compiled in {outcome.compile_ms:.0f} ms"
         )
-    return conclude(outcome, str(options.file), request.text)
+    return conclude(outcome, file, request.text)

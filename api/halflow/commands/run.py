@@ -12,10 +12,11 @@ from halflow.checking import InputError
 from halflow.run_flags import add_call_flags, positive_integer, read_request
 from halflow.running import conclude, run_with_progress
 from halflow_compiler.checks.wording import count
+from halflow_parser.files import append, write_atomically
 from halflow_parser.text.lines import LineIndex
 from halflow_runner.process.client import run_once
 from halflow_runner.protocol.outcomes import Outcome, Shown, TimedDispatch, Traced
-from halflow_runner.protocol.requests import RunRequest, Workgroup, read_triple
+from halflow_runner.protocol.requests import FileForm, RunRequest, Workgroup, read_triple
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,56 +34,66 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     debugging = parser.add_argument_group("debugging")
     debugging.add_argument("--trace", action="store_true", help="show each host value and dispatch")
     debugging.add_argument("--workgroup", metavar="X,Y,Z", help="show the scalars of this workgroup")
+    debugging.add_argument("--thread", metavar="X,Y,Z", help="in a GPU kernel, of this thread")
     debugging.add_argument("--compare-iree", action="store_true", help="also run IREE, and compare")
     debugging.add_argument("--fast", action="store_true", help="turn the guards off")
 
 
 def main(options: argparse.Namespace) -> int:
-    try:
-        request = _read_request(options)
-        outcome = run_with_progress(run_once, request)
-        _print_outcome(outcome, request, options)
-    except InputError as error:
-        print(f"halflow: {error}", file=sys.stderr)
-        return 2
-    return conclude(outcome, str(options.file), request.text)
+    request, file = read_request(options)
+    request = _with_options(request, options)
+    outcome = run_with_progress(run_once, request)
+    _print_outcome(outcome, request, file, options)
+    return conclude(outcome, file, request.text)
 
 
-def _read_request(options: argparse.Namespace) -> RunRequest:
-    for where in options.output:
-        if where not in ("", "-") and (where[0] not in "@+" or len(where) == 1):
-            raise InputError(f"--output takes @FILE, +FILE, - or nothing, not `{where}`")
+def _with_options(request: RunRequest, options: argparse.Namespace) -> RunRequest:
+    picked = None
     try:
-        workgroup = options.workgroup and Workgroup(read_triple("--workgroup", options.workgroup, default=0))
+        if options.workgroup or options.thread:
+            thread = read_triple("--thread", options.thread, default=0) if options.thread else None
+            picked = Workgroup(read_triple("--workgroup", options.workgroup or "0", default=0), thread=thread)
     except ValueError as error:
         raise InputError(str(error)) from None
+    forms = {str(number): _form(where) for number, where in enumerate(options.output) if where not in ("", "-")}
     return replace(
-        read_request(options),
+        request,
         guards=not options.fast and not options.emit,
         trace=options.trace,
         materialize=(0,) if options.trace else (),
-        workgroup=workgroup or None,
+        workgroup=picked,
         compare_iree=options.compare_iree,
         emit=options.emit,
         max_elements=options.output_max_element_count,
-        max_result_bytes=None if options.output else 0,
+        save=forms,
     )
 
 
-def _print_outcome(outcome: Outcome, request: RunRequest, options: argparse.Namespace) -> None:
+def _form(where: str) -> FileForm:
+    if where == "-":
+        return "text"
+    if where[0] not in "@+" or len(where) == 1:
+        raise InputError(f"--output takes @FILE, +FILE, - or nothing, not `{where}`")
+    return "npy" if where.endswith(".npy") else "raw"
+
+
+def _print_outcome(outcome: Outcome, request: RunRequest, file: str, options: argparse.Namespace) -> None:
     sys.stdout.write(outcome.code)
     if outcome.finished or outcome.output:
         print(f"EXEC @{outcome.name}")
         sys.stdout.write(outcome.output + "\n" * (outcome.output[-1:] not in "\n"))
-    if options.trace or options.workgroup:
-        _print_trace(outcome, request.text, str(options.file), with_dispatches=options.trace)
+    if options.trace or request.workgroup:
+        _print_trace(outcome, request.text, file, with_dispatches=options.trace)
     if not outcome.finished:
         return
     if options.output and len(options.output) != len(outcome.results):
         results = count(len(outcome.results), "result")
         raise InputError(f"@{outcome.name} has {results}, but --output is given {count(len(options.output), 'time')}")
     for position, (result, name) in enumerate(zip(outcome.results, outcome.result_names, strict=True)):
-        _deliver(result, position, name, options.output[position] if options.output else "-")
+        if str(position) in outcome.saved:
+            _write(outcome.saved[str(position)], options.output[position])
+        elif not options.output or options.output[position]:
+            _print_result(result, position, name)
     for position, comparison in enumerate(outcome.comparisons):
         print(f"iree[{position}]: {comparison.theirs.text}\n{comparison.message}")
     if any(verdict.result is not None for verdict in outcome.expectations) and outcome.status == "ok":
@@ -92,20 +103,20 @@ def _print_outcome(outcome: Outcome, request: RunRequest, options: argparse.Name
             print(f"[FAILED] {verdict.message}")
 
 
-def _deliver(result: Shown, position: int, name: str, where: str) -> None:
-    if where == "-":
-        if not name.startswith("result"):
-            sys.stdout.flush()
-            print(f"halflow: result[{position}] is {name}", file=sys.stderr)
-        heading = "" if result.is_scalar else "hal.buffer_view\n"
-        print(f"result[{position}]: {heading}{result.text}")
-    elif where and result.tensor:
-        path = Path(where[1:])
-        try:
-            with path.open("wb" if where[0] == "@" else "ab") as file:
-                file.write(result.tensor.to_npy() if path.suffix == ".npy" else result.tensor.data)
-        except OSError as error:
-            raise InputError(f"cannot write {path}: {error.strerror}") from None
+def _print_result(result: Shown, position: int, name: str) -> None:
+    if not name.startswith("result"):
+        sys.stdout.flush()
+        print(f"halflow: result[{position}] is {name}", file=sys.stderr)
+    heading = "" if result.is_scalar else "hal.buffer_view\n"
+    print(f"result[{position}]: {heading}{result.text}")
+
+
+def _write(content: bytes, where: str) -> None:
+    sys.stdout.flush()
+    try:
+        (write_atomically if where[0] == "@" else append)(Path(where[1:]), content)
+    except OSError as error:
+        raise InputError(f"cannot write {where[1:]}: {error.strerror}") from None
 
 
 def _print_trace(outcome: Outcome, text: str, file: str, *, with_dispatches: bool) -> None:

@@ -15,7 +15,7 @@ import msgspec
 from halflow.checking import InputError, open_file
 from halflow.paths import mlir_files
 from halflow.reports import to_report
-from halflow.run_flags import add_machine_flags, plugins_of, with_flags
+from halflow.run_flags import add_machine_flags, with_flags, with_run_flags
 from halflow.running import print_outcome_reports, run_with_progress
 from halflow_compiler.analysis.file import Analysis
 from halflow_compiler.diagnostics import Severity
@@ -62,7 +62,7 @@ def main(options: argparse.Namespace) -> int:
 def _test_file(runner: Runner, path: Path, options: argparse.Namespace) -> Iterator[_TestResult]:
     source, settings = open_file(path)
     analysis = Analysis(source.text, path.absolute(), with_flags(settings, options))
-    for verdict, outcome in _verdicts(runner, analysis, str(path), plugins_of(options)):
+    for verdict, outcome in _verdicts(runner, analysis, str(path), options):
         if options.format == "text":
             message = f": {verdict.message}" if verdict.message else ""
             print(f"{verdict.status.upper():5} {path}{verdict.name and f' @{verdict.name}'}{message}")
@@ -73,7 +73,7 @@ def _test_file(runner: Runner, path: Path, options: argparse.Namespace) -> Itera
 
 
 def _verdicts(
-    runner: Runner, analysis: Analysis, file: str, plugins: tuple[str, ...]
+    runner: Runner, analysis: Analysis, file: str, options: argparse.Namespace
 ) -> Iterator[tuple[_TestResult, Outcome | None]]:
     listing, lines = list_runnables(analysis.file), analysis.file.lines
     tests = [(runnable, case) for runnable in listing.runnables for case in runnable.cases if case.is_test]
@@ -83,8 +83,7 @@ def _verdicts(
     for runnable, case in tests:
         if not case.problem:
             request = runnable.request(case, analysis.path, analysis.settings)
-            request = msgspec.structs.replace(request, plugins=case.plugins + plugins, max_result_bytes=0)
-            outcome = run_with_progress(runner.run, request)
+            outcome = run_with_progress(runner.run, with_run_flags(request, options))
             yield _judge(outcome, file, case.name, lines), outcome
     if problem := _unreadable_test(analysis, file):
         yield _TestResult(file, "", "error", problem), None

@@ -9,14 +9,24 @@ from msgspec import Struct, field
 
 from halflow_parser.ir.tree import Span
 from halflow_parser.text.lines import LineIndex
+from halflow_runner.protocol.requests import TOLERANCE_FLAGS
 
-_FLAG_NAMES = "function|input|expected_output|export|workload|workgroup_count|constant|binding|executable_plugin"
+_CALL_FLAGS = ("function", "input", "export", "workload", "workgroup_count", "constant", "binding")
+KNOWN_FLAGS = (*_CALL_FLAGS, "expected_output", *TOLERANCE_FLAGS, "executable_plugin", "parameters")
+# Flags that cannot be honoured are read too, so that they can be reported.
+_FLAG_NAMES = "|".join([*KNOWN_FLAGS, "flagfile", r"expect[\w-]*", "inputs", "equality-mode"])
+_CHANGES_RESULTS = re.compile(
+    r"""--(?P<name>iree-(?:(?:input|flow|opt|global-opt)-[\w-]*(?:demote|promote)[\w-]*
+    | hal-substitute-executable[\w-]* | opt-numeric-precision-reduction))(?![\w-]|=false|=0|=none)""",
+    re.VERBOSE,
+)
 _FLAG_START = re.compile(rf"--(?:{_FLAG_NAMES})=")
 # An unquoted value may hold spaces (`4xf32=1 2 3 4`); it goes on while the words look like numbers.
 _NUMBERS = r"(?:[ \t]+(?:[\[\]]|[-+]?(?:\.?\d|nan\b|inf))(?!>)[^\s|\\`]*)*"
 _TOKEN = re.compile(
     rf"""(?P<quote>["'])--(?P<quoted_name>{_FLAG_NAMES})=(?P<quoted>.*?)(?P=quote)
     | (?<![\w-])--(?P<name>{_FLAG_NAMES})=(?P<value>(?:"[^"]*"|'[^']*'|[^\s"'|\\`])*(?i:{_NUMBERS}))
+    | (?<![\w-])(?P<program>iree-(?:compile|opt|run-module))\b
     | (?P<separator>\||&&|;)""",
     re.VERBOSE,
 )
@@ -82,6 +92,13 @@ def read_check_lines(lines: LineIndex) -> Iterator[CheckLine]:
             yield CheckLine(Span(start, start + len(value or found["label"])), found["label"], value)
 
 
+def unheeded_flags(lines: LineIndex) -> Iterator[Flag]:
+    """The flags in `RUN:` lines with which `iree-compile` would compute something else."""
+    for found in _search_comments(_CHANGES_RESULTS, lines.text):
+        if "RUN:" in lines.text[lines.line_start(lines.line_of(found.start())) : found.start()]:
+            yield Flag(found["name"], "", Span(*found.span()))
+
+
 def _search_comments(pattern: re.Pattern[str], text: str) -> Iterator[re.Match[str]]:
     """Skips long stretches without a slash, such as a model's weights, many times faster than a pattern can."""
     position = 0
@@ -109,26 +126,36 @@ def _comment_block(lines: LineIndex, line: int) -> range:
 
 def _commands_in(lines: LineIndex, block: range) -> list[Command]:
     commands = [Command()]
-    is_continued = False
+    is_continued = is_compiling = False
     for line in block:
         text = lines.line_text(line).rstrip()
         if not text.strip("/ \t") or ("RUN:" in text and not is_continued):
             commands.append(Command())
         is_continued = text.endswith("\\")
         for token in _TOKEN.finditer(text):
+            is_compiling = token["program"] != "iree-run-module" if token["program"] else is_compiling
+            if token["program"]:
+                continue
             flag = None if token["separator"] else _flag(token, lines.line_start(line))
             if flag is None or (flag.name in _SUBJECTS and commands[-1].subject):
                 commands.append(Command())
-            if flag is not None:
+            if flag is not None and (flag.name != "flagfile" or not is_compiling):
                 commands[-1].flags.append(flag)
     return [Command(command.flags, lines.line_end(block[-1])) for command in commands if _is_meant(command)]
 
 
 def _is_meant(command: Command) -> bool:
     """Prose mentions flags too, as in "the form `--input=value`"."""
-    return command.subject is not None or any(_LIKE_A_VALUE.search(flag.value) for flag in command.flags)
+    calls = (flag for flag in command.flags if flag.name not in (*TOLERANCE_FLAGS, "parameters"))
+    return command.subject is not None or any(
+        flag.name == "flagfile" or _LIKE_A_VALUE.search(flag.value) for flag in calls
+    )
 
 
 def _flag(token: re.Match[str], origin: int) -> Flag:
     value = token["quoted"] if token["quote"] else re.sub("[\"']", "", token["value"])
-    return Flag(token["quoted_name"] or token["name"], value, Span(origin + token.start(), origin + token.end()))
+    closing = max(value.count(")") - value.count("("), 0)  # of a pipeline in parentheses
+    end = origin + token.end() - (closing if value.endswith(")" * closing) else 0)
+    return Flag(
+        token["quoted_name"] or token["name"], value.removesuffix(")" * closing), Span(origin + token.start(), end)
+    )

@@ -11,14 +11,15 @@ from pathlib import Path
 from msgspec import Struct, field, structs
 
 from halflow_compiler.backend.native import LoweringError
+from halflow_compiler.checks.wording import nearest_name
 from halflow_compiler.model.functions import is_private
 from halflow_compiler.settings import Settings
 from halflow_parser.incremental.source import SourceFile
 from halflow_parser.ir.tree import Op, Span
 from halflow_runner.discovery import runnables
-from halflow_runner.discovery.comments import CheckLine, Command, Flag, read_check_lines, read_commands
+from halflow_runner.discovery.comments import KNOWN_FLAGS, CheckLine, Command, Flag, read_check_lines, read_commands
 from halflow_runner.discovery.runnables import Kind, Parameter
-from halflow_runner.protocol.requests import Call, Expected, FunctionCall, KernelCall, RunRequest
+from halflow_runner.protocol.requests import TOLERANCE_FLAGS, Call, Expected, FunctionCall, KernelCall, RunRequest
 
 _BLANK_OR_COMMENTS = re.compile(r"(?:\s|//[^\r\n]*+)*+")
 _UNEXPANDED = re.compile(r"[$%]")
@@ -34,6 +35,19 @@ class Case(Struct, frozen=True):
     plugins: tuple[str, ...] = ()
     is_test: bool = False  # it has expectations, or the function has `check.*` ops
     problem: str | None = None  # why the comment cannot be run
+    tolerances: dict[str, str] = {}
+    parameters: tuple[str, ...] = ()
+
+    def applied_to(self, request: RunRequest) -> RunRequest:
+        """What the request itself gives comes first."""
+        return structs.replace(
+            request,
+            call=self.call,
+            expected=request.expected or self.expected,
+            tolerances=self.tolerances | request.tolerances,
+            plugins=(*self.plugins, *request.plugins),
+            parameters=request.parameters or self.parameters,
+        )
 
 
 class Runnable(Struct):
@@ -45,15 +59,8 @@ class Runnable(Struct):
     is_callable: bool = True  # false when no input can be given for some argument
 
     def request(self, case: Case, path: Path | None, settings: Settings) -> RunRequest:
-        return RunRequest(
-            text=self.op.document.text,
-            call=case.call,
-            path=path,
-            offset=self.op.start,
-            settings=settings,
-            expected=case.expected,
-            plugins=case.plugins,
-        )
+        text, offset = self.op.document.text, self.op.start
+        return case.applied_to(RunRequest(text=text, call=case.call, path=path, offset=offset, settings=settings))
 
 
 class Listing(Struct):
@@ -140,15 +147,24 @@ def _owner_of(command: Command, index: _Index) -> Runnable | None:
 
 def _orphan(command: Command, subject: Flag) -> Case:
     problem = f"the file has no {subject.name} @{subject.value}"
-    is_test = bool(command.values("expected_output"))
+    is_test = any(flag.name.startswith("expect") for flag in command.flags)
     return Case(FunctionCall(subject.value), subject.value, command.span, is_test=is_test, problem=problem)
 
 
 def _read_case(command: Command, owner: Runnable) -> Case:
     expected = tuple(Expected(flag.value, flag.span) for flag in command.flags if flag.name == "expected_output")
-    plugins = tuple(plugin for plugin in command.values("executable_plugin") if not _UNEXPANDED.search(plugin))
-    is_test = bool(expected) or (owner.kind == "function" and runnables.has_check_ops(owner.op))
-    case = Case(FunctionCall(owner.name, command.values("input")), owner.name, command.span, expected, plugins, is_test)
+    problem = next((_why_unknown(flag) for flag in command.flags if flag.name not in KNOWN_FLAGS), None)
+    case = Case(
+        FunctionCall(owner.name, command.values("input")),
+        owner.name,
+        command.span,
+        expected,
+        plugins=tuple(plugin for plugin in command.values("executable_plugin") if not _UNEXPANDED.search(plugin)),
+        is_test=bool(expected or problem) or (owner.kind == "function" and runnables.has_check_ops(owner.op)),
+        problem=problem,
+        tolerances={flag.name: flag.value for flag in command.flags if flag.name in TOLERANCE_FLAGS},
+        parameters=command.values("parameters"),
+    )
     if owner.kind == "function":
         return case
     try:
@@ -164,13 +180,22 @@ def _read_case(command: Command, owner: Runnable) -> Case:
     return structs.replace(case, call=call)
 
 
+def _why_unknown(flag: Flag) -> str:
+    if flag.name == "flagfile":
+        return "--flagfile is read only on the command line; write its flags in the comment"
+    close = nearest_name(flag.name, KNOWN_FLAGS)
+    return f"there is no flag --{flag.name}" + (f"; did you mean --{close}?" if close else "")
+
+
 def _add_case(owner: Runnable, case: Case) -> int:
     """Gives its position. A comment that repeats a call adds only its expectations."""
     for position, earlier in enumerate(owner.cases):
-        if earlier.call == case.call and not (earlier.expected and case.expected) and not case.problem:
+        is_same = (earlier.call, earlier.parameters) == (case.call, case.parameters)
+        if is_same and not (earlier.expected and case.expected) and not case.problem:
             owner.cases[position] = structs.replace(
                 earlier,
                 expected=earlier.expected or case.expected,
+                tolerances=earlier.tolerances if earlier.expected else case.tolerances,
                 plugins=earlier.plugins or case.plugins,
                 is_test=earlier.is_test or case.is_test,
             )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import operator
 import time
 from collections.abc import Callable
@@ -21,9 +22,10 @@ from halflow_compiler.model.dispatches import dispatch_of
 from halflow_compiler.model.functions import RETURNS
 from halflow_parser.ir.tree import Location, Op, Value
 from halflow_runner.discovery import selection
+from halflow_runner.discovery.comments import Flag, unheeded_flags
 from halflow_runner.execution import oracle
 from halflow_runner.execution.call import Execution
-from halflow_runner.execution.expectations import judge_results
+from halflow_runner.execution.expectations import ResultJudge
 from halflow_runner.execution.preparing import Invocation, ProgramCache, compile_options, prepare, refusal
 from halflow_runner.execution.tracing import fused_values
 from halflow_runner.guards.kernels import spell_grid
@@ -38,7 +40,7 @@ from halflow_runner.protocol.requests import RunRequest
 from halflow_runner.protocol.tensors import TensorBytes
 from halflow_runner.values.arrays import Array
 from halflow_runner.values.reading import ValueReader
-from halflow_runner.values.showing import find_non_finite, show
+from halflow_runner.values.showing import file_content, find_non_finite, show
 
 _MOST_STATIC_ERRORS = 20
 
@@ -64,6 +66,7 @@ class Job:
         self._progress = progress
         self._started = started
         self._diagnostics: list[Diagnostic] = []
+        self._files: set[Path] = set()
         self._outcome = Outcome(status="ok")
 
     def run(self) -> Outcome:
@@ -97,7 +100,9 @@ class Job:
         reports = [each.with_spans(span_of) for each in shown]
         unmet = (each for each in self._outcome.expectations if not each.passed)
         reports += [codes.EXPECTATION.at(each.span, each.message) for each in unmet if each.span]
-        return structs.replace(self._outcome, status=status, message=message, reports=tuple(reports))
+        return structs.replace(
+            self._outcome, status=status, message=message, reports=tuple(reports), files=tuple(sorted(self._files))
+        )
 
     def _note(self, **fields: Any) -> None:
         self._outcome = structs.replace(self._outcome, **fields)
@@ -125,9 +130,14 @@ class Job:
         request = self._request
         return request.directory or (request.path.parent if request.path else Path())
 
+    def _reader(self) -> ValueReader:
+        return ValueReader(self._directory, self._files)
+
     def _run(self, target: Op) -> None:
-        request, reader = self._request, ValueReader(self._directory)
-        invocation = prepare(target, request, reader)
+        request = self._request
+        self._files |= {(self._directory / plugin.partition("?")[0]).absolute() for plugin in request.plugins}
+        self._diagnostics += map(_unheeded, unheeded_flags(self._analysis.file.lines), itertools.repeat(target))
+        invocation = prepare(target, request, self._reader())
         if request.compare_iree:
             oracle.require_iree(invocation)
         options = compile_options(request, invocation)
@@ -142,7 +152,7 @@ class Job:
             self._gather(execution, invocation, program)
         self._show_results(execution, _result_origins(invocation, program), results)
         self._note(result_names=invocation.result_names(program))
-        verdicts = judge_results(request.expected, results, self._outcome.result_names, reader)
+        verdicts = ResultJudge(request, results, self._outcome.result_names, self._reader()).verdicts()
         self._note(expectations=(*self._outcome.expectations, *verdicts))
         is_as_expected = bool(verdicts) and all(verdict.passed for verdict in verdicts)
         if request.guards and not is_as_expected and any(find_non_finite(each) is not None for each in results):
@@ -201,7 +211,9 @@ class Job:
     def _show_results(self, execution: Execution, origins: dict[int, Origin | None], results: list[Array]) -> None:
         request = self._request
         shown = [show(result, request.max_elements, request.max_result_bytes) for result in results]
+        wanted = ((str(number), result) for number, result in enumerate(results) if str(number) in request.save)
         self._note(
+            saved={name: file_content(array, request.save[name], request.max_elements) for name, array in wanted},
             finished=True,
             run_ms=1e3 * execution.seconds,
             results=tuple(_with_writers(each, execution, origins.get(n)) for n, each in enumerate(shown)),
@@ -216,6 +228,13 @@ class Job:
             execution.call(invocation.arguments)
         if execution.first_non_finite:
             self._diagnostics.append(execution.first_non_finite)
+
+
+def _unheeded(flag: Flag, target: Op) -> Diagnostic:
+    place = Location(target, flag.span.start - target.start, flag.span.end - target.start)
+    message = f"--{flag.name} may change IREE's result, and this run is without it"
+    advice = "run what `iree-compile --compile-to=flow` makes with that flag"
+    return codes.NOTE.at(place, message, help=advice, severity=Severity.WARNING)
 
 
 def _origin(value: Value) -> Origin | None:

@@ -8,8 +8,6 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-
 from halflow_compiler.abi.building import ObjectError, linkable_files
 from halflow_compiler.abi.locating import search_folders
 from halflow_compiler.abi.objects import LINK_UNITS, host_objects
@@ -21,10 +19,17 @@ from halflow_runner.protocol import codes
 from halflow_runner.protocol.failures import RunFailure, RunRefusal
 from halflow_runner.protocol.limits import COMPILE_SECONDS
 from halflow_runner.protocol.outcomes import Comparison
-from halflow_runner.protocol.requests import RunRequest
+from halflow_runner.protocol.requests import RunRequest, anchored
 from halflow_runner.values import arrays
 from halflow_runner.values.arrays import Array
-from halflow_runner.values.comparing import Tolerance, are_alike, first_difference, largest_difference, tolerance_for
+from halflow_runner.values.comparing import (
+    Tolerance,
+    are_alike,
+    difference_mask,
+    first_difference,
+    largest_difference,
+    tolerance_for,
+)
 from halflow_runner.values.reading import ValueReader
 from halflow_runner.values.showing import measure, show
 
@@ -52,7 +57,7 @@ def require_iree(invocation: Invocation) -> None:
 def compare(
     request: RunRequest, invocation: Invocation, results: Sequence[Array], directory: Path
 ) -> tuple[Comparison, ...]:
-    with tempfile.TemporaryDirectory(prefix="halflow-") as scratch:
+    with tempfile.TemporaryDirectory(prefix="halflow-", dir=request.scratch) as scratch:
         try:
             _compile(request, invocation.target, Path(scratch))
             theirs = _run(request, invocation, results, directory, Path(scratch))
@@ -95,6 +100,7 @@ def _run(
         "--device=local-sync",
         f"--function={invocation.target.symbol}",
         *(f"--executable_plugin={(directory / plugin).absolute()}" for plugin in request.plugins),
+        *(f"--parameters={anchored(each, directory)}" for each in request.parameters),
         *(f"--input={value}" for value in inputs),
         *(f"--output=@{name}" for name in outputs),
     ]
@@ -108,9 +114,7 @@ def _run(
 def _write_input(argument: Array, path: Path) -> str:
     if argument.is_scalar:
         return repr(float(argument.data) if argument.is_float else int(argument.data))
-    memory = np.empty(argument.byte_size, np.uint8)
-    arrays.store(argument, memory)
-    memory.tofile(path)
+    arrays.raw_bytes(argument).tofile(path)
     return f"{argument.type}=@{path.name}"
 
 
@@ -132,14 +136,15 @@ def _compare(name: str, ours: Array, theirs: Array, request: RunRequest) -> Comp
     if not are_alike(ours, theirs):
         return Comparison(shown, None, False, f"{name} is {ours.type}, but IREE gives {theirs.type}")
     # Sums taken in another order differ in proportion to their terms, which may be much larger than a small sum.
-    found, usual = measure(theirs), tolerance_for(ours.element)
+    found, usual = measure(theirs), tolerance_for(ours.element, request.tolerances)
     scale = max(abs(found.minimum or 0), abs(found.maximum or 0))
-    tolerance = Tolerance(usual.absolute + usual.relative * scale, usual.absolute)
+    tolerance = Tolerance(usual.absolute + usual.relative * scale, float(usual.absolute))
     gap, difference = largest_difference(ours, theirs), first_difference(ours, theirs, tolerance)
+    mask = difference_mask(ours, theirs, tolerance) if shown.tensor else None
     if difference is None:
-        return Comparison(shown, gap, True, f"{name} agrees with IREE; the largest difference is {gap:.3g}")
+        return Comparison(shown, gap, True, f"{name} agrees with IREE; the largest difference is {gap:.3g}", mask)
     difference = difference.replace(", expected ", ", and in IREE ")
-    return Comparison(shown, gap, False, f"{name} differs from IREE by up to {gap:.3g}: {difference}")
+    return Comparison(shown, gap, False, f"{name} differs from IREE by up to {gap:.3g}: {difference}", mask)
 
 
 def _call(name: str, flags: list[str], scratch: Path, seconds: float) -> None:

@@ -13,15 +13,16 @@ from halflow_compiler.model.buffers import Effect
 from halflow_compiler.model.executables import export_of
 from halflow_compiler.model.folding import fold
 from halflow_compiler.model.interface import interface_of
-from halflow_compiler.model.lone_exports import binding_types
+from halflow_compiler.model.lone_exports import binding_types, require_export
 from halflow_parser.ir.tree import Op
-from halflow_parser.ir.types import F32, F64, I8, I64, MemRefType, TensorType
+from halflow_parser.ir.types import F32, I8, MemRefType, TensorType
 from halflow_runner.discovery import runnables
 from halflow_runner.protocol.failures import RunRefusal
-from halflow_runner.protocol.requests import Input, KernelCall, RunRequest
+from halflow_runner.protocol.requests import KernelCall, RunRequest
 from halflow_runner.values.arguments import describe_parameters, example_input, read_arguments
 from halflow_runner.values.arrays import Array
-from halflow_runner.values.reading import ValueReader, quote
+from halflow_runner.values.bindings import read_binding, read_constant
+from halflow_runner.values.reading import ValueReader
 
 _MOST_PROGRAMS = 16
 
@@ -77,8 +78,10 @@ def _stand_in(target: Op) -> Invocation:
 
 
 def _prepare_export(target: Op, call: KernelCall, reader: ValueReader) -> Invocation:
-    constants = tuple(_read_constant(position, text, reader) for position, text in enumerate(call.constants))
-    given = [_read_binding(slot, value, reader) if value else None for slot, value in enumerate(call.bindings)]
+    interface = interface_of(require_export(target))
+    constants = tuple(read_constant(interface, slot, text, reader) for slot, text in enumerate(call.constants))
+    values = enumerate(value for _, value in reader.spread(call.bindings))
+    given = [read_binding(interface, slot, value, reader) if value else None for slot, value in values]
     try:
         types = binding_types(target, constants)
     except native.LoweringError as error:
@@ -90,7 +93,7 @@ def _prepare_export(target: Op, call: KernelCall, reader: ValueReader) -> Invoca
     given += [None] * (len(types) - len(given))
     fresh = frozenset(slot for slot, array in enumerate(given) if array is None and _is_output(target, slot))
     arguments = [
-        array or _read_binding(slot, _generate(type_, slot, is_zero=slot in fresh), reader)
+        array or reader.read(_generate(type_, slot, is_zero=slot in fresh), F32)
         for slot, (array, type_) in enumerate(zip(given, types, strict=True))
     ]
     types = tuple(TensorType(array.data.shape, array.element) for array in arguments)
@@ -118,36 +121,15 @@ def _is_output(target: Op, slot: int) -> bool:
     return is_dense and bool(accesses) and all(access.effect is Effect.WRITE for access in accesses)
 
 
-def _read_binding(slot: int, value: Input, reader: ValueReader) -> Array:
-    try:
-        array = reader.read(value, F32)
-    except RunRefusal as error:
-        raise RunRefusal(f"binding {slot}: {error}") from None
-    if array.is_scalar:
-        raise RunRefusal(f"binding {slot}: a bare number is given; a buffer needs its shape and type, as in 8xf32=1")
-    return array
-
-
-def _read_constant(position: int, text: str, reader: ValueReader) -> int | float:
-    """`5` is an integer; `5.0` and `f32=5` are floats."""
-    is_integer = text.strip().lstrip("+-").isdigit() or text.strip().lower().startswith("0x")
-    try:
-        array = reader.read(text, I64 if is_integer else F64)
-    except RunRefusal as error:
-        raise RunRefusal(f"constant {position}: {error}") from None
-    if array.data.ndim or array.data.dtype.kind == "c":
-        raise RunRefusal(f"constant {position}: {quote(text)} is not one number")
-    return float(array.data) if array.is_float else int(array.data)
-
-
 def compile_options(request: RunRequest, invocation: Invocation) -> native.Options:
+    wants_values = any(name.startswith("%") for name in request.save)
     return native.Options(
         guards=request.guards,
         optimize=True if request.bench or request.emit else None,
         # Only its magnitude matters, and other inputs should find the same program in the cache.
         input_bytes=1 << sum(argument.byte_size for argument in invocation.arguments).bit_length() >> 1,
-        trace=request.trace,
-        fuse=not request.materialize,
+        trace=request.trace or wants_values,
+        fuse=not request.materialize and not wants_values,
         picked=native.PickedWorkgroup(request.workgroup.id) if request.workgroup else None,
     )
 

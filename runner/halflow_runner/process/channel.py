@@ -16,8 +16,11 @@ from halflow_runner.protocol.requests import RunRequest
 _LENGTH = struct.Struct("<Q")
 
 FORK = 0
-COMMAND = struct.Struct("<i")
-"""To the template: FORK with two descriptors, answered by a pid; or a pid to end, answered by its exit code."""
+COMMAND = struct.Struct("<qi")
+"""To the template: FORK with two descriptors, answered by a pid; or a pid to end, answered by its exit code.
+
+Both start with the command's serial number, since an interrupt may leave an answer unread.
+"""
 
 
 class Order(Struct):

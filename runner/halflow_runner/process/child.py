@@ -29,8 +29,8 @@ def settle(*, for_one_run: bool = False) -> None:
 def answer_all(requests: Iterable[RunRequest], connection: socket.socket) -> None:
     session = Session(lambda progress: channel.send(connection, progress))
     for request in requests:
-        outcome = _answer(session, request)
-        channel.send(connection, channel.Finished(outcome, session.is_reusable))
+        channel.send(connection, channel.Finished(_answer(session, request), session.is_reusable))
+        del request  # or its inputs would live until the next one
 
 
 def _answer(session: Session, request: RunRequest) -> Outcome:

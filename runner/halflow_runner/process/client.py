@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import platform
 import select
 import signal
 import sys
+import tempfile
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from pathlib import Path
 from types import TracebackType
 
 import msgspec
@@ -43,6 +46,11 @@ def run_once(request: RunRequest, on_progress: ProgressListener | None = None) -
     """For a process that has one thread. A fork of it needs neither a warm worker nor a copy of the text."""
     if refusal := _refusal(request):
         return refusal
+    with _with_scratch(request) as prepared:
+        return _run_in_fork(prepared, on_progress)
+
+
+def _run_in_fork(request: RunRequest, on_progress: ProgressListener | None) -> Outcome:
     try:
         _encode(request, with_text=False)  # a command line may hold any bytes
         child = fork_for(request)
@@ -54,6 +62,15 @@ def run_once(request: RunRequest, on_progress: ProgressListener | None = None) -
         return _Conversation(child, request, on_progress, None).finish(None)
     finally:
         child.end()
+
+
+@contextlib.contextmanager
+def _with_scratch(request: RunRequest) -> Iterator[RunRequest]:
+    if not request.compare_iree:
+        yield request
+        return
+    with tempfile.TemporaryDirectory(prefix="halflow-", ignore_cleanup_errors=True) as scratch:
+        yield msgspec.structs.replace(request, scratch=Path(scratch))
 
 
 def _encode(request: RunRequest, *, with_text: bool) -> bytes:
@@ -68,9 +85,11 @@ def _refusal(request: RunRequest) -> Outcome | None:
 class Runner:
     """Safe to share between threads; each run in progress has a child of its own."""
 
-    def __init__(self) -> None:
+    def __init__(self, most_idle: int = 1) -> None:
         self._template = Template()
-        self._idle: Child | None = None
+        self._most_idle = most_idle
+        self._idle: list[Child] = []
+        self._owner = os.getpid()
         self._lock = threading.Lock()
 
     def __enter__(self) -> Runner:
@@ -94,6 +113,12 @@ class Runner:
         """Blocks until the run ends. Setting `cancel` kills the child. Every failure comes back as an outcome."""
         if refusal := _refusal(request):
             return refusal
+        with _with_scratch(request) as prepared:
+            return self._run(prepared, on_progress, cancel)
+
+    def _run(
+        self, request: RunRequest, on_progress: ProgressListener | None, cancel: threading.Event | None
+    ) -> Outcome:
         text = len(request.text), hash(request.text)
         while True:
             try:
@@ -118,15 +143,17 @@ class Runner:
 
     def close(self) -> None:
         """Ends the worker and its children. A later run starts another."""
+        if os.getpid() != self._owner:  # a fork of the caller, on its way out
+            return
         with self._lock:
-            idle, self._idle = self._idle, None
-        if idle is not None:
-            idle.end()
+            idle, self._idle = self._idle, []
+        for child in idle:
+            child.end()
         self._template.stop()
 
     def _take_child(self, guards: bool) -> Child:
         with self._lock:
-            idle, self._idle = self._idle, None
+            idle = self._idle.pop() if self._idle else None
         if idle is not None:
             if idle.is_waiting() and not (guards and idle.ran_unguarded):
                 return idle
@@ -135,8 +162,8 @@ class Runner:
 
     def _give_back(self, child: Child, is_reusable: bool) -> None:
         with self._lock:
-            if is_reusable and self._idle is None:
-                self._idle = child
+            if is_reusable and len(self._idle) < self._most_idle:
+                self._idle.append(child)
                 return
         child.end()
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import itertools
 import os
 import select
 import signal
@@ -36,6 +37,7 @@ class Template:
         self._process: subprocess.Popen[bytes] | None = None
         self._control: socket.socket | None = None
         self._lock = threading.RLock()
+        self._serials = itertools.count(1)
 
     def start(self) -> None:
         with self._lock:
@@ -91,9 +93,11 @@ class Template:
 
     def _ask(self, command: int, *descriptors: int) -> int | None:
         assert self._control is not None
+        asked, answered, answer = next(self._serials), 0, 0
         try:
-            socket.send_fds(self._control, [COMMAND.pack(command)], descriptors)
-            answer: int = COMMAND.unpack(receive_exactly(self._control, COMMAND.size))[0]
+            socket.send_fds(self._control, [COMMAND.pack(asked, command)], descriptors)
+            while answered != asked:
+                answered, answer = COMMAND.unpack(receive_exactly(self._control, COMMAND.size))
         except (EOFError, OSError):
             self.stop()
             return None

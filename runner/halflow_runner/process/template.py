@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import gc
 import os
+import select
 import signal
 import socket
 import sys
@@ -21,6 +23,7 @@ from halflow_runner.process.session import warm_up
 from halflow_runner.protocol.requests import RunRequest
 
 _PR_SET_PDEATHSIG = 1
+_IDLE_SECONDS = 1.0
 
 
 def serve(control: socket.socket) -> None:
@@ -30,14 +33,14 @@ def serve(control: socket.socket) -> None:
             data, descriptors, _, _ = socket.recv_fds(control, COMMAND.size, 2)
             if not data:
                 break
-            (command,) = COMMAND.unpack(data)
+            serial, command = COMMAND.unpack(data)
             if command == FORK:
                 answer = _fork(control, *descriptors)
                 children.add(answer)
             else:
                 children.remove(command)
                 answer = end_group(command)
-            control.sendall(COMMAND.pack(answer))
+            control.sendall(COMMAND.pack(serial, answer))
     for pid in children:
         end_group(pid)
 
@@ -66,9 +69,14 @@ def _live_as_child(parent: int, connection: socket.socket, output: int) -> NoRet
 def _requests(parent: int, connection: socket.socket) -> Iterator[RunRequest]:
     text = ""
     while os.getppid() == parent:
+        if not select.select([connection], [], [], _IDLE_SECONDS)[0]:
+            # While runs follow each other, malloc keeps what they free: fresh pages cost more than most kernels.
+            gc.collect()
+            ctypes.CDLL(None).malloc_trim(0)
         order = channel.receive(connection, channel.ORDERS)
         text = order.request.text if order.has_text else text
         yield replace(order.request, text=text)
+        del order  # with its inputs
 
 
 def main() -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
@@ -60,7 +61,8 @@ class Verdict(Struct, frozen=True):
     message: str  # when it failed, names the first differing element
     span: Span | None = None  # None for one that no comment or op gives
     result: int | None = None  # which result it was compared with
-    expected: TensorBytes | None = None
+    expected: TensorBytes | None = None  # in the result's element type
+    differs: TensorBytes | None = None  # i1, of the same shape: the elements outside the tolerance
 
 
 class Comparison(Struct, frozen=True):
@@ -70,6 +72,7 @@ class Comparison(Struct, frozen=True):
     largest_difference: float | None  # None when types or shapes differ
     agrees: bool
     message: str
+    differs: TensorBytes | None = None  # i1, of the same shape: the elements outside the tolerance
 
 
 class Timing(Struct, frozen=True):
@@ -102,6 +105,8 @@ class Outcome(Struct, frozen=True, kw_only=True, tag=True):
     dispatches: tuple[TimedDispatch, ...] = ()
     expectations: tuple[Verdict, ...] = ()
     comparisons: tuple[Comparison, ...] = ()
+    saved: dict[str, bytes] = {}  # for `RunRequest.save`: what each file should hold
+    files: tuple[Path, ...] = ()  # all that the run read or looked for, besides its text
     output: str = ""  # what kernels printed
     code: str = ""  # for `RunRequest.emit`
     compile_ms: float = 0.0  # from text to linked code

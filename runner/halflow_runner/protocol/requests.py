@@ -16,6 +16,14 @@ from halflow_runner.protocol.tensors import TensorBytes
 Input = str | TensorBytes
 """A value as `iree-run-module` spells it (`2x2xf32=1 2 3 4`, `@x.npy`), or its bytes."""
 
+FileForm = Literal["npy", "raw", "text"]
+
+TOLERANCE_FLAGS = (
+    *(f"expected_{element}_threshold" for element in ("f16", "bf16", "f32", "f64")),
+    "expected_rtol",
+    "equality_mode",
+)
+
 
 class Expected(Struct, frozen=True):
     """An `--expected_output`, or the value on a `CHECK:` line."""
@@ -33,7 +41,7 @@ class FunctionCall(Struct, frozen=True, tag=True):
 class KernelCall(Struct, frozen=True, tag=True):
     """One dispatch of an export or a bare function. A binding that is left out or "" is generated."""
 
-    name: str  # `export`, `executable::export` or `executable::variant::export`
+    name: str | None  # `export`, `executable::export` or `executable::variant::export`; None for the only one
     workload: tuple[int, ...] = ()
     workgroup_count: tuple[int, int, int] | None = None
     constants: tuple[str, ...] = ()
@@ -41,7 +49,12 @@ class KernelCall(Struct, frozen=True, tag=True):
 
     @classmethod
     def from_flags(
-        cls, name: str, workload: Iterable[str], count: str | None, constants: Iterable[str], bindings: Iterable[Input]
+        cls,
+        name: str | None,
+        workload: Iterable[str],
+        count: str | None,
+        constants: Iterable[str],
+        bindings: Iterable[Input],
     ) -> KernelCall:
         """Raises ValueError, with a message for the user."""
         sizes = tuple(size for flag in workload for size in _read_sizes("--workload", flag))
@@ -64,6 +77,12 @@ def _read_sizes(flag: str, text: str) -> list[int]:
     return [int(word) for word in words]
 
 
+def anchored(parameters: str, directory: Path) -> str:
+    """`FILE` or `scope=FILE`, with an absolute path."""
+    scope, equals, file = parameters.partition("=") if "=" in parameters else ("", "", parameters)
+    return f"{scope}{equals}{(directory / file).absolute()}"
+
+
 Call = FunctionCall | KernelCall
 
 
@@ -72,6 +91,7 @@ class Workgroup(Struct, frozen=True):
 
     id: tuple[int, int, int]
     dispatch: int | None = None  # the start of a `TimedDispatch.span`; None for that workgroup of every dispatch
+    thread: tuple[int, int, int] | None = None  # of a GPU kernel
 
 
 class RunRequest(Struct, frozen=True, kw_only=True):
@@ -83,7 +103,9 @@ class RunRequest(Struct, frozen=True, kw_only=True):
     settings: Settings = Settings()
     directory: Path | None = None  # what `@x.npy` and plugin paths are relative to; None for the file's folder
     expected: tuple[Expected, ...] = ()
+    tolerances: dict[str, str] = {}  # the values of `TOLERANCE_FLAGS`, as typed
     plugins: tuple[str, ...] = ()  # IREE executable plugins
+    parameters: tuple[str, ...] = ()  # each is `FILE` or `scope=FILE`
     guards: bool = True
     trace: bool = False  # report each host value, and the workgroup that wrote each element
     materialize: tuple[int, ...] = ()  # the span starts of fused values to compute; any at all turns fusion off
@@ -93,3 +115,5 @@ class RunRequest(Struct, frozen=True, kw_only=True):
     emit: Literal["llvm", "asm"] | None = None  # report `Outcome.code` and run nothing
     max_elements: int = 1024  # of each value's `text`
     max_result_bytes: int | None = 1 << 26  # a larger result comes without `tensor`
+    save: dict[str, FileForm] = {}  # for `Outcome.saved`: results by their number, and host values by their `%name`
+    scratch: Path | None = None  # a folder that the client removes, as a child that is killed cannot

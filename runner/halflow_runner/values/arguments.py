@@ -16,6 +16,7 @@ from halflow_runner.values.reading import ValueReader, can_stand_for, converted
 def read_arguments(
     name: str, parameters: Sequence[Parameter], inputs: Sequence[Input], reader: ValueReader
 ) -> list[Array]:
+    inputs = [value for _, value in reader.spread(inputs)]
     if len(inputs) != len(parameters):
         given = f"{len(inputs) or 'none'} {'are' if inputs[1:] else 'is'} given"
         raise RunRefusal(f"{describe_parameters(name, parameters)}, but {given}")

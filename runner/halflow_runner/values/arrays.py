@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import io
 import re
 from typing import Any
 
@@ -123,6 +124,19 @@ def store(array: Array, memory: NDArray[np.uint8]) -> None:
         return
     fields = np.ascontiguousarray(array.data).reshape(-1, 1).view(np.uint8)
     memory[:] = np.packbits(np.unpackbits(fields, axis=1, count=bits, bitorder="little"), bitorder="little")
+
+
+def raw_bytes(array: Array) -> NDArray[np.uint8]:
+    memory = np.empty(array.byte_size, np.uint8)
+    store(array, memory)
+    return memory
+
+
+def npy_bytes(array: Array) -> bytes:
+    """That format lacks bf16 and the narrower floats, which are widened to f32."""
+    file = io.BytesIO()
+    np.save(file, np.asarray(array.data if array.element == F16 else array.widened(), order="C"))
+    return file.getvalue()
 
 
 def load(memory: NDArray[np.uint8], element: Type, shape: tuple[int, ...]) -> Array:

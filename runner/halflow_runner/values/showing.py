@@ -8,7 +8,8 @@ import numpy as np
 
 from halflow_parser.ir.types import I1, I32, ComplexType, FloatType, IntegerType, Type
 from halflow_runner.protocol.outcomes import Shown, Statistics
-from halflow_runner.values.arrays import Array, Elements
+from halflow_runner.protocol.requests import FileForm
+from halflow_runner.values.arrays import Array, Elements, npy_bytes, raw_bytes
 
 _LONGEST_SUMMARY = 42  # VS Code cuts inlay hints after 43 characters
 _LONGEST_LISTED = 16
@@ -27,9 +28,15 @@ def show(array: Array, max_elements: int, max_bytes: int | None) -> Shown:
     )
 
 
+def file_content(array: Array, form: FileForm, max_elements: int) -> bytes:
+    if form == "text":
+        return spell(array, max_elements).encode()
+    return npy_bytes(array) if form == "npy" else raw_bytes(array).tobytes()
+
+
 def spell(array: Array, max_elements: int) -> str:
     if array.is_scalar:
-        return f"{_register_type(array)}={spell_element(array, 0)}"
+        return f"{_register_type(array)}={spell_numbers(array.data.reshape(1), array.element)[0].lower()}"
     words = spell_numbers(array.data.flat[:max_elements], array.element)
     if array.element == I1:
         words = [f"0{word}" for word in words]
@@ -57,12 +64,17 @@ def spell_numbers(numbers: Elements, element: Type) -> list[str]:
     if isinstance(element, ComplexType):
         return [f"({number.real:G},{number.imag:G})" for number in numbers.tolist()]
     if isinstance(element, FloatType):
-        return [f"{number:G}" for number in numbers.astype(np.float64).tolist()]
+        return [_spell_float(number) for number in numbers.astype(np.float64).tolist()]
     return [str(int(number)) for number in numbers.tolist()]
 
 
+def _spell_float(number: float) -> str:
+    return "-NAN" if math.isnan(number) and math.copysign(1, number) < 0 else f"{number:G}"
+
+
 def spell_element(array: Array, position: int) -> str:
-    return spell_numbers(array.data.flat[position : position + 1], array.element)[0]
+    """For messages, where the sign of a NaN would only distract."""
+    return spell_numbers(array.data.flat[position : position + 1], array.element)[0].replace("-NAN", "NAN")
 
 
 def spell_position(position: int, shape: tuple[int, ...]) -> str:
