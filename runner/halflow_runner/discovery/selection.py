@@ -71,14 +71,8 @@ def with_defaults(file: SourceFile, request: RunRequest) -> RunRequest:
         case = commented[0].cases[0]
         if case.problem:
             raise RunRefusal(case.problem)
-        return structs.replace(
-            request,
-            call=case.call,
-            offset=commented[0].op.start,
-            directory=request.directory if request.expected else None,
-            expected=request.expected or case.expected,
-            plugins=request.plugins or case.plugins,
-        )
+        directory = request.directory if request.expected else None
+        return structs.replace(case.applied_to(request), offset=commented[0].op.start, directory=directory)
     if name is not None or not listed or any(each.kind == "function" for each in listed):
         return request
     if len({each.op.symbol for each in listed}) > 1:
