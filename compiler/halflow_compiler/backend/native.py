@@ -138,6 +138,7 @@ class FaultKind(Enum):
     READONLY = auto()
     CRASH = auto()
     ASSERT = auto()
+    UNSUPPORTED = auto()
     PROMISE = auto()
     POISON = auto()
     NOT_CONTIGUOUS = auto()

@@ -34,6 +34,7 @@ FAULT_RULES = {
     native.FaultKind.READONLY: codes.READONLY,
     native.FaultKind.CRASH: codes.CRASH,
     native.FaultKind.ASSERT: codes.ASSERT,
+    native.FaultKind.UNSUPPORTED: codes.UNSUPPORTED,
     native.FaultKind.PROMISE: codes.PROMISE,
     native.FaultKind.POISON: codes.POISON,
     native.FaultKind.NOT_CONTIGUOUS: codes.NOT_CONTIGUOUS,

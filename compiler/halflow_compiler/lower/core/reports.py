@@ -34,18 +34,24 @@ def report(cx: Lowering, site: native.Site, values: Sequence[Lowered]) -> None:
 
 
 def _trace(cx: Lowering, values: Sequence[Value]) -> None:
+    for value in values if is_tracing(cx) else ():
+        if (lowered := _traceable(cx, value)) is not None:
+            trace_as(cx, value, value.type, lowered)
+
+
+def is_tracing(cx: Lowering) -> bool:
+    return bool(cx.unit.picked if cx.unit.kernel else cx.options.trace and cx.is_host)
+
+
+def trace_as(cx: Lowering, value: Value, type_: Type, lowered: Lowered) -> None:
     in_kernel = cx.unit.kernel is not None
-    if not (cx.unit.picked if in_kernel else cx.options.trace and cx.is_host):
-        return
-    for value in values:
-        if (lowered := _traceable(cx, value)) is None:
-            continue
+    if is_tracing(cx):
         may_repeat = cx.b.loop_depth or cx.source is not cx.unit.source
         with (
             cx.b.if_then(_is_picked(cx)) if in_kernel else nullcontext(),
             at_most(cx, native.MOST_TRACES) if may_repeat else nullcontext(),
         ):
-            report(cx, native.Trace(value.op, (value.type,), value=value, in_kernel=in_kernel), [lowered])
+            report(cx, native.Trace(value.op, (type_,), value=value, in_kernel=in_kernel), [lowered])
 
 
 def _traceable(cx: Lowering, value: Value) -> Lowered | None:

@@ -25,7 +25,7 @@ from halflow_parser.ir.types import TensorType
     "util.assume.int",
     "util.optimization_barrier",
 )
-def _pass_on(cx: Lowering, op: Op) -> None:
+def pass_on(cx: Lowering, op: Op) -> None:
     for operand, result in zip(op.operands(), op.results, strict=False):
         if isinstance(operand.type, TensorType):
             flattening.receive(cx, [result], flattening.send(cx, op, [operand]))
