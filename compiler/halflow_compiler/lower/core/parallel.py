@@ -8,9 +8,12 @@ from contextlib import contextmanager
 from llvmlite import ir
 
 from halflow_compiler.backend import native
+from halflow_compiler.lower.core import workgroup
 from halflow_compiler.lower.core.context import Lowering
 from halflow_compiler.lower.llvm.builder import Builder
 from halflow_compiler.lower.llvm.values import INT32, POINTER, VOID, WORD, Index, word
+from halflow_compiler.model.distribution import dealt_loop
+from halflow_parser.ir.tree import Op
 
 LEAST_PARALLEL_WORK = 50_000
 """Fewer scalar operations than this take less time than waking a thread."""
@@ -42,6 +45,19 @@ def parallel_range(cx: Lowering, count: Index, work: Index) -> Iterator[tuple[In
     inner, cx.b, cx.is_host = cx.b, outer, was_host
     outer.has_loops = True
     outer.call_symbol(native.PARALLEL, VOID, [body, _capture(outer, inner), word(count), word(work)])
+
+
+def own_iterations(cx: Lowering, loop: Op, total: Index) -> tuple[Index, Index, Index]:
+    """The first, the step and the number of those iterations of an `scf.forall` that this workgroup runs."""
+    b, kernel = cx.b, cx.unit.kernel
+    if kernel is None or loop is not dealt_loop(kernel):
+        return 0, 1, total
+    first: Index = 0
+    step: Index = 1
+    for axis in range(3):
+        first = b.plus(first, b.times(step, b.read_word(cx.workgroup, workgroup.ID + axis)))
+        step = b.times(step, b.read_word(cx.workgroup, workgroup.COUNT + axis))
+    return first, step, b.ceil_quotient(b.greatest(b.minus(total, first), 0), step)
 
 
 def _capture(outer: Builder, inner: Builder) -> ir.Value:
