@@ -77,6 +77,7 @@ def word_count(type_: Type) -> int:
 class PickedWorkgroup(Struct, frozen=True):
     id: Grid
     export: str | None = None  # None: in every dispatch
+    thread: Grid | None = None  # in a kernel that has threads; None is the first
 
 
 class Options(Struct, frozen=True):
@@ -150,6 +151,7 @@ class Fault(Site, frozen=True, kw_only=True):
     kind: FaultKind
     describe: Callable[..., str]  # the message, from the values
     is_fatal: bool = True
+    names_workgroup: bool = False  # the message does, since the cursor does not know it
 
 
 class ExternalCall(Site, frozen=True, kw_only=True):

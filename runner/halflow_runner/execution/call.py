@@ -190,7 +190,9 @@ class Execution:
     def _on_report(self, number: int, words: int, workgroup: int) -> None:
         site = self._image.program.sites[number]
         if isinstance(site, native.Fault):
-            message, related = self._in_workgroup(site.describe(*words_at(words, len(site.types))), workgroup)
+            message, related = self._in_workgroup(
+                site.describe(*words_at(words, len(site.types))), None if site.names_workgroup else workgroup
+            )
             fault = FAULT_RULES[site.kind].at(site.op.location, message, related=related)
             if site.is_fatal:
                 raise RunFailure(fault)
@@ -221,11 +223,12 @@ class Execution:
         span: Span = self._kernel(row.site).site.op.location.span
         return span.start == picked.dispatch
 
-    def _in_workgroup(self, message: str, workgroup: int) -> tuple[str, list[Related]]:
+    def _in_workgroup(self, message: str, workgroup: int | None) -> tuple[str, list[Related]]:
         if (row := self._runtime.running) is None:
             return message, []
         kernel, grid = self._kernel(row.site), _grid(row.grid)
-        return f"{message}, in {kernel.spell_workgroup(workgroup, grid)}", [kernel.dispatched_here(grid)]
+        where = f" of {kernel.label}" if workgroup is None else f", in {kernel.spell_workgroup(workgroup, grid)}"
+        return message + where, [kernel.dispatched_here(grid)]
 
 
 def _grid(counts: Sequence[int]) -> native.Grid:

@@ -60,14 +60,16 @@ def warn_if(
 
 def _send(cx: Lowering, fault: Fault, condition: ir.Value, values: Sequence[Index]) -> None:
     """Only the numbers that are not yet known cross to the runner."""
-    b, fixed = cx.b, [value if isinstance(value, int) else None for value in values]
+    b, device, fixed = cx.b, cx.unit.device, [value if isinstance(value, int) else None for value in values]
 
     def describe(*sent: int) -> str:
         rest = iter(sent)
-        return fault.describe(*(next(rest) if number is None else number for number in fixed))
+        message = fault.describe(*(next(rest) if number is None else number for number in fixed))
+        return message + device.spell(*rest) if device else message
 
     sent = first_lane(cx, condition, [value for value in values if not isinstance(value, int)])
-    site = cx.unit.site(replace(fault, types=(I64,) * len(sent), describe=describe))
+    sent += device.position(cx) if device else []
+    site = cx.unit.site(replace(fault, types=(I64,) * len(sent), describe=describe, names_workgroup=bool(device)))
     b.call_symbol(native.REPORT, VOID, [word(site), b.write_words([b.resize(n, 64, signed=True) for n in sent])])
 
 

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from llvmlite import ir
+from msgspec import Struct
 
 from halflow_compiler.backend import native
 from halflow_compiler.lower.core import workgroup
@@ -23,7 +24,7 @@ LEAST_PARALLEL_WORK = 50_000
 def parallel_range(cx: Lowering, count: Index, work: Index) -> Iterator[tuple[Index, Index]]:
     """Yields `(first, end)`, one thread's share of `range(count)`. `work` estimates all the scalar operations.
 
-    Inside, `cx.b` builds another function, which may use any earlier value. Nothing made there may be used afterwards.
+    The body may be `outlined`.
     """
     if isinstance(work, int):
         cx.unit.expect_work(work)
@@ -31,20 +32,33 @@ def parallel_range(cx: Lowering, count: Index, work: Index) -> Iterator[tuple[In
     if is_small or cx.unit.observers:
         yield 0, count
         return
+    with outlined(cx, "parallel", [WORD, WORD]) as body:
+        yield body.function.args[1], body.function.args[2]
+    cx.b.call_symbol(native.PARALLEL, VOID, [body.function, body.closure, word(count), word(work)])
+
+
+class Outline(Struct):
+    function: ir.Function  # `void (closure, *parameters)`
+    closure: ir.Value = None  # set once the function is complete
+
+
+@contextmanager
+def outlined(cx: Lowering, name: str, parameters: Sequence[ir.Type]) -> Iterator[Outline]:
+    """Inside, `cx.b` builds another function, which may use any earlier value. Its own values stay inside."""
     outer, was_host = cx.b, cx.is_host
-    body = cx.unit.function("parallel", VOID, [POINTER, WORD, WORD])
+    outline = Outline(cx.unit.function(name, VOID, [POINTER, *parameters]))
     # One name space for both functions lets the body refer to a captured value by its own name.
-    body.scope = outer.function.scope
-    for argument in body.args:
+    outline.function.scope = outer.function.scope
+    for argument in outline.function.args:
         argument.name = "share"
-    cx.b, cx.is_host = Builder(body), False
+    cx.b, cx.is_host = Builder(outline.function), False
     cx.b.float_flags = outer.float_flags
     with cx.b.repeating():
-        yield body.args[1], body.args[2]
+        yield outline
     cx.b.ret_void()
     inner, cx.b, cx.is_host = cx.b, outer, was_host
     outer.has_loops = True
-    outer.call_symbol(native.PARALLEL, VOID, [body, _capture(outer, inner), word(count), word(work)])
+    outline.closure = _capture(outer, inner)
 
 
 def own_iterations(cx: Lowering, loop: Op, total: Index) -> tuple[Index, Index, Index]:

@@ -63,7 +63,9 @@ def _traceable(cx: Lowering, value: Value) -> Lowered | None:
 
 
 def _is_picked(cx: Lowering) -> ir.Value:
-    ids = enumerate(cx.unit.picked or (), workgroup.ID)
+    ids = list(enumerate(cx.unit.picked or (), workgroup.ID))
+    if cx.unit.device and cx.options.picked:
+        ids += enumerate(cx.options.picked.thread or (0, 0, 0), workgroup.THREAD)
     return functools.reduce(cx.b.and_, (cx.b.compare("==", cx.b.read_word(cx.workgroup, at), n) for at, n in ids))
 
 

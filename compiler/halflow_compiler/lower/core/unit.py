@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from halflow_compiler.backend import native, optimize
 from halflow_compiler.diagnostics import Related
 from halflow_compiler.lower.llvm.builder import Builder
-from halflow_compiler.lower.llvm.values import BYTE, POINTER, VOID, Access, Buffer
+from halflow_compiler.lower.llvm.values import BYTE, POINTER, VOID, Access, Buffer, Index
 from halflow_compiler.model.executables import Export
 from halflow_parser.ir.tree import Block, Op, Region, Value
 
@@ -52,6 +52,19 @@ class TensorPlan(Protocol):
 
     def leave(self, block: Block) -> None:
         """Precedes the jump out of a block, after its terminator's operands were taken."""
+
+
+class Device(Protocol):
+    """The virtual GPU of a kernel that has threads. Each `cx` is a `Lowering`."""
+
+    def position(self, cx: Any) -> list[ir.Value]:
+        """The running thread, as numbers for `spell`."""
+
+    def spell(self, *numbers: int) -> str:
+        """Continues a message: ", in thread (3, 0, 0) of workgroup (1, 0, 0)"."""
+
+    def allocate(self, cx: Any, op: Op, size: Index) -> ir.Value:
+        """Bytes of workgroup memory."""
 
 
 class Routine(NamedTuple):
@@ -104,6 +117,7 @@ class Unit:
         self.buffers: dict[Op, ir.Value] = {}  # by `memref.global`
         # `observer(cx, access)` surrounds each access. With one, all code stays on its thread, in plain loops.
         self.observers: list[Callable[[Any, Access], AbstractContextManager[None]]] = []
+        self.device: Device | None = None
         self.has_loops = False
         self.is_tensor_code = True  # all its hot loops are the tensor lowerings', which need little optimizing
         self.has_unknown_sizes = False  # among the bindings that a kernel gets

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 
 from llvmlite import ir
 from msgspec.structs import replace
@@ -74,7 +75,9 @@ def _allocate(cx: Lowering, op: Op) -> Lowered:
     size = memory.byte_size(b, type_.element, [count])
     is_small = isinstance(size, int) and size <= _LARGEST_STACK_BUFFER
     is_local = _is_workgroup_memory(op.result) or (is_small and _ends_with_its_kernel(cx, op))
-    if op.name == "memref.alloc" and not is_local:
+    if cx.unit.device and _is_workgroup_memory(op.result):
+        base = cx.unit.device.allocate(cx, op, size)
+    elif op.name == "memref.alloc" and not is_local:
         base = cx.allocate(type_.element, [count]).base
         undefined.litter(cx, op, base, size)
     else:
@@ -142,7 +145,14 @@ def _store(cx: Lowering, op: Op) -> None:
 
 @lowers("memref.atomic_rmw", "memref.generic_atomic_rmw")
 def _update_atomically(cx: Lowering, op: Op) -> Lowered:
-    b, (buffer, indices) = cx.b, element_of_op(cx, op)
+    return update_atomically(cx, op, *element_of_op(cx, op), functools.partial(_updated, cx, op))
+
+
+def update_atomically(
+    cx: Lowering, op: Op, buffer: Buffer, indices: Sequence[Index], updated: Callable[[ir.Value], ir.Value]
+) -> ir.Value:
+    """Gives the element's old value."""
+    b = cx.b
     bits, target = storage_bits(buffer.element), memory.address(b, buffer, indices)
     if bit_width(buffer.element) != bits or not 8 <= bits <= 64 or isinstance(buffer.element, ComplexType):
         raise unsupported(op, f"on {buffer.element}")
@@ -151,7 +161,7 @@ def _update_atomically(cx: Lowering, op: Op) -> Lowered:
         b.branch(retry)
         b.position_at_end(retry)
         old = b.load_atomic(target, "monotonic", bits // 8, typ=llvm_type(buffer.element))
-        exchange = b.cmpxchg(target, as_bits(b, old), as_bits(b, _updated(cx, op, old)), "acq_rel", "monotonic")
+        exchange = b.cmpxchg(target, as_bits(b, old), as_bits(b, updated(old)), "acq_rel", "monotonic")
         b.cbranch(b.extract_value(exchange, 1), done, retry)
         b.position_at_end(done)
     return old
