@@ -40,6 +40,8 @@ INLINE_DISPATCHES = (Kind.EXTERN.value, Kind.WORKGROUPS.value, Kind.REGION.value
 EXPORTS = ("hal.executable.export", "stream.executable.export", "flow.executable.export")
 VARIANT = "hal.executable.variant"
 MODULE = "builtin.module"
+DISPATCH_CONFIG = "iree_codegen.dispatch_config"
+_BLOCK_SIZES = ("gpu.known_block_size", "rocdl.reqd_work_group_size", "nvvm.reqntid", "nvvm.maxntid")
 
 
 class Export(Struct, frozen=True, eq=False):
@@ -74,14 +76,31 @@ class Export(Struct, frozen=True, eq=False):
         return body_of(self.function) if self.function else None
 
     @property
+    def is_lowered(self) -> bool:
+        """Whether its function is in the llvm dialect, and so takes its slots as the target's ABI passes them."""
+        return self.function is not None and self.function.name == "llvm.func"
+
+    @property
     def count_region(self) -> Region | None:
         region = self.op.region("workgroup_count")
         return region if region is not None and region.ops else None
 
     @property
+    def dispatch_config(self) -> Op | None:
+        """The `iree_codegen.dispatch_config`, which states the grid and the sizes during code generation."""
+        module = self.function.parent if self.function else None
+        return _dispatch_configs(module).get(self.function_name) if module else None
+
+    @property
+    def grid_region(self) -> Region | None:
+        """What gives the number of workgroups. Until code generation ends, the count region lags behind."""
+        config = self.dispatch_config
+        return config.regions[0] if config and config.regions else self.count_region
+
+    @property
     def workload(self) -> list[Value] | None:
         """The arguments of the count region, without the device; None if there is no count region."""
-        region = self.count_region
+        region = self.count_region or self.grid_region
         return None if region is None else [value for value in region.entry.arguments if value.type != HAL_DEVICE]
 
     @property
@@ -94,15 +113,30 @@ class Export(Struct, frozen=True, eq=False):
     @property
     def thread_counts(self) -> tuple[int, ...]:
         """The size that a workgroup runs with. IREE's CPU backend drops the export's even if the function has none."""
-        info = translation_info_of(self.function) if self.function else None
+        function, config = self.function, self.dispatch_config
+        info = translation_info_of(function) if function else None
         target = self.variant.target if self.variant else None
-        is_dropped = target and target.is_cpu and not (info and info.workgroup_size)
-        return (None if is_dropped else self.workgroup_size) or (1, 1, 1)
+        stated = (
+            info.workgroup_size if info else None,
+            config.integers("workgroup_size") if config else None,
+            None if target and target.is_cpu else self.op.integers("workgroup_size"),
+            *(function.integers(name) for name in _BLOCK_SIZES if function),
+        )
+        return (*next(filter(None, stated), ()), 1, 1, 1)[:3]
 
     @property
     def subgroup_size(self) -> int | None:
         info = translation_info_of(self.function) if self.function else None
-        return (info.subgroup_size if info else None) or self.op.integer("subgroup_size")
+        return (info.subgroup_size if info else None) or self._stated("subgroup_size")
+
+    @property
+    def local_memory(self) -> int:
+        """The bytes that each workgroup gets when it is launched."""
+        return self._stated("workgroup_local_memory") or 0
+
+    def _stated(self, name: str) -> int | None:
+        config = self.dispatch_config
+        return (config.integer(name) if config else None) or self.op.integer(name)
 
     @property
     def variant(self) -> Variant | None:
@@ -197,6 +231,15 @@ def export_of(op: Op) -> Export | None:
     return None
 
 
+def export_configured_by(op: Op) -> Export | None:
+    """For an export op or an `iree_codegen.dispatch_config`."""
+    reference = op.attributes.get("function_ref")
+    if op.name != DISPATCH_CONFIG or op.parent is None or not isinstance(reference, SymbolRef):
+        return export_of(op)
+    function = symbols_of(op.parent).get(reference.path[-1])
+    return next(iter(exports_running(function)), None) if function else None
+
+
 def exports_running(op: Op) -> list[Export]:
     """The exports that may run an op, directly or through calls. The op may be a function."""
     for holder in (op, *op.ancestors()):
@@ -242,6 +285,12 @@ def _read_export(kind: Kind, op: Op, path: tuple[str, ...], position: int, modul
     members = (symbols_of(module).get(function_name) for module in modules)
     function = next((member for member in members if member and member.name in FUNCTIONS), None)
     return Export(kind, op, name, (*path, name), position, layout_of(op), function_name, function)
+
+
+@cached_on_op
+def _dispatch_configs(module: Op) -> dict[str, Op]:
+    references = ((op.attributes.get("function_ref"), op) for op in module.children if op.name == DISPATCH_CONFIG)
+    return {reference.path[-1]: op for reference, op in references if isinstance(reference, SymbolRef)}
 
 
 @cached_on_op

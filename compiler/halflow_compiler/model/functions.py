@@ -28,7 +28,8 @@ def body_of(function: Op) -> Region | None:
 
 
 def signature_of(function: Op) -> FunctionType | None:
-    written = function.attributes.get("function_type")
+    """None for an `llvm.func`, whose generic form has no such type."""
+    written = None if function.name == "llvm.func" else function.attributes.get("function_type")
     return written.type if isinstance(written, TypeAttr) and isinstance(written.type, FunctionType) else None
 
 

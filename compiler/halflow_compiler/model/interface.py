@@ -17,6 +17,7 @@ from halflow_parser.ir.types import I32, STREAM_BINDING, DispatchTensorType, Typ
 CONSTANT_LOAD = "hal.interface.constant.load"
 SUBSPAN = "hal.interface.binding.subspan"
 STREAM_SUBSPAN = "stream.binding.subspan"
+WORKLOAD_ORDINAL = "iree_tensor_ext.dispatch.workload.ordinal"
 WORKGROUP_QUERIES = tuple(
     f"{prefix}.workgroup.{query}"
     for prefix in ("hal.interface", "stream.dispatch", "flow.dispatch")
@@ -30,7 +31,7 @@ _REINTERPRETATIONS = frozenset(
         "arith.index_cast",
         "arith.index_castui",
         "arith.trunci",
-        "iree_tensor_ext.dispatch.workload.ordinal",
+        WORKLOAD_ORDINAL,
         "util.assume.int",
     }
 )
@@ -159,7 +160,7 @@ def has_known_slots(export: Export) -> bool:
 
 def misfit_arguments(export: Export) -> list[Value]:
     """The arguments of the body that no dispatch can fill. A body with a layout takes none at all."""
-    arguments = export.body.entry.arguments if export.body else []
+    arguments = export.body.entry.arguments if export.body and not export.is_lowered else []
     return [value for value in arguments if export.kind.has_layout or not _fits(value.type, export.kind)]
 
 
@@ -215,7 +216,7 @@ def _read_interface(export: Export) -> Interface:
     scans = [_scan(function) for function in functions]
     ops = [op for scan in scans for op in scan.interface_ops]
     calls = [call for function in functions for call in calls_in(function)]
-    is_complete = all(scan.is_sound for scan in scans) and all(map(callee_of, calls))
+    is_complete = all(scan.is_sound for scan in scans) and all(map(callee_of, calls)) and not export.is_lowered
     if export.kind.has_layout:
         slots = [(op, slot) for op in ops if op.results and (slot := slot_of(op, export.layout)) is not None]
         constants = [ConstantRead(slot, op.result) for op, slot in slots if op.name == CONSTANT_LOAD]

@@ -7,13 +7,14 @@ from contextlib import nullcontext
 
 from llvmlite import ir
 
-from halflow_compiler.backend.native import LoweringError
+from halflow_compiler.backend.native import FaultKind, LoweringError
 from halflow_compiler.lower.core import flattening
 from halflow_compiler.lower.core.context import Lowering, split_terminator
+from halflow_compiler.lower.core.guards import fault_if
 from halflow_compiler.lower.core.registry import naming_types, unsupported
 from halflow_compiler.lower.core.unit import Unit
 from halflow_compiler.lower.llvm.builder import feed
-from halflow_compiler.lower.llvm.values import POINTER, VOID
+from halflow_compiler.lower.llvm.values import BIT, POINTER, VOID
 from halflow_compiler.model.dispatches import type_of
 from halflow_parser.ir.tree import Block, Op, Region, Successor
 from halflow_parser.ir.types import Type
@@ -68,7 +69,10 @@ class _Graph:
 
     def _end(self, block: Block, op: Op | None) -> None:
         b = self.cx.b
-        if op is None or not op.successors:
+        if op is not None and op.name == "llvm.unreachable":
+            fault_if(self.cx, op, BIT(1), FaultKind.CRASH, "reaches `llvm.unreachable`".format)
+            b.unreachable()
+        elif op is None or not op.successors:
             self._jump(_leave(self.cx, block, op), *self.exit)
         else:
             edges = [b.append_basic_block() for _ in op.successors]
@@ -78,12 +82,12 @@ class _Graph:
                 self._follow(block, op, successor)
 
     def _branch(self, op: Op, edges: list[ir.Block]) -> None:
-        b = self.cx.b
-        if op.name == "cf.br":
+        b, kind = self.cx.b, op.name.partition(".")[2]
+        if kind == "br":
             b.branch(edges[0])
-        elif op.name == "cf.cond_br":
+        elif kind == "cond_br":
             b.cbranch(self.cx[op.operand("condition")], *edges)
-        elif op.name == "cf.switch":
+        elif kind == "switch":
             flag = self.cx[op.operand("flag")]
             switch = b.switch(flag, edges[0])
             for number, edge in zip(op.integers("case_values") or (), edges[1:], strict=True):

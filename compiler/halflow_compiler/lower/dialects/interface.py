@@ -18,7 +18,14 @@ from halflow_compiler.lower.dialects.memref import laid_out, shaped_type
 from halflow_compiler.lower.llvm import memory
 from halflow_compiler.lower.llvm.values import POINTER, WORD, Buffer, Index, Lowered, Origin, llvm_type, word
 from halflow_compiler.model.executables import Export
-from halflow_compiler.model.interface import CONSTANT_LOAD, STREAM_SUBSPAN, SUBSPAN, interface_of, slot_of
+from halflow_compiler.model.interface import (
+    CONSTANT_LOAD,
+    STREAM_SUBSPAN,
+    SUBSPAN,
+    interface_of,
+    slot_of,
+    workgroup_ids_in,
+)
 from halflow_parser.ir.attributes import as_items, as_string
 from halflow_parser.ir.tree import Op
 from halflow_parser.ir.types import DispatchTensorType, ShapedType, bit_width
@@ -38,10 +45,10 @@ def distributes_itself(export: Export) -> bool:
     """Whether IREE deals the iterations of an `scf.forall` to the workgroups. One workgroup can then run them all."""
     loops = (op for op in interface_of(export).walk() if op.name == "scf.forall")
     is_mapped = any("workgroup_mapping" in str(loop.attributes.get("mapping")) for loop in loops)
-    return is_mapped and not any(op.name in _GRID_WORDS for op in interface_of(export).walk())
+    return is_mapped and not any(map(workgroup_ids_in, interface_of(export).functions))
 
 
-def _kernel(cx: Lowering, op: Op) -> Export:
+def kernel_around(cx: Lowering, op: Op) -> Export:
     if cx.unit.kernel is None or cx.workgroup is None:
         raise unsupported(op, "outside a dispatch's own code")
     return cx.unit.kernel
@@ -57,13 +64,13 @@ def _dimension(op: Op) -> int:
 
 @lowers(*_GRID_WORDS)
 def _grid(cx: Lowering, op: Op) -> Lowered:
-    _kernel(cx, op)
+    kernel_around(cx, op)
     return cx.b.read_word(cx.workgroup, _GRID_WORDS[op.name] + _dimension(op))
 
 
 @lowers(*(f"{prefix}.size" for prefix in _QUERIES), "gpu.block_dim")
 def _size(cx: Lowering, op: Op) -> Lowered:
-    return word(_kernel(cx, op).thread_counts[_dimension(op)])
+    return word(kernel_around(cx, op).thread_counts[_dimension(op)])
 
 
 def _slot(op: Op, export: Export, noun: str, count: int) -> int:
@@ -76,7 +83,7 @@ def _slot(op: Op, export: Export, noun: str, count: int) -> int:
 
 @lowers(CONSTANT_LOAD)
 def _constant(cx: Lowering, op: Op) -> Lowered:
-    export, type_ = _kernel(cx, op), op.result.type
+    export, type_ = kernel_around(cx, op), op.result.type
     interface = interface_of(export)
     slot = _slot(op, export, "constant", interface.constant_count)
     return WordReader(cx.b, cx.workgroup, workgroup.BINDINGS + 2 * interface.binding_count + slot).scalar(type_)
@@ -84,7 +91,7 @@ def _constant(cx: Lowering, op: Op) -> Lowered:
 
 @lowers("hal.executable.constant.load")
 def _executable_constant(cx: Lowering, op: Op) -> Lowered:
-    variant, key = _kernel(cx, op).variant, op.string("key")
+    variant, key = kernel_around(cx, op).variant, op.string("key")
     for block in variant.constant_blocks if variant else ():
         keys = [as_string(item) for item in as_items(block.attributes.get("keys"))]
         if key in keys:
@@ -94,23 +101,29 @@ def _executable_constant(cx: Lowering, op: Op) -> Lowered:
     raise LoweringError(op.attribute_location("key"), f'no `hal.executable.constant.block` of this variant has "{key}"')
 
 
+def _entry(cx: Lowering, slot: Index) -> ir.Value:
+    """Where the launch holds the address and the length of a binding."""
+    return cx.b.advance(cx.workgroup, WORD, cx.b.plus(workgroup.BINDINGS, cx.b.times(slot, 2)))
+
+
+def binding_origin(cx: Lowering, slot: Index, readonly: bool) -> Origin:
+    return Origin(cx.b.read_word(_entry(cx, slot), 1), slot, int(readonly))
+
+
 def view_binding(
     cx: Lowering, slot: Index, type_: ShapedType, sizes: list[Index], byte_offset: Index = 0, readonly: bool = False
 ) -> Buffer:
     b, bits = cx.b, storage_bits(cx.stored_element(type_))
     cx.unit.expect_work(math.prod(size for size in sizes if isinstance(size, int)) * _OPERATIONS_PER_ELEMENT)
-    entry = b.advance(cx.workgroup, WORD, b.plus(workgroup.BINDINGS, b.times(slot, 2)))
     readonly = readonly or (isinstance(type_, DispatchTensorType) and type_.access == "readonly")
-    view = laid_out(
-        cx, type_, b.read_word(entry, 0, POINTER), sizes, Origin(b.read_word(entry, 1), slot, int(readonly))
-    )
+    view = laid_out(cx, type_, b.read_word(_entry(cx, slot), 0, POINTER), sizes, binding_origin(cx, slot, readonly))
     skipped = b.times(byte_offset, 8 // bits) if bits < 8 else b.quotient(byte_offset, bits // 8)
     return replace(view, offset=b.plus(view.offset, skipped))
 
 
 @lowers(SUBSPAN, STREAM_SUBSPAN)
 def _subspan(cx: Lowering, op: Op) -> Lowered:
-    export, type_ = _kernel(cx, op), shaped_type(op, op.result)
+    export, type_ = kernel_around(cx, op), shaped_type(op, op.result)
     sizes, offset = cx.sizes(type_, op.operands("dynamic_dims")), cx.index(op.optional_operand("byte_offset") or 0)
     if op.name == STREAM_SUBSPAN:
         return view_binding(cx, cx.index(op.operand("binding")), type_, sizes, offset)

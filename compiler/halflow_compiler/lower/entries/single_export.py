@@ -14,6 +14,8 @@ from halflow_compiler.lower.entries import host
 from halflow_compiler.lower.llvm import memory
 from halflow_compiler.lower.llvm.values import BYTE, Buffer, Index
 from halflow_compiler.model.entry_points import EntrySignature
+from halflow_compiler.model.errors import LoweringError
+from halflow_compiler.model.executables import Export, Kind
 from halflow_compiler.model.footprints import extent_of
 from halflow_compiler.model.interface import interface_of
 from halflow_compiler.model.lone_exports import (
@@ -22,6 +24,7 @@ from halflow_compiler.model.lone_exports import (
     complete_constants,
     complete_workload,
     known_values,
+    lacks_grid,
     require_export,
     spell_flags,
 )
@@ -34,6 +37,8 @@ def lower_export_entry(unit: Unit, call: ExportCall) -> EntrySignature:
     if assumed := numbers[len(call.constants) :]:
         message = f"{export.label} takes {len(numbers)} constants; for those not given it got "
         unit.compilation.note(call.target, message + spell_flags("constant", assumed))
+    if not call.workgroup_count and lacks_grid(export):
+        _without_grid(unit, export)
     cx, arguments = host.begin_entry(unit)
     written = [slot for slot in range(len(call.bindings)) if not interface.is_read_only(slot)]
     buffers = [arguments.value(type_) for type_ in call.bindings]
@@ -46,6 +51,15 @@ def lower_export_entry(unit: Unit, call: ExportCall) -> EntrySignature:
     results = [_result(cx, call, slot, buffers[slot], numbers) for slot in written]
     host.end_entry(cx, [buffer for buffer, _ in results])
     return EntrySignature(call.bindings, tuple(type_ for _, type_ in results))
+
+
+def _without_grid(unit: Unit, export: Export) -> None:
+    """IREE gives a hand-written export one workgroup, but a dump has only lost its grid."""
+    message, advice = f"the text does not say how many workgroups {export.label} has", "give --workgroup_count=X,Y,Z"
+    if export.op.document.is_dump or export.is_lowered:
+        raise LoweringError(export.op.location, message, help=advice)
+    if export.kind is Kind.BARE:
+        unit.compilation.note(export.op, f"{message}, so it ran as one; {advice}")
 
 
 def _result(

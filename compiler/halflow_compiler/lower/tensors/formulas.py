@@ -107,6 +107,9 @@ def evaluate(op: Op, formula: Formula, arguments: Sequence[Expr], indices: Seque
         return math.combine(kind, output, math.cast(inputs[0], output.type))
     if formula.name == "select":
         return math.call("arith.select", inputs)
+    if formula.name == "copy" and inputs[0].type == I1 != output.type and not formula.is_unsigned:
+        # Unlike the other named ops, a copy gives a true `i1` its sign.
+        return Apply(output.type, inputs, lambda cx, lanes: scalars.cast(cx.b, lanes, I1, output.type, signed=True))
     inputs = [math.cast(value, output.type) for value in inputs]
     match formula.name, inputs:
         case "copy", [value]:

@@ -51,5 +51,41 @@ declare(
         is_drifting=True,
     ),
     Op("iree_codegen.yield", "Hands values to the enclosing op.", "operands*", RETURN, is_terminator=True),
-    Op("iree_codegen.swizzle_hint", "The same buffer, whose accesses the compiler will swizzle.", views="*"),
+    Op(
+        "iree_codegen.workgroup_count_hint",
+        "How many workgroups the function needs in x, y and z. A later pass moves this to the count region.",
+        "sizes*: index",
+        "(`sizes`)? mixed($sizes, static_sizes, parentheses) attr-dict",
+    ),
+    Op(
+        "iree_codegen.swizzle_hint",
+        "The same buffer, whose accesses the compiler will swizzle.",
+        "operand: same(result) -> result: shaped",
+        "$operand `[` $swizzle attr-dict `]` `:` type($result)",
+        views="operand",
+    ),
+    Op(
+        "iree_codegen.index_hint",
+        "The same index, with a note on how it differs between lanes.",
+        "input: index -> result: index",
+        "$input `(` $hint `)` attr-dict `:` type($input)",
+    ),
+    Op(
+        "iree_codegen.fusion_barrier",
+        "The same tensor. The compiler fuses nothing across it.",
+        "source: same(result) -> result: tensor",
+        "attr-dict $source `:` type($result)",
+    ),
+    Op(
+        "iree_codegen.inner_tiled",
+        "A loop nest over tiles, each of which one instruction such as a matrix product deals with.",
+        "inputs*, outputs* -> results*: same(outputs)",
+        "`ins` `(` $inputs `)` `outs` `(` $outputs `)` attr-dict `:` type($inputs) `into` type($outputs)",
+    ),
+    Op(
+        "iree_codegen.query_tile_sizes",
+        "The tile sizes that the device chooses for a tensor type.",
+        "-> results*: index",
+        "attr-dict type-attribute($tensor_type) `->` type($results)",
+    ),
 )

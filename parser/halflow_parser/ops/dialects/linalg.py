@@ -1,20 +1,20 @@
-"""linalg and iree_linalg_ext. Every op with `ins` and `outs` has the operand groups `inputs` and `outputs`."""
+"""linalg. Every op with `ins` and `outs` has the operand groups `inputs` and `outputs`."""
 
 from typing import Any
 
 from halflow_parser.ops.definitions import OpDefinition as Op
 from halflow_parser.ops.definitions import declare, declare_alike, template
 
-_INS_OUTS = "(`ins` `(` typed($inputs) `)`)? (`outs` `(` typed($outputs) `)`)?"
-_WITH_ARROW = "inputs*, outputs* -> results*"
+INS_OUTS = "(`ins` `(` typed($inputs) `)`)? (`outs` `(` typed($outputs) `)`)?"
+WITH_ARROW = "inputs*, outputs* -> results*"
 _WITHOUT_ARROW = "inputs*, outputs* -> results*: tensors(outputs)"
-_FROM_INS_TO_OUTS: dict[str, Any] = {"reads": "inputs", "writes": "outputs"}
+FROM_INS_TO_OUTS: dict[str, Any] = {"reads": "inputs", "writes": "outputs"}
 _NAMED = template(
-    _WITH_ARROW,
-    f"attr-dict {_INS_OUTS} attr-dict (arrow-types($results))?",
+    WITH_ARROW,
+    f"attr-dict {INS_OUTS} attr-dict (arrow-types($results))?",
     regions="region",
     attributes="indexing_maps cast strides dilations",
-    **_FROM_INS_TO_OUTS,
+    **FROM_INS_TO_OUTS,
 )
 
 declare_alike(
@@ -77,62 +77,62 @@ declare(
     Op(
         "linalg.generic",
         "A loop nest described by indexing maps, with a region for one element.",
-        _WITH_ARROW,
-        f"attr-dict {_INS_OUTS} (`attrs` `=` attr-dict)? $region (arrow-types($results))?",
+        WITH_ARROW,
+        f"attr-dict {INS_OUTS} (`attrs` `=` attr-dict)? $region (arrow-types($results))?",
         regions="region",
-        **_FROM_INS_TO_OUTS,
+        **FROM_INS_TO_OUTS,
     ),
     Op(
         "linalg.elementwise",
         "Applies one named function to each element.",
-        _WITH_ARROW,
+        WITH_ARROW,
         f"(stripped($kind, linalg.elementwise_kind))? {_NAMED.format}",
         regions="region",
         attributes="kind indexing_maps",
-        **_FROM_INS_TO_OUTS,
+        **FROM_INS_TO_OUTS,
     ),
     Op(
         "linalg.map",
         "Applies a region to each element. In the short form, the attribute `payload` names its one op.",
         _WITHOUT_ARROW,
-        f"(payload)? {_INS_OUTS} attr-dict (arguments $region)?",
+        f"(payload)? {INS_OUTS} attr-dict (arguments $region)?",
         regions="region",
-        **_FROM_INS_TO_OUTS,
+        **FROM_INS_TO_OUTS,
     ),
     Op(
         "linalg.reduce",
         "Combines elements along some dimensions. In the short form, the attribute `payload` names its one op.",
         _WITHOUT_ARROW,
-        f"(payload)? {_INS_OUTS} attr-dict (arguments $region)?",
+        f"(payload)? {INS_OUTS} attr-dict (arguments $region)?",
         regions="region",
         attributes="dimensions",
-        **_FROM_INS_TO_OUTS,
+        **FROM_INS_TO_OUTS,
     ),
     Op(
         "linalg.broadcast",
         "Repeats the input along new dimensions.",
         _WITHOUT_ARROW,
-        f"{_INS_OUTS} attr-dict",
+        f"{INS_OUTS} attr-dict",
         regions="region",
         attributes="dimensions",
-        **_FROM_INS_TO_OUTS,
+        **FROM_INS_TO_OUTS,
     ),
     Op(
         "linalg.transpose",
         "Permutes the dimensions.",
         _WITHOUT_ARROW,
-        f"{_INS_OUTS} attr-dict",
+        f"{INS_OUTS} attr-dict",
         regions="region",
         attributes="permutation",
-        **_FROM_INS_TO_OUTS,
+        **FROM_INS_TO_OUTS,
     ),
     Op(
         "linalg.softmax",
         "Exponentials along one dimension, divided by their sum.",
-        _WITH_ARROW,
+        WITH_ARROW,
         _NAMED.format,
         attributes="dimension",
-        **_FROM_INS_TO_OUTS,
+        **FROM_INS_TO_OUTS,
     ),
     Op(
         "linalg.pack",
@@ -167,68 +167,4 @@ declare(
         is_terminator=True,
         parents="linalg.*",
     ),
-    Op(
-        "iree_linalg_ext.yield",
-        "Hands values to the enclosing op.",
-        "operands*",
-        "attr-dict ($operands `:` type($operands))?",
-        is_terminator=True,
-        parents="iree_linalg_ext.*",
-    ),
-    Op(
-        "iree_linalg_ext.index",
-        "The current value of one loop of the enclosing op.",
-        "-> result: index",
-        "index($dim) attr-dict `:` type($result)",
-        is_loop_index=True,
-    ),
-    Op(
-        "iree_linalg_ext.fft",
-        "One stage of a fast Fourier transform, in place.",
-        _WITH_ARROW,
-        f"attr-dict {_INS_OUTS} (`:` type($results))?",
-        is_drifting=True,
-        **_FROM_INS_TO_OUTS,
-    ),
-    Op(
-        "iree_linalg_ext.arg_compare",
-        "The best value along one dimension, and its index.",
-        "inputs*, outputs*, index_base? -> results*",
-        f"attr-dict {_INS_OUTS} (`index_base` `(` typed($index_base) `)`)? $region (arrow-types($results))?",
-        regions="region",
-        attributes="dimension",
-        is_drifting=True,
-        **_FROM_INS_TO_OUTS,
-    ),
-)
-declare_alike(
-    "iree_linalg_ext",
-    template(
-        "input, output -> results*",
-        "attr-dict $input `into` $output $region `:` type($input) `into` type($output) (arrow-types($results))?",
-        regions="region",
-        is_drifting=True,
-        reads="input",
-        writes="output",
-    ),
-    map_load="Reads each element of the output from the indices that a region gives, or takes its padding.",
-    map_store="Writes each element of the input to the indices that a region gives, unless it masks them.",
-)
-declare_alike(
-    "iree_linalg_ext",
-    template(
-        _WITH_ARROW,
-        f"attr-dict {_INS_OUTS} ($region)? (arrow-types($results))?",
-        regions="region",
-        attributes="dimension dimension_map inclusive unique_indices is_stable is_sorted",
-        is_drifting=True,
-        **_FROM_INS_TO_OUTS,
-    ),
-    sort="Sorts the outputs together along one dimension, in the order that the region gives.",
-    scan="Running combinations along one dimension.",
-    scatter="Combines updates into the output at the given indices.",
-    gather="Reads slices of the source at the given indices.",
-    topk="The best values along one dimension, and their indices.",
-    topk_v2="The best values along one dimension, and perhaps their indices.",
-    attention="softmax(query * key * scale + mask) * value.",
 )

@@ -41,7 +41,26 @@ declare_alike(
     compressstore="Writes the lanes whose mask bit is set to consecutive elements.",
 )
 declare(
-    Op("vector.type_cast", "A buffer of scalars as a buffer of one vector.", views="*"),
+    Op(
+        "vector.type_cast",
+        "A buffer of scalars as a buffer of one vector.",
+        "memref: memref -> result: memref",
+        "$memref attr-dict `:` type($memref) `to` type($result)",
+        views="memref",
+    ),
+    Op("vector.vscale", "The factor by which scalable vectors are longer.", "-> res: index", "attr-dict"),
+    Op(
+        "vector.scalable.extract",
+        "A part of a scalable vector.",
+        "source: vector -> result: vector",
+        "$source `[` index($pos) `]` attr-dict `:` type($result) `from` type($source)",
+    ),
+    Op(
+        "vector.scalable.insert",
+        "A scalable vector with a part replaced.",
+        "valueToStore: vector, dest: vector -> result: same(dest)",
+        "$valueToStore `,` $dest `[` index($pos) `]` attr-dict `:` type($valueToStore) `into` type($dest)",
+    ),
     Op(
         "vector.load",
         "Reads consecutive elements.",

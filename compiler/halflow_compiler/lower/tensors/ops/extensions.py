@@ -10,6 +10,7 @@ from llvmlite import ir
 
 from halflow_compiler.lower.core import access, guards
 from halflow_compiler.lower.core.registry import unsupported
+from halflow_compiler.lower.dialects import promises
 from halflow_compiler.lower.llvm.values import BIT, Access, Buffer, Index, word
 from halflow_compiler.lower.tensors import shapes
 from halflow_compiler.lower.tensors.formulas import Arithmetic
@@ -101,8 +102,10 @@ def _scatter(plan: Plan, op: Op) -> Stored:
     cx, value, original = plan.cx, op.operand("inputs"), op.operand("outputs")
     slices, updates, result = _Slices(plan, op, original, value), plan.stored(value), plan.destination(original, op)
     with ExitStack() as nest:
+        visit = nest.enter_context(promises.unique_indices(cx, op, result.buffer))
         at, place = _enter_slices(plan, nest, slices, updates.sizes)
         guards.check_element(cx, Access(op, result.buffer, place, writes=True))  # before the read is blamed
+        visit(place)
         pair = access.load(cx, op, updates.buffer, at), access.load(cx, op, result.buffer, place)
         access.store(cx, op, result.buffer, place, cx.inline(op.regions[0].entry, pair)[0])
     return result
