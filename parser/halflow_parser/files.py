@@ -11,7 +11,6 @@ from pathlib import Path
 
 _DIGEST_LENGTH = 32
 _MOST_CACHED = 4096
-_WRITABLE = 0o222
 
 
 def write_atomically(path: Path, content: bytes) -> None:
@@ -21,7 +20,7 @@ def write_atomically(path: Path, content: bytes) -> None:
         return
     target = path.resolve()
     old = target.stat() if target.exists() else None
-    if old and not (old.st_mode & _WRITABLE and os.access(target, os.W_OK)):
+    if old and not os.access(target, os.W_OK):
         raise PermissionError(errno.EACCES, "the file is write-protected")
     draft = target.with_name(f".halflow-{os.urandom(4).hex()}.tmp")
     try:

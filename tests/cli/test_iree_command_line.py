@@ -175,11 +175,11 @@ def test_a_failed_write_keeps_the_old_file(tmp_path, write, is_linked):
     assert path.read_bytes() == b"kept" and len(list(tmp_path.iterdir())) == 1 + is_linked
 
 
-def test_writing_respects_links_and_write_protection(tmp_path):
+def test_writing_respects_links_and_write_protection(tmp_path, monkeypatch):
     (path := tmp_path / "old").write_bytes(b"a longer text")
     os.link(path, tmp_path / "twin")
     write_atomically(path, b"short")
     assert (tmp_path / "twin").read_bytes() == b"short"
-    path.chmod(0o444)
+    monkeypatch.setattr(os, "access", lambda file, _mode: file != path)  # root may write any file
     with pytest.raises(PermissionError, match="write-protected"):
         write_atomically(path, b"no")
