@@ -40,7 +40,7 @@ def diagnostics_page() -> str:
     load_checks()
     for module in (
         "halflow_compiler.analysis.file",
-        "halflow_compiler.analysis.verifier",
+        "halflow_compiler.analysis.second_opinion",
         "halflow_runner.protocol.codes",
     ):
         importlib.import_module(module)

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import os
+import threading
 from pathlib import Path
 
 from halflow.reports import Report, to_report
 from halflow_compiler.analysis.file import Analysis
+from halflow_compiler.analysis.second_opinion import SecondOpinion
 from halflow_compiler.diagnostics import Diagnostic
 from halflow_compiler.settings import Settings
 from halflow_compiler.settings_file import SettingsError, load_settings
@@ -21,7 +23,8 @@ def check(path: str | os.PathLike[str]) -> list[Report]:
     """The reports for one MLIR file, in the order of its text. Nothing in the file is run."""
     source, settings = open_file(Path(path))
     analysis = Analysis(source.text, Path(path).absolute(), settings)
-    return [to_report(found, os.fspath(path), analysis.file.lines) for found in all_diagnostics(analysis)]
+    found = all_diagnostics(analysis, SecondOpinion())
+    return [to_report(each, os.fspath(path), analysis.file.lines) for each in found]
 
 
 def open_file(path: Path) -> tuple[SourceText, Settings]:
@@ -42,10 +45,12 @@ def settings_for(path: Path) -> Settings:
         raise InputError(str(error)) from None
 
 
-def all_diagnostics(analysis: Analysis) -> list[Diagnostic]:
-    """Ours, and IREE's if the settings ask for them."""
-    if not analysis.settings.iree_verifier:
-        return analysis.diagnostics()
-    from halflow_compiler.analysis.verifier import verify
-
-    return sorted([*analysis.diagnostics(), *verify(analysis)], key=lambda found: found.location.span)
+def all_diagnostics(analysis: Analysis, opinion: SecondOpinion) -> list[Diagnostic]:
+    """Ours and IREE's, which works meanwhile."""
+    asking = threading.Thread(target=opinion.ask, args=[analysis.file.text], daemon=True)
+    if is_asked := opinion.prepare(analysis):
+        asking.start()
+    ours = analysis.diagnostics()
+    if is_asked:
+        asking.join()
+    return opinion.merge(analysis, ours)

@@ -12,6 +12,9 @@ from halflow.reports import Report
 from halflow_compiler.diagnostics import RULES
 
 _LEVELS = {"error": "error", "warning": "warning", "information": "note", "hint": "note"}
+# In a SARIF message, a brace starts a placeholder and a square bracket a link.
+_BRACES = str.maketrans({"{": "{{", "}": "}}"})
+_LINKS = str.maketrans({"\\": "\\\\", "[": "\\[", "]": "\\]"})
 
 
 def as_sarif(reports: Sequence[Report]) -> str:
@@ -30,7 +33,7 @@ def _rule(code: str) -> dict[str, object]:
     rule = RULES[code]
     return {
         "id": code,
-        "fullDescription": {"text": rule.explanation, "markdown": rule.explanation},
+        "fullDescription": dict.fromkeys(("text", "markdown"), rule.explanation.translate(_BRACES)),
         "defaultConfiguration": {"level": _LEVELS[rule.severity]},
     }
 
@@ -51,8 +54,7 @@ def _result(report: Report, rule_index: int) -> dict[str, object]:
 
 
 def _message(text: str) -> dict[str, str]:
-    # Square brackets start a link in a SARIF message.
-    return {"text": text.replace("\\", "\\\\").replace("[", "\\[").replace("]", "\\]")}
+    return {"text": text.translate(_BRACES | _LINKS)}
 
 
 def _location(file: str, line: int, column: int, **end: int) -> dict[str, object]:

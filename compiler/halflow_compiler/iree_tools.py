@@ -14,5 +14,11 @@ def iree_tool(name: str) -> Path | None:
     return next((tool for root in roots for folder in _FOLDERS if (tool := Path(root, folder, name)).is_file()), None)
 
 
+def wheel_version(tool: Path) -> str | None:
+    """From the name of the wheel's record: `importlib.metadata` would take a tenth of a cold check."""
+    records = (record for folder in tool.parents[:5] for record in folder.glob("iree_base_compiler-*.dist-info"))
+    return next((record.stem.partition("-")[2] for record in records), None)
+
+
 def has_iree() -> bool:
     return all(map(iree_tool, ("iree-compile", "iree-run-module")))

@@ -16,12 +16,13 @@ class Settings(Struct, frozen=True):
     """Paths are absolute."""
 
     ignore: tuple[str, ...] = ()  # codes or families to silence
-    iree_verifier: bool = False  # also ask `iree-opt` on save
+    iree_verifier: bool | None = None  # whether to ask `iree-opt` too; None: if one is found
     object_search_paths: tuple[Path, ...] = ()
     object_sources: tuple[tuple[str, Path], ...] = ()  # an object's path as the MLIR spells it, and its C source
     c_flags: tuple[str, ...] = ()
     # Never read from `halflow.toml`: opening a file must not run a program that the workspace names.
     c_compiler: str = "cc"
+    iree_path: Path | None = None  # `iree-opt`, or its folder
     is_trusted: bool = True  # when false, no compiler is started and nothing is run
     timeout: float = 10.0  # seconds of native execution
     threads: int | None = None  # None: one for each core

@@ -21,7 +21,7 @@ class SettingsError(Exception):
 class _Stored(msgspec.Struct, rename="kebab"):
     version: int = FORMAT_VERSION
     ignore: list[str] = []
-    iree_verifier: bool = False
+    iree_verifier: bool | None = None
     object_search_paths: list[str] = []
     object_sources: dict[str, str] = {}
     c_flags: list[str] = []

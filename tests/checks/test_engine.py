@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from halflow_compiler.analysis import cached_checks, verifier
+from halflow_compiler.analysis import cached_checks
 from halflow_compiler.analysis.cached_checks import MOST_REPORTS
 from halflow_compiler.analysis.file import Analysis, Interrupted
 from halflow_compiler.checks import sites
@@ -104,14 +104,11 @@ def test_bytecode_in_an_editor_gets_one_report():
     assert codes("ML\ufffdR\r\x05MLIR\x00\x01%") == ["syntax/bytecode"]
 
 
-@pytest.mark.iree
-def test_the_verifier_adds_only_what_we_lack():
-    unknown_to_us = function("// é", '%s = "é.é"() : () -> i32').replace("@f", "@g")
-    analysis = Analysis(f"{function(WRONG)}// -----\n{unknown_to_us}")
-    (report,) = verifier.verify(analysis)
-    assert (report.code, analysis.file.lines.line_of(report.location.span.start)) == ("syntax/iree", 7)
-
-
-def test_without_iree_the_verifier_says_so(monkeypatch):
-    monkeypatch.setattr(verifier, "iree_tool", lambda name: None)
-    assert [report.code for report in verifier.verify(Analysis(""))] == ["internal/no-verifier"]
+@pytest.mark.parametrize(
+    ("comment", "ignore"), [("", ("ssa",)), ("// halflow: ignore-file[ssa/public-declaration]\n", ())]
+)
+def test_silenced_errors_do_not_count_towards_the_limit(comment, ignore):
+    text = comment + "".join(f"func.func @f{n}(i32)\n" for n in range(MOST_REPORTS + 100)) + function(WRONG)
+    assert [report.code for report in Analysis(text, settings=Settings(ignore=ignore)).diagnostics()] == [
+        "type/operand"
+    ]

@@ -1,4 +1,5 @@
 import codecs
+import importlib.metadata
 import json
 import shutil
 import subprocess
@@ -15,6 +16,7 @@ from halflow_parser import limits
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 MISTAKES = (EXAMPLES / "mistakes.mlir").read_text()
+IREE = f"IREE {importlib.metadata.version('iree-base-compiler')}"
 FIVE = [
     "ordinal/duplicate-export",
     "layout/write-to-read-only",
@@ -64,7 +66,7 @@ def test_text_has_the_place_the_excerpt_and_the_way_out(capsys):
         "      |       ^^^^^^",
         "   help: did you mean %value?",
     ]
-    assert output.err == "1 error in 1 file\n"
+    assert output.err == f"1 error in 1 file (asked {IREE})\n"
 
 
 def test_folders_and_sarif(capsys):
@@ -190,7 +192,7 @@ def test_a_damaged_grammar_cache_is_rebuilt(tmp_path, monkeypatch):
     for table in tables:
         table.write_bytes(table.read_bytes()[:500])
     done = subprocess.run(command, capture_output=True, text=True)
-    assert (len(tables), done.returncode, done.stderr) == (2, 0, "no problems in 1 file\n")
+    assert (len(tables), done.returncode, done.stderr) == (2, 0, f"no problems in 1 file (asked {IREE})\n")
 
 
 @pytest.mark.parametrize(

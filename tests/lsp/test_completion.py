@@ -4,7 +4,7 @@ import subprocess
 import pytest
 from lsprotocol import types
 
-from halflow_compiler.analysis.verifier import iree_tool
+from halflow_compiler.iree_tools import iree_tool
 from halflow_lsp.features.completion.snippets import DISPATCH_TEMPLATES
 from support.lsp import CURSOR, editor_fixture
 from support.lsp_sample import WIDE_OP, sample_fixture

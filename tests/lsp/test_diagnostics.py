@@ -114,14 +114,13 @@ async def test_an_untrusted_workspace_starts_no_compiler_until_it_is_trusted(tmp
 
 
 @pytest.mark.iree
-async def test_irees_verifier_speaks_on_save_and_until_the_next_edit(tmp_path):
-    text = "func.func @f(%a: f32) -> f32 {\n  %b = arith.addf %a, %a : f32\n  %c = no.such_op %b : f32\n  return %c : f32\n}\n"
-    async with start_editor(settings={"ireeVerifier": True}) as editor:
-        file = await editor.open(tmp_path / "a.mlir", "")
-        file.edit(0, 0, text)
+async def test_irees_verifier_speaks_while_typing(tmp_path):
+    text = "func.func @f(%a: tensor<2xf32>) -> tensor<2xf32> {\n  %b = stablehlo.abs %a : tensor<2xf32>\n  return %b : tensor<2xf32>\n}\n"
+    async with start_editor(settings={"ireeVerifier": None}) as editor:
+        file = await editor.open(tmp_path / "a.mlir", text)
         assert await file.diagnostics() == []
-        file.save()
+        file.replace("abs %a", "abs %a, %a")
         (report,) = await file.diagnostics(until=bool)
-        assert "no.such_op" in file.line_of(report.range)
-        file.replace("no.such_op", "math.absf")
+        assert (report.code, report.range.start.line) == ("syntax/iree", 1)
+        file.replace("abs %a, %a", "abs %a")
         assert await file.diagnostics() == []

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from halflow_compiler.analysis.verifier import iree_tool
 from halflow_compiler.checks.type.constraints import parse_constraints
+from halflow_compiler.iree_tools import iree_tool
 from halflow_parser.incremental.source import SourceFile, parse
 from halflow_parser.ir.attributes import SymbolRef
 from halflow_parser.ir.tree import UNDEFINED

@@ -28,6 +28,7 @@ SERVER_COMMAND = [str(Path(sys.executable).with_name("halflow")), "lsp"]
 CURSOR = "‸"
 PATIENCE = 60  # seconds; only a failing test waits this long
 
+ALONE = {"ireeVerifier": False}  # the samples hold text that IREE refuses
 _CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
 
 
@@ -60,6 +61,7 @@ class Editor:
         return file
 
     def configure(self, **settings):
+        settings = ALONE | settings
         self.client.workspace_did_change_configuration(types.DidChangeConfigurationParams({"halflow": settings}))
 
     async def command(self, name, argument):
@@ -178,7 +180,9 @@ async def start_editor(encoding="utf-16", settings=None, root=None, capabilities
     await ClientServerConfig(SERVER_COMMAND, lambda: editor.client, env).start()
     capabilities = capabilities or client_capabilities("neovim@v0.11.0")
     capabilities.general = types.GeneralClientCapabilities(position_encodings=[encoding])
-    params = types.InitializeParams(capabilities, root_uri=root and root.as_uri(), initialization_options=settings)
+    params = types.InitializeParams(
+        capabilities, root_uri=root and root.as_uri(), initialization_options=ALONE | (settings or {})
+    )
     try:
         editor.capabilities = (await editor.client.initialize_session(params)).capabilities
         yield editor

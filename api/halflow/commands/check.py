@@ -14,6 +14,7 @@ from halflow.paths import add_search_path_flag, mlir_files
 from halflow.reports import Report, as_json, print_reports, to_report
 from halflow_compiler.analysis.file import Analysis
 from halflow_compiler.analysis.fixes import fix_all
+from halflow_compiler.analysis.second_opinion import SecondOpinion
 from halflow_compiler.checks.wording import count
 from halflow_parser.text.reading import UnreadableError, read_source, write_source
 
@@ -29,9 +30,11 @@ def main(options: argparse.Namespace) -> int:
     files = mlir_files(options.paths)
     reports: list[Report] = []
     unreadable = 0
+    statuses: Counter[str] = Counter()
     for path in files:
         try:
-            reports += _check_file(path, options)
+            reports += _check_file(path, options, opinion := SecondOpinion())
+            statuses[opinion.status] += 1
         except (InputError, UnreadableError) as error:
             print(f"halflow: {error}", file=sys.stderr)
             unreadable += 1
@@ -43,11 +46,11 @@ def main(options: argparse.Namespace) -> int:
         print(as_sarif(reports))
     elif len(files) > unreadable or not files:
         sys.stdout.flush()
-        print(_summary(reports, len(files) - unreadable), file=sys.stderr)
+        print(_summary(reports, statuses), file=sys.stderr)
     return 2 if unreadable else int(any(report.severity == "error" for report in reports))
 
 
-def _check_file(path: Path, options: argparse.Namespace) -> list[Report]:
+def _check_file(path: Path, options: argparse.Namespace, opinion: SecondOpinion) -> list[Report]:
     settings = settings_for(path)
     search_paths = (*(folder.absolute() for folder in options.search_paths), *settings.object_search_paths)
     settings = replace(settings, object_search_paths=search_paths)
@@ -58,13 +61,15 @@ def _check_file(path: Path, options: argparse.Namespace) -> list[Report]:
             write_source(path, replace(source, text=fixed.file.text))
             print(f"{path}: fixed {count(applied, 'report')}", file=sys.stderr)
     analysis = Analysis(read_file(path).text, path.absolute(), settings)
-    reports = [to_report(found, str(path), analysis.file.lines) for found in all_diagnostics(analysis)]
+    reports = [to_report(found, str(path), analysis.file.lines) for found in all_diagnostics(analysis, opinion)]
     if options.format == "text":
         print_reports(reports, analysis.file.lines, sys.stdout)
     return reports
 
 
-def _summary(reports: list[Report], files: int) -> str:
-    severities = Counter(report.severity for report in reports)
+def _summary(reports: list[Report], statuses: Counter[str]) -> str:
+    """`statuses` counts the files by which IREE was asked about them."""
+    files, severities = statuses.total(), Counter(report.severity for report in reports)
     found = ", ".join(count(severities[name], name) for name in ("error", "warning") if severities[name])
-    return f"{found or 'no problems'} in {count(files, 'file')}" if files else "no .mlir files found"
+    asked = "; ".join(said if n == files else f"{count(n, 'file')}: {said}" for said, n in statuses.most_common())
+    return f"{found or 'no problems'} in {count(files, 'file')} ({asked})" if files else "no .mlir files found"

@@ -27,7 +27,7 @@ _VALUES = "\0values"  # SSA values outside any function
 _DEVICES = "\0devices"
 _ANYTHING = "\0anything"  # read by a unit that names a missing symbol, to suggest another, or that must come last
 
-_FileState = tuple[int, int, int] | None
+FileState = tuple[int, int, int] | None
 
 
 def too_many(location: Location) -> Diagnostic:
@@ -50,7 +50,7 @@ class CheckedUnit:
         self.files: set[Path] = set()
 
 
-def _file_state(path: Path) -> _FileState:
+def file_state(path: Path) -> FileState:
     try:
         status = path.stat()
     except (OSError, ValueError):
@@ -62,12 +62,13 @@ class UnitChecker:
     def __init__(self, path: Path | None, settings: Settings) -> None:
         self.path = path
         self.settings = settings
-        self._file_states: dict[Path, _FileState] = {}
+        self._file_states: dict[Path, FileState] = {}
         self._should_stop: Callable[[], bool] | None = None
+        self._is_silenced: Callable[[Diagnostic], bool] = lambda _report: False
         self._errors = 0
 
-    def start_pass(self, should_stop: Callable[[], bool] | None) -> None:
-        self._should_stop, self._errors = should_stop, 0
+    def start_pass(self, should_stop: Callable[[], bool] | None, is_silenced: Callable[[Diagnostic], bool]) -> None:
+        self._should_stop, self._is_silenced, self._errors = should_stop, is_silenced, 0
 
     @property
     def is_full(self) -> bool:
@@ -82,20 +83,18 @@ class UnitChecker:
             unit.reads.update(_symbols_named(op))
             if found := run_each(checks_for(op.name, op.understood), op, op, context):
                 unit.reports += found
-                self._errors += sum(
-                    it.severity is Severity.ERROR and it.code not in self.settings.ignore for it in found
-                )
+                self._errors += sum(it.severity is Severity.ERROR and not self._is_silenced(it) for it in found)
             if self.is_full:
                 unit.reports.append(too_many(op.location))
                 unit.is_complete = False
                 break
         unit.files = context.files
         for path in unit.files - self._file_states.keys():
-            self._file_states[path] = _file_state(path)
+            self._file_states[path] = file_state(path)
         return unit
 
     def take_changed_files(self) -> set[Path]:
-        changed = {path for path, state in list(self._file_states.items()) if _file_state(path) != state}
+        changed = {path for path, state in list(self._file_states.items()) if file_state(path) != state}
         for path in changed:
             del self._file_states[path]
         return changed
@@ -225,8 +224,7 @@ class Module:
 
     def _check(self, op: Op, checker: UnitChecker) -> None:
         unit = checker.check(op.walk())
-        is_terminator = op.definition is not None and op.definition.is_terminator
-        if is_terminator or (not is_symbol_table(op) and not unit.reads <= symbols_of(self._op).keys()):
+        if op.traits.is_terminator or (not is_symbol_table(op) and not unit.reads <= symbols_of(self._op).keys()):
             unit.reads.add(_ANYTHING)
         if has_loose_values(op):
             unit.reads.add(_VALUES)

@@ -5,8 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from msgspec.structs import replace
+
+from halflow_compiler.analysis import templates
 from halflow_compiler.analysis.cached_checks import MOST_REPORTS, TOO_MANY, Interrupted, Module, UnitChecker, too_many
-from halflow_compiler.analysis.suppression import without_suppressed
+from halflow_compiler.analysis.suppression import Silencer
 from halflow_compiler.checks.registry import CHECK_FAILED
 from halflow_compiler.checks.syntax.bytecode import BYTECODE
 from halflow_compiler.diagnostics import Diagnostic, Severity
@@ -21,6 +24,7 @@ __all__ = ["Analysis", "Interrupted"]
 class Analysis:
     def __init__(self, text: str, path: Path | None = None, settings: Settings | None = None) -> None:
         self.file = SourceFile(text)
+        self.silenced: list[Diagnostic] = []  # what the last check found, and was told not to report
         self._checker = UnitChecker(path, settings or Settings())
         self._modules: dict[Document, Module] = {}
 
@@ -36,6 +40,20 @@ class Analysis:
     def settings(self, settings: Settings) -> None:
         if settings != self.settings:
             self._checker, self._modules = UnitChecker(self.path, settings), {}
+
+    @property
+    def is_bytecode(self) -> bool:
+        return looks_like_bytecode(self.file.text)
+
+    @property
+    def is_log(self) -> bool:
+        """Whether it has several dumps of the compiler."""
+        documents = self.file.documents
+        return len(documents) > 2 and documents[-1].is_dump
+
+    @property
+    def is_template(self) -> bool:
+        return not self.is_log and bool(templates.placeholders_in(self.file))
 
     def edit(self, start: int, end: int, text: str) -> None:
         self.file.edit(start, end, text)
@@ -53,18 +71,33 @@ class Analysis:
 
     def diagnostics_of(self, units: Iterable[Op]) -> list[Diagnostic]:
         """Those of some ops that stand directly in a module, of the modules' own text, and of the aliases."""
+        if self.is_template:
+            message = "this file is a template: fill it in to run it"
+            return [templates.TEMPLATE.at(unit.location, message, severity=Severity.ERROR) for unit in units][:1]
         chosen = {op for unit in units for op in (unit, *unit.ancestors())}
         return self._check(lambda op: op in chosen or op.name in (ALIAS, INVALID), None)
 
     def _check(self, is_wanted: Callable[[Op], bool], should_stop: Callable[[], bool] | None) -> list[Diagnostic]:
-        documents = self.file.documents
-        if looks_like_bytecode(self.file.text):
-            return [BYTECODE.at(Location(documents[0], 0, 4), BYTECODE_MESSAGE)]
-        self._modules = {document: self._modules.get(document) or Module(document) for document in documents}
-        self._checker.start_pass(should_stop)
-        modules = (self._modules[document] for document in documents if is_wanted(document))
-        found = [report for module in modules for report in module.reports(self._checker, is_wanted)]
-        return _within_limit(without_suppressed(_without_repeats(found), self.file, self.settings))
+        if self.is_bytecode:
+            return [BYTECODE.at(Location(self.file.documents[0], 0, 4), BYTECODE_MESSAGE)]
+        silencer = Silencer(self.file, self.settings)
+        self._checker.start_pass(should_stop, silencer.silences)
+        if self.is_template:
+            found = self._check_template()
+        else:
+            documents = self.file.documents
+            self._modules = {document: self._modules.get(document) or Module(document) for document in documents}
+            modules = (self._modules[document] for document in documents if is_wanted(document))
+            found = [report for module in modules for report in module.reports(self._checker, is_wanted)]
+        shown, self.silenced = silencer.split(_without_repeats(found))
+        return _within_limit(shown)
+
+    def _check_template(self) -> list[Diagnostic]:
+        placeholders = templates.placeholders_in(self.file)
+        filled = SourceFile(templates.filled_in(self.file.text, placeholders))
+        found = [report for each in filled.documents for report in Module(each).reports(self._checker, bool)]
+        # A fix would write the stand-ins into the file.
+        return [replace(report, fixes=()) for report in templates.certain_reports(found, filled, placeholders)]
 
 
 def _without_repeats(found: list[Diagnostic]) -> list[Diagnostic]:

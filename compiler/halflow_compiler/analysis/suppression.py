@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Iterable, Iterator
 
@@ -17,23 +18,40 @@ _EXPECTED = re.compile(r"//.*?\bexpected-(?:error|warning)(?:-re)?\s*(?:@\s*([+-
 _EVERYTHING = "*"
 
 
+class Silencer:
+    """For one version of a file. It reads the comments when it is first asked."""
+
+    def __init__(self, file: SourceFile, settings: Settings) -> None:
+        self._file, self._settings = file, settings
+
+    @functools.cached_property
+    def _everywhere(self) -> set[str]:
+        in_file = (code for _, match in _comments(self._file, "halflow:", _IGNORE_FILE) for code in _codes(match))
+        return {*self._settings.ignore, *in_file}
+
+    @functools.cached_property
+    def _expected(self) -> set[int]:
+        comments = _comments(self._file, "expected-", _EXPECTED)
+        return {_expected_line(self._file.lines, line, match[1]) for line, match in comments}
+
+    def silences(self, report: Diagnostic) -> bool:
+        lines, has_comments = self._file.lines, self._file.offsets_of("halflow:")
+        return bool(
+            (self._everywhere and _is_among(report.code, self._everywhere))
+            or (has_comments and _is_among(report.code, _ignored_at(report.location, lines)))
+            or (self._expected and _is_expected(report, self._expected, lines))
+        )
+
+    def split(self, found: Iterable[Diagnostic]) -> tuple[list[Diagnostic], list[Diagnostic]]:
+        """The reports to show, and the silenced ones."""
+        parts: tuple[list[Diagnostic], list[Diagnostic]] = ([], [])
+        for report in found:
+            parts[self.silences(report)].append(report)
+        return parts
+
+
 def without_suppressed(found: list[Diagnostic], file: SourceFile, settings: Settings) -> list[Diagnostic]:
-    if not found:
-        return found
-    lines = file.lines
-    everywhere = {
-        *settings.ignore,
-        *(code for _, match in _comments(file, "halflow:", _IGNORE_FILE) for code in _codes(match)),
-    }
-    has_comments = bool(file.offsets_of("halflow:"))
-    expected = {_expected_line(lines, line, match[1]) for line, match in _comments(file, "expected-", _EXPECTED)}
-    return [
-        report
-        for report in found
-        if not _is_among(report.code, everywhere)
-        and not (has_comments and _is_among(report.code, _ignored_at(report.location, lines)))
-        and not (expected and _is_expected(report, expected, lines))
-    ]
+    return Silencer(file, settings).split(found)[0]
 
 
 def _is_among(code: str, silenced: Iterable[str]) -> bool:

@@ -1,104 +1,90 @@
-"""A second opinion from IREE's own verifier, for those who have `halflow[iree]`."""
+"""Finds the user's own `iree-opt`, and has it parse and verify a text."""
 
 from __future__ import annotations
 
-import itertools
+import os
 import re
 import subprocess
-from typing import NamedTuple
+from pathlib import Path
+from typing import Literal, NamedTuple
 
-from halflow_compiler.analysis.file import Analysis
-from halflow_compiler.analysis.suppression import without_suppressed
-from halflow_compiler.diagnostics import Diagnostic, Related, Severity, rule
-from halflow_compiler.iree_tools import iree_tool
-from halflow_parser.ir.tree import Location, Op
+from halflow_compiler.iree_tools import iree_tool, wheel_version
+from halflow_compiler.programs import find_program, scratch
+from halflow_compiler.settings import Settings
 
-IREE_ERROR = rule(
-    "syntax/iree",
-    Severity.ERROR,
-    "IREE's parser or verifier refuses the file, for a reason that halflow does not report itself. The message is "
-    "IREE's. It appears only with the setting `iree-verifier`.",
-)
-NO_VERIFIER = rule(
-    "internal/no-verifier",
-    Severity.INFORMATION,
-    "The setting `iree-verifier` is on, but `iree-opt` is not installed, crashed or took too long. Install halflow "
-    "with its extra `iree`.",
-)
-
+_TOOL = "iree-opt"
 _SECONDS = 60
+_FLAGS = ("--allow-unregistered-dialect", "--mlir-print-op-on-diagnostic=false", "--emit-bytecode", "-o", os.devnull)
 _MESSAGE = re.compile(
-    r"^(?:<stdin>|within split at <stdin>:(\d+) offset ):(\d+):(\d+): (error|note): (.*)$", re.MULTILINE
+    r"^(?:<stdin>|within split at <stdin>:(\d+) offset ):(\d+):(\d+): (error|note): (.*)$"
+    r"|^(?:\S[^\n]{0,500}?:\d+(?::\d+)?: |loc\([^\n]*?\): )?error: (.*)$",
+    re.MULTILINE,
 )
+
+
+class Verifier(NamedTuple):
+    tool: Path
+    name: str  # for the user: which IREE this is
 
 
 class Finding(NamedTuple):
     line: int  # from 0
     column: int  # from 0, in UTF-8 bytes
-    kind: str  # error, note, or failure when IREE gave no answer
+    # An error is `elsewhere` when a `loc(...)` hides its place. After a `failure`, IREE has not judged the text.
+    kind: Literal["error", "note", "elsewhere", "crash", "failure"]
     message: str
 
 
-def run_verifier(text: str) -> list[Finding]:
-    """Waits for `iree-opt`, which only parses and verifies."""
-    tool = iree_tool("iree-opt")
-    if tool is None:
+def find_verifier(settings: Settings) -> Verifier | None:
+    """The one that the editor names, else the wheel's in this environment, else that on PATH.
+
+    An untrusted workspace may have set the first and the last, so there it is the wheel's or none.
+    """
+    if settings.iree_path and settings.is_trusted:
+        named = settings.iree_path
+        found = find_program(str(named / _TOOL if named.is_dir() else named))
+    elif tool := iree_tool(_TOOL):
+        return Verifier(tool, f"IREE {wheel_version(tool) or 'in this environment'}")
+    else:
+        found = find_program(_TOOL) if settings.is_trusted else None
+    return Verifier(Path(found), found) if found else None
+
+
+def run_verifier(text: str, verifier: Verifier | None = None, *, splits: bool | None = None) -> list[Finding]:
+    """Waits for `iree-opt`. It gives the first error of each document, and stops there."""
+    verifier = verifier or find_verifier(Settings())
+    if verifier is None:
         return [Finding(0, 0, "failure", "IREE's verifier is not installed; install halflow with its extra `iree`")]
-    command = [str(tool), "--split-input-file", "--mlir-print-op-on-diagnostic=false", "--emit-bytecode", "-"]
-    if not re.search(r"^// -----\s*$", text, re.MULTILINE):
-        command.remove("--split-input-file")  # it would also split at a longer row of dashes
+    if splits is None:
+        splits = re.search(r"^// -----\s*$", text, re.MULTILINE) is not None
+    command = [str(verifier.tool), *_FLAGS, *(["--split-input-file"] if splits else []), "-"]
     try:
-        done = subprocess.run(
-            command,
-            input=text.encode(errors="replace"),
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.PIPE,
-            timeout=_SECONDS,
-        )
-    except (OSError, subprocess.TimeoutExpired):
-        return [Finding(0, 0, "failure", f"IREE's verifier gave no answer in {_SECONDS} s")]
+        with scratch() as place:
+            done = place.run(command, _SECONDS, input=_as_iree_reads_it(text, splits))
+    except subprocess.TimeoutExpired:
+        return [Finding(0, 0, "failure", f"{verifier.name} gave no answer in {_SECONDS} s")]
+    except OSError as error:
+        return [Finding(0, 0, "failure", f"{verifier.name} cannot be started: {error.strerror}")]
+    said = done.stderr.decode(errors="replace")
     found = [
         Finding(int(split or 1) + int(line) - 2, int(column) - 1, kind, message.rstrip())
-        for split, line, column, kind, message in _MESSAGE.findall(done.stderr.decode(errors="replace"))
+        if kind
+        else Finding(0, 0, "elsewhere", elsewhere.rstrip())
+        for split, line, column, kind, message, elsewhere in _MESSAGE.findall(said)
     ]
-    return (
-        found
-        if found or not done.returncode
-        else [Finding(0, 0, "failure", "IREE's verifier failed without a message")]
-    )
+    if done.returncode < 0:
+        found.append(Finding(0, 0, "crash", f"{verifier.name} crashes while it reads this file"))
+    elif done.returncode and not found:
+        cause = said.strip().partition("\n")[0][:200] or "no message"
+        found.append(Finding(0, 0, "failure", f"{verifier.name} failed: {cause}"))
+    return found if done.returncode else []
 
 
-def to_diagnostics(analysis: Analysis, findings: list[Finding]) -> list[Diagnostic]:
-    """Leaves out what we already report: on the same op, inside it, or with it as the other end."""
-    ours = [
-        report
-        for report in analysis.diagnostics()
-        if report.severity is Severity.ERROR or report.code.startswith("legacy/")
-    ]
-    covered: set[Op] = set()
-    for report in ours:
-        covered.update([report.location.op, *report.location.op.ancestors()])
-        covered.update(note.location.op for note in report.related if isinstance(note.location, Location))
-    found: list[Diagnostic] = []
-    for position, finding in enumerate(findings):
-        location = _locate(analysis, finding)
-        if finding.kind == "failure":
-            found.append(NO_VERIFIER.at(location, finding.message))
-        elif finding.kind == "error" and location.op not in covered:
-            notes = itertools.takewhile(lambda later: later.kind == "note", findings[position + 1 :])
-            related = [Related(_locate(analysis, note), note.message) for note in notes]
-            found.append(IREE_ERROR.at(location, finding.message, related=related))
-    return without_suppressed(found, analysis.file, analysis.settings)
-
-
-def verify(analysis: Analysis) -> list[Diagnostic]:
-    return to_diagnostics(analysis, run_verifier(analysis.file.text))
-
-
-def _locate(analysis: Analysis, finding: Finding) -> Location:
-    lines = analysis.file.lines
-    before = lines.line_text(finding.line).encode(errors="replace")[: finding.column].decode(errors="ignore")
-    offset = lines.offset(finding.line, len(before))
-    op = analysis.file.op_at(offset) or analysis.file.document_at(offset)
-    word = re.compile(r"\S{0,80}").match(lines.text, offset)
-    return Location(op, offset - op.start, (word.end() if word else offset) - op.start)
+def _as_iree_reads_it(text: str, splits: bool) -> bytes:
+    """With the same lines, columns and documents as we see, however the file was saved."""
+    text = text.removeprefix("\ufeff")
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    if splits and "split-input-file" not in text:
+        text = re.sub(r"// -----(?![ \t]*$)|(?<=[^\n])// -----", "// =====", text, flags=re.MULTILINE)
+    return text.encode(errors="replace")

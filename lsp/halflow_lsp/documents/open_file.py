@@ -18,7 +18,6 @@ from pygls.uris import to_fs_path
 
 from halflow_compiler.analysis.file import Analysis
 from halflow_compiler.analysis.fixes import line_break_of
-from halflow_compiler.analysis.verifier import Finding
 from halflow_compiler.diagnostics import Diagnostic, Edit
 from halflow_compiler.settings import Settings
 from halflow_lsp.documents.changes import AppliedEdit, Change, ParsedText
@@ -46,7 +45,7 @@ class OpenFile:
         self.latest_version = item.version  # of the last edit in the queue
         self.settings = settings
         self.diagnostics: list[Diagnostic] | None = None  # of the checks, once they have seen the last edit
-        self.verifier_findings: list[Finding] | None = None  # IREE's, from a save until the next edit
+        self.verifier_status = ""  # which IREE was asked about it, or why none was
         self.is_closed = False
         self.needs_attention = asyncio.Event()  # wakes the task that applies edits and publishes diagnostics
         self._content: ParsedText | str = item.text
@@ -119,7 +118,7 @@ class OpenFile:
         self._fall_behind()
 
     def _fall_behind(self) -> None:
-        self.diagnostics = self.verifier_findings = None
+        self.diagnostics = None
         self._is_current.clear()
         self._is_checked.clear()
         self.needs_attention.set()

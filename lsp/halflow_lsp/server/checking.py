@@ -8,7 +8,7 @@ import logging
 from lsprotocol import types
 
 from halflow_compiler.analysis.file import Interrupted
-from halflow_compiler.analysis.verifier import run_verifier, to_diagnostics
+from halflow_compiler.analysis.second_opinion import SecondOpinion, is_about_a_name
 from halflow_compiler.checks.registry import CHECK_FAILED
 from halflow_compiler.diagnostics import Diagnostic
 from halflow_lsp.documents.open_file import OpenFile
@@ -20,10 +20,15 @@ logger = logging.getLogger(__name__)
 
 # Objects and sources are polled. Few editors can watch files outside the workspace, and some watch none.
 POLL_INTERVAL = 0.5  # seconds
+# IREE is asked when typing pauses, and the pause grows with the text, which it must be sent whole.
+_PAUSE, _PAUSE_PER_CHARACTER = 0.2, 2e-7  # seconds
+_MOST_VERIFIED = 1 << 25  # characters
 
 
 async def keep_checked(server: Server, file: OpenFile) -> None:
     """Runs until the file is closed. Nothing is delayed: the edits that arrive in one round share the next."""
+    opinion, asking = SecondOpinion(), asyncio.Event()
+    verifying = asyncio.create_task(_keep_verified(server, file, opinion, asking))
     edits = await file.catch_up()
     if not file.is_closed:
         server.call_each(server.hooks.opened, file)
@@ -31,33 +36,43 @@ async def keep_checked(server: Server, file: OpenFile) -> None:
         if edits:
             server.call_each(server.hooks.edited, file, edits)
         file.needs_attention.clear()
-        found = await file.read(lambda: _check(file))
+        found = await file.read(lambda: _check(file, opinion))
         if found is not None and file.is_current and not file.is_closed:
             _publish(server, file, found)
+            asking.set()
             await _wait_for_a_change(file)
         edits = await file.catch_up()
+    verifying.cancel()
     file.finish_check([])
 
 
-async def ask_verifier(file: OpenFile, turn: asyncio.Lock) -> None:
-    """IREE's verifier gets a copy of the text, so typing goes on while it runs."""
-    text = file.text
-    async with turn:
-        if file.text is text and file.verifier_findings is None:
-            findings = await asyncio.to_thread(run_verifier, text)
-            if file.text is text and file.is_current:
-                file.verifier_findings = findings
-                file.needs_attention.set()
+async def _keep_verified(server: Server, file: OpenFile, opinion: SecondOpinion, asking: asyncio.Event) -> None:
+    """IREE gets a copy of the text, so typing and our own checks go on while it runs."""
+    while await asking.wait():
+        asking.clear()
+        await asyncio.sleep(_PAUSE + _PAUSE_PER_CHARACTER * min(len(file.text), _MOST_VERIFIED))
+        if asking.is_set() or not file.is_current:
+            continue
+        had_a_say = opinion.has_a_say
+        if opinion.prepare(file.analysis, _MOST_VERIFIED):
+            await asyncio.to_thread(opinion.ask, file.text)
+            had_a_say = had_a_say or any(map(is_about_a_name, file.diagnostics or ()))
+        elif opinion.status == file.verifier_status:
+            continue
+        if had_a_say or opinion.has_a_say:
+            file.needs_attention.set()
+        if opinion.status != file.verifier_status:
+            file.verifier_status = opinion.status
+            server.call_each(server.hooks.verified, file)
 
 
-def _check(file: OpenFile) -> list[Diagnostic] | None:
+def _check(file: OpenFile, opinion: SecondOpinion) -> list[Diagnostic] | None:
     """None if an edit came in between."""
     failure = file.parse_failure
     if failure is None:
         try:
             found = file.analysis.diagnostics(lambda: not file.is_current or file.is_closed)
-            findings = file.verifier_findings
-            return found + to_diagnostics(file.analysis, findings) if findings else found
+            return opinion.merge(file.analysis, found)
         except Interrupted:
             return None
         except Exception as error:

@@ -16,6 +16,7 @@ class EditorSettings(Struct, frozen=True, rename="camel"):
 
     ignore: tuple[str, ...] = ()
     iree_verifier: bool | None = None
+    iree_path: str | None = None
     object_search_paths: tuple[str, ...] = ()
     c_flags: tuple[str, ...] = ()
     c_compiler: str | None = None
@@ -51,6 +52,7 @@ class EditorSettings(Struct, frozen=True, rename="camel"):
             settings,
             ignore=self.ignore or settings.ignore,
             iree_verifier=settings.iree_verifier if self.iree_verifier is None else self.iree_verifier,
+            iree_path=folder / Path(self.iree_path).expanduser() if self.iree_path else None,
             object_search_paths=search_paths or settings.object_search_paths,
             c_flags=self.c_flags or settings.c_flags,
             c_compiler=self.c_compiler or settings.c_compiler,

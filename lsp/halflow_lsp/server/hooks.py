@@ -28,5 +28,6 @@ class Hooks:
         # Each edit's offsets refer to the text that the one before left.
         self.edited: list[Callable[[OpenFile, Sequence[AppliedEdit]], None]] = []
         self.saved: list[Callable[[OpenFile], None]] = []
+        self.verified: list[Callable[[OpenFile], None]] = []  # its `verifier_status` has changed
         self.closed: list[Callable[[OpenFile], None]] = []
         self.exiting: list[Callable[[], None]] = []

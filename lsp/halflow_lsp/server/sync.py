@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import asyncio
 import logging
 
 from lsprotocol import types
 
 from halflow_lsp.documents.open_file import OpenFile, path_of
-from halflow_lsp.server.checking import ask_verifier, keep_checked
+from halflow_lsp.server.checking import keep_checked
 from halflow_lsp.server.configuration import Configuration
 from halflow_lsp.server.core import Server
 
@@ -17,7 +16,6 @@ logger = logging.getLogger(__name__)
 
 def register(server: Server) -> None:
     configuration = Configuration(server)
-    verifier_turn = asyncio.Lock()
 
     @server.feature(types.INITIALIZE)
     def initialize(params: types.InitializeParams) -> None:
@@ -49,8 +47,6 @@ def register(server: Server) -> None:
         if params.text_document.uri in server.files:
             file = await server.file(params.text_document.uri)
             server.call_each(server.hooks.saved, file)
-            if file.settings.iree_verifier and file.settings.is_trusted:
-                await ask_verifier(file, verifier_turn)
 
     @server.feature(types.TEXT_DOCUMENT_DID_CLOSE)
     def did_close(params: types.DidCloseTextDocumentParams) -> None:
