@@ -28,14 +28,14 @@ class _Record(Struct):
 
 class Tracer:
     def __init__(self, max_elements: int) -> None:
-        self.whole: dict[str, Array | None] = {}  # the host values whose names the caller has put here
+        self.whole: dict[Value, Array | None] = {}  # of the host values that the caller has put here
         self._max_elements = max_elements
         self._records: dict[Value, _Record] = {}
         self._bytes_left = _MOST_BYTES
 
     def note(self, site: native.Trace, array: Array) -> None:
-        if not site.in_kernel and site.value.name in self.whole:
-            self.whole[site.value.name] = Array(array.data.copy(), array.element, array.is_scalar)
+        if not site.in_kernel and site.value in self.whole:
+            self.whole[site.value] = Array(array.data.copy(), array.element, array.is_scalar)
         earlier = self._records.get(site.value)
         if earlier and earlier.last.tensor:
             self._bytes_left += len(earlier.last.tensor.data)
