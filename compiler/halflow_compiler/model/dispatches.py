@@ -6,7 +6,16 @@ from itertools import islice
 
 from msgspec import Struct
 
-from halflow_compiler.model.executables import EXECUTABLES, INLINE_DISPATCHES, Export, Kind, export_of, module_members
+from halflow_compiler.model.executables import (
+    EXECUTABLES,
+    INLINE_DISPATCHES,
+    Export,
+    Kind,
+    executable_of,
+    export_of,
+    module_members,
+)
+from halflow_compiler.model.folding import fold
 from halflow_parser.ir.attributes import SymbolRef, TypeAttr, as_items
 from halflow_parser.ir.symbols import nearest_table, resolve
 from halflow_parser.ir.tree import Op, Use, Value, cached_on_op
@@ -21,8 +30,11 @@ _GROUPS = {
     "stream.tensor.dispatch": ("mixed_operands", "operand_encoding_dims", "result_encoding_dims"),
     "stream.async.dispatch": ("resource_operands", "", ""),
     "stream.cmd.dispatch": ("", "", ""),
+    "hal.command_buffer.dispatch": ("", "", ""),
+    "hal.command_buffer.dispatch.indirect": ("", "", ""),
 }
 DISPATCHES = tuple(_GROUPS)
+BINARY = "hal.executable.binary"
 
 
 class Binding(Struct, frozen=True, eq=False):
@@ -60,6 +72,11 @@ class Dispatch(Struct, frozen=True, eq=False):
     results: list[Result]
     is_complete: bool  # False if a type is unknown or a result has no buffer, so that slots may be miscounted
 
+    @property
+    def has_grid(self) -> bool:
+        """Whether the op gives the workgroup counts itself. It then has no workload, and no count region runs."""
+        return "command_buffer" in self.op.groups
+
 
 def type_of(use: Use) -> Type:
     """The type that an op spells for an operand, else that of its definition."""
@@ -70,17 +87,20 @@ def dispatch_of(op: Op) -> Dispatch | None:
     """None unless the op is understood and its name is in `DISPATCHES`."""
     if not op.understood or op.name not in _GROUPS:
         return None
-    if op.name == "stream.cmd.dispatch":
-        operands = [*op.groups.get("uniform_operands", ()), *op.groups.get("resources", ())]
+    if "resources" in op.groups:
+        constants, buffers = op.groups.get("uniform_operands") or op.groups.get("constants", []), op.groups["resources"]
+        operands = [*constants, *buffers]
+        bindings = [Binding(slot, use, None, type_of(use), []) for slot, use in enumerate(buffers)]
+        results: list[Result] = []
     else:
         operands = op.groups.get(_GROUPS[op.name][0], [])
-    bindings, results = _bind(op, operands)
+        constants = [use for use in operands if not _is_bound(type_of(use))]
+        bindings, results = _bind(op, operands)
     references = references_of(op)
     targets = [op] if op.name in INLINE_DISPATCHES else [resolve(op, reference.path) for reference in references]
     exports = [
         export for target in targets if target and (export := export_of(target)) and export.kind is not Kind.BARE
     ]
-    constants = [use for use in operands if not _is_bound(type_of(use))]
     types = [*map(type_of, operands), *(result.type for result in op.results)]
     is_complete = UNKNOWN not in types and all(
         result.slot is not None and _is_bound(result.value.type) for result in results
@@ -121,8 +141,31 @@ def _callers_by_path(module: Op) -> dict[tuple[str, ...], list[Op]]:
 
 def references_of(op: Op) -> list[SymbolRef]:
     """The exports that a dispatch names, whether or not they exist."""
+    if "entry_point" in op.groups:
+        return [reference] if (reference := looked_up(op)) and not binary_named(op, reference) else []
     written = op.attributes.get("entry_points")
     return [item for item in as_items(written) if isinstance(item, SymbolRef)]
+
+
+def looked_up(op: Op) -> SymbolRef | None:
+    """The export of a recorded dispatch, if its function or ordinal comes straight from a name."""
+    entry_point = op.operand("entry_point")
+    if (lookup := entry_point.producer) and isinstance(name := lookup.attributes.get("entry_point"), SymbolRef):
+        return name
+    loader, ordinal = op.operand("executable").producer, fold(entry_point)
+    name = loader.attributes.get("executable", loader.attributes.get("executable_target")) if loader else None
+    holder = resolve(op, name.path[:1]) if isinstance(name, SymbolRef) else None
+    if not isinstance(name, SymbolRef) or holder is None or holder.name != Kind.HAL or ordinal is None:
+        return None
+    variants = [variant for variant in executable_of(holder).variants if name.path[1:] in ((), (variant.name,))]
+    exports = variants[0].exports if len(variants) == 1 else ()
+    return SymbolRef(exports[ordinal].path) if 0 <= ordinal < len(exports) else None
+
+
+def binary_named(op: Op, reference: SymbolRef) -> Op | None:
+    """The `hal.executable.binary` that has taken the place of the variant in a reference."""
+    variant = resolve(op, reference.path[:2])
+    return variant if variant and variant.name == BINARY else None
 
 
 def _is_bound(type_: Type) -> bool:

@@ -28,7 +28,7 @@ _BACKENDS_OF_DEVICES = {
     "cuda": ("cuda",),
     "hip": ("rocm",),
 }
-_FORMATS_OF_X86_64 = ("embedded-elf-x86_64", "system-elf-x86_64", "vmvx-bytecode-fb")
+FORMATS_OF_X86_64 = ("embedded-elf-x86_64", "system-elf-x86_64", "vmvx-bytecode-fb")
 
 
 class Target(Struct, frozen=True):
@@ -59,7 +59,7 @@ class Target(Struct, frozen=True):
 
     @property
     def loads_on_x86_64(self) -> bool:
-        return self.format in _FORMATS_OF_X86_64
+        return self.format in FORMATS_OF_X86_64
 
     @property
     def gpu(self) -> DialectAttr | None:

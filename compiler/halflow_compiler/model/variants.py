@@ -19,6 +19,8 @@ class Choice(Struct, frozen=True):
 def choices_of(dispatch: Dispatch) -> list[Choice]:
     """The kernels that IREE might run on x86-64, in its order. If there is none, one that is meant for elsewhere."""
     first = dispatch.exports[0]
+    if dispatch.has_grid:  # the host has made the choice
+        return [Choice(first, first, [])]
     executable = executable_around(first.op) if first.kind is Kind.HAL else None
     if executable is None:
         return _with_fallbacks(first, first, [])

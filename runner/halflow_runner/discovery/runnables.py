@@ -8,9 +8,9 @@ from typing import Literal
 
 from msgspec import Struct
 
-from halflow_compiler.model.entry_points import FENCE, entry_signature, require_body
+from halflow_compiler.model.entry_points import FENCE, HAL_BUFFER, entry_signature, require_body, storage_type
 from halflow_compiler.model.executables import EXECUTABLES, executable_of, export_of, module_members
-from halflow_compiler.model.functions import FUNCTIONS, body_of, reachable_functions
+from halflow_compiler.model.functions import FUNCTIONS, body_of, is_private, reachable_functions
 from halflow_parser.ir.tree import Op, cached_on_op
 from halflow_parser.ir.types import ComplexType, FloatType, IndexType, Shape, ShapedType, Type, bit_width
 
@@ -24,15 +24,26 @@ _LONGEST_GENERATED_LIST = 64
 class Parameter(Struct, frozen=True):
     name: str
     type: Type  # for a `!hal.buffer_view`, the tensor type that the function imports it as
+    is_storage: bool = False  # a `!hal.buffer`, which takes the bytes of any tensor; `type` is what it should hold
 
 
-def find_runnables(document: Op) -> Iterator[tuple[Kind, Op]]:
-    """In the order of the text, private functions included."""
+def find_runnables(document: Op, *, with_broken: bool = False) -> Iterator[tuple[Kind, Op]]:
+    """In the order of the text, private functions included. Those that cannot be read may still have tests."""
     for op in module_members(document):
-        if op.understood and op.name in EXECUTABLES:
-            yield from (("export", export.op) for export in executable_of(op).exports if export.op.understood)
+        if op.name in EXECUTABLES:
+            exports = (export.op for export in executable_of(op).exports)
+            yield from (("export", each) for each in exports if with_broken or (op.understood and each.understood))
+        elif with_broken and is_broken(op):
+            yield "function", op
         elif op.understood and op.name in FUNCTIONS and body_of(op):
             yield ("bare" if export_of(op) else "function"), op
+
+
+def is_broken(op: Op) -> bool:
+    """Whether an op is what a slip has left of a function: its header alone, say, or a part of its body."""
+    if op.name in FUNCTIONS:
+        return not op.understood or not (body_of(op) or is_private(op))
+    return op.name.startswith("check.") or (not op.understood and has_check_ops(op))
 
 
 def qualified_name(op: Op) -> str:
@@ -60,8 +71,11 @@ def _holds_check_ops(function: Op) -> bool:
 
 def parameters_of(function: Op) -> tuple[Parameter, ...]:
     """Raises LoweringError for a function that cannot be called from outside."""
-    names = [value.name for value in require_body(function).entry.arguments if value.type != FENCE]
-    return tuple(map(Parameter, names, entry_signature(function).parameters))
+    arguments = (value for value in require_body(function).entry.arguments if value.type != FENCE)
+    return tuple(
+        Parameter(value.name, storage_type(value), True) if value.type == HAL_BUFFER else Parameter(value.name, type_)
+        for value, type_ in zip(arguments, entry_signature(function).parameters, strict=True)
+    )
 
 
 def generate_inputs(parameters: tuple[Parameter, ...]) -> tuple[str, ...]:

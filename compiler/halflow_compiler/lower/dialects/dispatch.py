@@ -36,34 +36,43 @@ class Launch(Struct, frozen=True):
     workload: list[Index]
     constants: list[tuple[Type, ir.Value]]
     buffers: list[Buffer]  # dense, by slot
-    types: list[ShapedType]
+    types: Sequence[ShapedType | None]  # None for plain bytes
     fresh_slots: frozenset[int] = frozenset()
 
 
 @lowers("flow.dispatch", "flow.dispatch.workgroups", "hal.dispatch.extern")
 def _dispatch(cx: Lowering, op: Op) -> None:
-    dispatch = dispatch_of(op)
-    if dispatch is None or not dispatch.is_complete:
-        raise unsupported(op, "with these operands and results")
-    if not dispatch.exports:
-        raise LoweringError(op.location, f"there is no export {', '.join(map(str, dispatch.references))}")
+    dispatch = require_dispatch(op)
     copies: list[Buffer] = []
     buffers = _bind(cx, dispatch, copies)
-    launch = Launch(
-        op,
-        cx.indices([use.value for use in dispatch.workload]),
-        [(type_of(use), cx[use.value]) for use in dispatch.constants],
-        buffers,
-        [_shaped(op, binding.type) for binding in dispatch.bindings],
-        frozenset(binding.slot for binding in dispatch.bindings if binding.operand is None),
-    )
-    _launch_first_that_holds(cx, launch, choices_of(dispatch))
+    launch = launch_of(cx, dispatch, buffers, [_shaped(op, binding.type) for binding in dispatch.bindings])
+    launch_first_that_holds(cx, launch, choices_of(dispatch))
     for copy in copies:
         cx.release(copy)
     for result in dispatch.results:
         type_, held = _shaped(op, result.type), buffers[result.slot or 0]
         sizes = cx.sizes(type_, result.dynamic_dims) if len(result.dynamic_dims) == type_.dynamic_dims else held.sizes
         cx.tensors.define(result.value, memory.dense(cx.b, type_.element, held.base, sizes, held.origin), owned=True)
+
+
+def require_dispatch(op: Op) -> Dispatch:
+    dispatch = dispatch_of(op)
+    if dispatch is None or not dispatch.is_complete:
+        raise unsupported(op, "with these operands and results")
+    if not dispatch.exports:
+        raise LoweringError(op.location, f"there is no export {', '.join(map(str, dispatch.references))}")
+    return dispatch
+
+
+def launch_of(cx: Lowering, dispatch: Dispatch, buffers: list[Buffer], types: Sequence[ShapedType | None]) -> Launch:
+    return Launch(
+        dispatch.op,
+        cx.indices([use.value for use in dispatch.workload]),
+        [(type_of(use), cx[use.value]) for use in dispatch.constants],
+        buffers,
+        types,
+        frozenset(binding.slot for binding in dispatch.bindings if binding.operand is None and types[binding.slot]),
+    )
 
 
 def _shaped(op: Op, type_: Type) -> ShapedType:
@@ -88,7 +97,7 @@ def _bind(cx: Lowering, dispatch: Dispatch, copies: list[Buffer]) -> list[Buffer
     return [buffer_for(binding) for binding in dispatch.bindings]
 
 
-def _launch_first_that_holds(cx: Lowering, launch: Launch, choices: Sequence[Choice]) -> None:
+def launch_first_that_holds(cx: Lowering, launch: Launch, choices: Sequence[Choice]) -> None:
     b = cx.b
     if not choices:
         describe = "the condition of every variant that this CPU could load is false".format
@@ -105,13 +114,13 @@ def _launch_first_that_holds(cx: Lowering, launch: Launch, choices: Sequence[Cho
                     cx, launch, choices[0].kernel, count_workgroups(cx, launch.op, launch.workload, choices[0].counter)
                 )
             with otherwise:
-                _launch_first_that_holds(cx, launch, choices[1:])
+                launch_first_that_holds(cx, launch, choices[1:])
 
 
 def launch_kernel(cx: Lowering, launch: Launch, kernel: Export, counts: Sequence[Index]) -> None:
     b = cx.b
     _check_launch(launch, kernel)
-    _check_counts(cx, launch.op, counts)
+    check_counts(cx, launch.op, counts)
     if distributes_itself(kernel):
         counts = [b.least(count, 1) for count in counts]
     target = kernel.variant.target if kernel.variant else None
@@ -152,7 +161,7 @@ def _check_launch(launch: Launch, kernel: Export) -> None:
             raise refuse(f"constant {slot} of {kernel.label} must be {expected}, but the dispatch passes {passed}")
 
 
-def _check_counts(cx: Lowering, op: Op, counts: Sequence[Index]) -> None:
+def check_counts(cx: Lowering, op: Op, counts: Sequence[Index]) -> None:
     doubtful = [word(n) for n in counts if not (isinstance(n, int) and 0 <= n <= _LARGEST_COUNT)]
     if doubtful:
         is_bad = cx.b.icmp_unsigned(">", functools.reduce(cx.b.or_, doubtful), word(_LARGEST_COUNT))

@@ -20,7 +20,6 @@ from halflow_parser.ir.tree import Op
 from halflow_parser.ir.types import (
     F32,
     F64,
-    HAL_BUFFER_VIEW,
     STREAM_BINDING,
     ComplexType,
     DialectType,
@@ -33,9 +32,7 @@ from halflow_parser.ir.types import (
 
 BIT, BYTE, INT32, WORD = ir.IntType(1), ir.IntType(8), ir.IntType(32), ir.IntType(64)
 FLOAT, DOUBLE, POINTER, VOID = ir.FloatType(), ir.DoubleType(), ir.PointerType(), ir.VoidType()
-LARGEST_RANK = 12
 MOST_LANES = 4096  # LLVM unrolls a vector in full, which takes minutes for a much longer one
-BUFFER_VIEW = ir.LiteralStructType([POINTER, ir.ArrayType(WORD, LARGEST_RANK), WORD])  # data, sizes, rank
 
 Index: TypeAlias = "int | ir.Value"
 """A 64-bit integer that is a Python `int` where it is known. `Builder.plus` and its kin keep it so."""
@@ -114,7 +111,7 @@ def llvm_type(type_: Type) -> ir.Type:
             raise UnsupportedTypeError(f"{type_}: a vector may have up to {MOST_LANES} elements")
         return ir.VectorType(llvm_type(type_.element), type_.element_count)
     if isinstance(type_, DialectType):
-        return BUFFER_VIEW if type_ == HAL_BUFFER_VIEW else POINTER
+        return POINTER
     raise UnsupportedTypeError(type_)
 
 

@@ -1,5 +1,6 @@
 """hal: executables, their interface, and the ops around a function's arguments."""
 
+from halflow_parser.ops.clauses import AFFINITY
 from halflow_parser.ops.definitions import OpDefinition as Op
 from halflow_parser.ops.definitions import declare
 from halflow_parser.ops.dialects.flow import (
@@ -14,7 +15,6 @@ from halflow_parser.ops.dialects.func import RETURN
 
 _LAYOUT = "`layout` `(` stripped($layout, hal.pipeline.layout) `)`"
 _TARGET = "stripped($target, hal.executable.target)"
-_AFFINITY = "(`on` `(` $affinity `)`)?"
 _WAIT = "(`wait` `(` $wait_fence `)` `=>`)?"
 _WORKGROUP_ATTRIBUTES = "workgroup_size subgroup_size workgroup_local_memory"
 
@@ -148,31 +148,27 @@ declare(
     Op(
         "hal.tensor.import",
         "A buffer or buffer view as a tensor.",
-        "source, target_dims*: index, wait_fence?, byte_offset?: index -> target: tensor",
-        f"{_AFFINITY} {_WAIT} (flag($consume))? $source (`offset` `(` $byte_offset `)`)? (string($name))? "
+        "source, target_dims*: index, wait_fence?: !hal.fence, byte_offset?: index -> target: tensor",
+        f"{AFFINITY} {_WAIT} (flag($consume))? $source (`offset` `(` $byte_offset `)`)? (string($name))? "
         "`:` type($source) `->` import-type attr-dict",
-        is_drifting=True,
     ),
     Op(
         "hal.tensor.export",
         "A tensor as a buffer or buffer view.",
         "source: tensor, source_dims*: index -> target",
-        f"{_AFFINITY} $source (string($name))? `:` export-type `->` type($target) attr-dict",
-        is_drifting=True,
+        f"{AFFINITY} $source (string($name))? `:` export-type `->` type($target) attr-dict",
     ),
     Op(
         "hal.tensor.alias",
         "Places a tensor in a given buffer.",
-        "source: tensor, source_dims*: index, storage, wait_fence? -> result: same(source)",
-        f"{_AFFINITY} {_WAIT} $source `:` type($source, $source_dims) `to` typed($storage) attr-dict",
-        is_drifting=True,
+        "source: tensor, source_dims*: index, storage, wait_fence?: !hal.fence -> result: same(source)",
+        f"{AFFINITY} {_WAIT} $source `:` type($source, $source_dims) `to` typed($storage) attr-dict",
     ),
     Op(
         "hal.tensor.barrier",
         "Signals a fence once the tensors are ready.",
-        "sources*, signal_fence -> results*: same(sources)",
+        "sources*, signal_fence: !hal.fence -> results*: same(sources)",
         "`join` `(` typed($sources) `)` `=>` typed($signal_fence) attr-dict",
-        is_drifting=True,
     ),
     Op(
         "hal.buffer_view.dim",
@@ -192,7 +188,6 @@ declare(
         "buffer_view: !hal.buffer_view, element_type: i32, encoding_type: i32, shape*: index",
         "`<` typed($buffer_view) `>` `message` `(` bare($message) `)` `shape` `(` `[` $shape `]` `)` "
         "`type` `(` $element_type `)` `encoding` `(` $encoding_type `)` attr-dict",
-        is_drifting=True,
     ),
     Op(
         "hal.element_type",
@@ -205,24 +200,21 @@ declare(
         "The number that the runtime uses for an encoding.",
         "-> result: i32",
         "bare($encoding) attr-dict `:` type($result)",
-        is_drifting=True,
     ),
     Op(
         "hal.fence.create",
         "A fence that is not yet signalled.",
-        "device: !hal.device -> result",
+        "device: !hal.device -> result: !hal.fence",
         "`device` `(` typed($device) `)` attr-dict `:` type($result) attr-dict",
         attributes="flags",
-        is_drifting=True,
     ),
     Op(
         "hal.fence.await",
         "Waits for fences, and gives a status.",
-        "timeout_millis: i32, fences* -> status: i32",
+        "timeout_millis: i32, fences*: !hal.fence -> status: i32",
         "`until` `(` `[` $fences `]` `)` `timeout_millis` `(` $timeout_millis `)` "
         "attr-dict `:` type($status) attr-dict",
         attributes="flags",
-        is_drifting=True,
     ),
-    Op("hal.fence.signal", "Signals a fence.", "fence", "`<` typed($fence) `>` attr-dict", is_drifting=True),
+    Op("hal.fence.signal", "Signals a fence.", "fence: !hal.fence", "`<` typed($fence) `>` attr-dict"),
 )

@@ -1,10 +1,9 @@
 """stream: its executables, and the ops that dispatch them."""
 
+from halflow_parser.ops.clauses import AFFINITY
 from halflow_parser.ops.definitions import OpDefinition as Op
 from halflow_parser.ops.definitions import declare
 from halflow_parser.ops.dialects.flow import WORKLOAD, declare_workgroup_queries, executable_ops
-
-_AFFINITY = "(`on` `(` $affinity `)`)?"
 
 declare_workgroup_queries("stream.dispatch.workgroup")
 declare(
@@ -20,25 +19,22 @@ declare(
         "stream.tensor.dispatch",
         "Runs an export on tensors that are held in resources.",
         "workload*: index, mixed_operands*, operand_sizes*: index, operand_encoding_dims*: index, "
-        "result_sizes*: index, result_encoding_dims*: index -> results*",
-        f"{_AFFINITY} entry-points {WORKLOAD} `(` $mixed_operands `)` attr-dict `:` encoded-function-type",
-        is_drifting=True,
+        "result_sizes*: index, result_encoding_dims*: index -> results*: resource",
+        f"{AFFINITY} entry-points {WORKLOAD} `(` $mixed_operands `)` attr-dict `:` encoded-function-type",
     ),
     Op(
         "stream.async.dispatch",
         "Runs an export on ranges of resources.",
         "workload*: index, resource_operands*, resource_operand_sizes*: index, resource_operand_offsets*: index, "
-        "resource_operand_ends*: index, resource_operand_lengths*: index, result_sizes*: index -> results*",
-        f"{_AFFINITY} entry-points {WORKLOAD} resource-ranges attr-dict "
+        "resource_operand_ends*: index, resource_operand_lengths*: index, result_sizes*: index -> results*: resource",
+        f"{AFFINITY} entry-points {WORKLOAD} resource-ranges attr-dict "
         "`:` tied-function-type($resource_operands, $results, $resource_operand_sizes, $result_sizes)",
-        is_drifting=True,
     ),
     Op(
         "stream.cmd.dispatch",
         "Records a dispatch of an export, with its scalars and the ranges of its resources.",
-        "workload*: index, uniform_operands*, resources*, resource_sizes*: index, resource_offsets*: index, "
-        "resource_lengths*: index",
+        "workload*: index, uniform_operands*, resources*: resource, resource_sizes*: index, "
+        "resource_offsets*: index, resource_lengths*: index",
         f"entry-points {WORKLOAD} (`(` typed($uniform_operands) `)`)? resource-accesses attr-dict",
-        is_drifting=True,
     ),
 )

@@ -22,7 +22,7 @@ declare(
         "operands*",
         RETURN,
         is_terminator=True,
-        parents="util.func util.initializer",
+        parents="util.func util.initializer util.hoistable_conversion",
     ),
     Op(
         "util.call",
