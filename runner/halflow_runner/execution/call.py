@@ -19,6 +19,7 @@ from halflow_runner.execution.expectations import judge_check_op
 from halflow_runner.execution.tracing import Tracer
 from halflow_runner.guards import findings
 from halflow_runner.guards.buffers import GuardedBinding
+from halflow_runner.guards.commands import CommandWatch
 from halflow_runner.guards.crashes import FAULT_RULES, explain_stop
 from halflow_runner.guards.dispatching import GuardedDispatch
 from halflow_runner.guards.kernels import Kernel
@@ -66,6 +67,7 @@ class Execution:
         self._seeks_non_finite = seeks_non_finite
         self._timeout = min(request.settings.timeout, LONGEST_TIMEOUT)
         self._spare_seconds = self._timeout
+        self._commands = CommandWatch(self.findings, self.tracer.note if request.trace else None)
         self._table = image.dispatch_table()
         self._kernels: dict[int, Kernel] = {}
         self._is_repeating = False  # what is reported has been heard before
@@ -189,6 +191,9 @@ class Execution:
 
     def _on_report(self, number: int, words: int, workgroup: int) -> None:
         site = self._image.program.sites[number]
+        if isinstance(site, native.Observed):
+            self._commands.hear(site, words_at(words, len(site.types)))
+            return
         if isinstance(site, native.Fault):
             message, related = self._in_workgroup(
                 site.describe(*words_at(words, len(site.types))), None if site.names_workgroup else workgroup

@@ -18,8 +18,6 @@ from halflow_parser.ir.types import TensorType
 
 
 @lowers(
-    "hal.tensor.alias",
-    "hal.tensor.barrier",
     "iree_tensor_ext.dispatch.workgroup_count_split_reduction_modifier",
     "iree_tensor_ext.dispatch.workload.ordinal",
     "util.assume.int",
