@@ -41,7 +41,7 @@ def ranges_of(op: Op) -> list[Range]:
     """What the op reads, views or writes, sources first. For a dispatch, see `bound_ranges`."""
     traits = op.traits
     groups = f"{traits.reads} {traits.views} {traits.measures} {traits.writes}".split()
-    return [range_ for group in groups for range_ in _ranges_in(op, group)]
+    return [range_ for group in groups if group in ("source", "target") for range_ in _ranges_in(op, group)]
 
 
 def _ranges_in(op: Op, group: str) -> Iterator[Range]:
@@ -60,9 +60,23 @@ def _implied_length(op: Op) -> Value | int:
     return max(storage_bits((op.optional_operand("value") or op.result).type) // 8, 1)
 
 
+def known_size(resource: Value) -> Value | None:
+    """The size that a resource or buffer is made with, if the function shows it."""
+    seen = set()
+    while resource.block is not None and resource not in seen and resource.op.name.startswith("stream."):
+        seen.add(resource)
+        captured = resource.op.operands("resource_operands")[resource.index : resource.index + 1]
+        resource = next(iter(captured), resource)
+    op = resource.producer
+    if op is None or not op.understood:
+        return None
+    sizes = op.operands("result_size") or (op.operands("length") if op.name == "hal.buffer.subspan" else [])
+    return sizes[0] if len(sizes) == 1 else None
+
+
 def bound_ranges(op: Op) -> list[Range]:
     """The operands that a dispatch binds, or the rows of a binding table."""
-    if "resource_operands" in op.groups:
+    if "resource_operand_offsets" in op.groups:
         prefix, uses = "resource_operand", [use for use in op.groups["resource_operands"] if is_resource(use.type)]
     else:
         prefix, uses = "resource", op.groups.get("resources", [])

@@ -18,7 +18,18 @@ from halflow_compiler.lower.core.context import Lowering
 from halflow_compiler.lower.core.registry import unsupported
 from halflow_compiler.lower.llvm import memory
 from halflow_compiler.lower.llvm.values import Buffer, Origin, Splat, UnsupportedTypeError, llvm_type
-from halflow_parser.ir.attributes import Attribute, DenseAttr, FloatAttr, IntegerAttr, ResourceAttr
+from halflow_compiler.model.parameters import ParameterName, parameter_named
+from halflow_parser.ir.attributes import (
+    Attribute,
+    DenseAttr,
+    DialectAttr,
+    FloatAttr,
+    IntegerAttr,
+    ResourceAttr,
+    StringAttr,
+    as_integer,
+    as_items,
+)
 from halflow_parser.ir.tree import Op
 from halflow_parser.ir.types import F32, F64, I1, ComplexType, FloatType, ShapedType, Type, VectorType, bit_width
 from halflow_parser.text.editable import Excerpt
@@ -88,12 +99,43 @@ def elements(op: Op, attribute: Attribute) -> NDArray[Any]:
 
 
 def constant_buffer(cx: Lowering, op: Op, attribute: Attribute) -> Buffer:
-    type_, data = _type_of(op, attribute), elements(op, attribute)
+    type_, data = _type_of(op, attribute), serialize(cx, op, attribute)
     return memory.dense(cx.b, type_.element, cx.unit.constant(data), cx.sizes(type_, ()), Origin(data.nbytes))
 
 
+def parameter_bytes(cx: Lowering, op: Op, name: ParameterName) -> NDArray[np.uint8]:
+    find = cx.options.parameters
+    if (data := find(name.scope, name.key) if find else None) is None:
+        flag = f"--parameters={f'{name.scope}=' if name.scope else ''}FILE"
+        message = f"the parameter {name} is {'in no archive that was given' if find else 'not given'}"
+        raise LoweringError(op.location, message, help=f"name its .irpa or .safetensors file with {flag}")
+    return np.frombuffer(data, np.uint8)
+
+
+def serialize(cx: Lowering, op: Op, attribute: Attribute) -> NDArray[np.uint8]:
+    """The bytes that IREE stores for an attribute."""
+    if isinstance(attribute, StringAttr):
+        return np.frombuffer(attribute.value.encode(), np.uint8)
+    if not isinstance(attribute, DialectAttr):
+        return elements(op, attribute).reshape(-1).view(np.uint8)
+    if attribute.name == "util.composite":
+        parts = [serialize(cx, op, part) for part in as_items(attribute.positional[-1])]
+        return np.concatenate([np.zeros(0, np.uint8), *parts])
+    type_ = _type_of(op, attribute)
+    size = -(-(type_.element_count or 0) * storage_bits(type_.element) // 8)
+    if name := parameter_named(attribute):
+        if (data := parameter_bytes(cx, op, name)).size < size:
+            raise LoweringError(op.location, f"the parameter {name} has {data.size} bytes, but {type_} takes {size}")
+        return data[:size]
+    if attribute.name not in ("util.byte_pattern", "util.uninitialized"):
+        raise unsupported(op, f"with the value {str(attribute)[:80]}")
+    if size > _MOST_SPLAT_BYTES:
+        raise unsupported(op, f"with a repeated value that fills more than {_MOST_SPLAT_BYTES >> 30} GiB")
+    return np.full(size, (as_integer(next(iter(attribute.positional), None)) or 0) % 256, np.uint8)
+
+
 def _type_of(op: Op, attribute: Attribute) -> ShapedType:
-    type_ = attribute.type if isinstance(attribute, DenseAttr | ResourceAttr) else None
+    type_ = attribute.type if isinstance(attribute, DenseAttr | ResourceAttr | DialectAttr) else None
     if not isinstance(type_, ShapedType) or type_.element_count is None:
         raise unsupported(op, f"with the value {str(attribute)[:80]}")
     llvm_type(type_.element)
@@ -105,6 +147,8 @@ def _element_bits(op: Op, attribute: Attribute) -> NDArray[Any]:
     type_ = _type_of(op, attribute)
     count, parts = type_.element_count or 0, 2 if isinstance(type_.element, ComplexType) else 1
     literal = attribute.spelling if isinstance(attribute, DenseAttr) else ""
+    if isinstance(attribute, DialectAttr):
+        raise unsupported(op, f"with the value {str(attribute)[:80]}")
     if isinstance(attribute, ResourceAttr):
         bits = _from_bytes(op, _resource(op, attribute.name), type_)
     elif literal[:1] == '"':

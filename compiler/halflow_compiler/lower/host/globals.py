@@ -9,7 +9,6 @@ from halflow_compiler.lower.core.context import Lowering
 from halflow_compiler.lower.core.registry import lowers, unsupported
 from halflow_compiler.lower.dialects.globals import global_of
 from halflow_compiler.lower.host import data, devices, heap, spans
-from halflow_compiler.lower.llvm import memory
 from halflow_compiler.lower.llvm.values import POINTER, WORD, Buffer, Lowered, word
 from halflow_parser.ir.attributes import DialectAttr, TypeAttr
 from halflow_parser.ir.tree import Op, Value
@@ -47,9 +46,6 @@ def _initial_value(cx: Lowering, global_: Op) -> Lowered | None:
     if isinstance(type_, DialectType):
         handle = data.constant_handle(cx, global_, value)
         return spans.clone(cx, spans.whole(cx, handle)) if "is_mutable" in global_.attributes else handle
-    if isinstance(type_, TensorType) and special:
-        address = cx.unit.constant(data.serialize(cx, global_, value))
-        return memory.dense(cx.b, type_.element, address, cx.sizes(type_, ()))
     if isinstance(type_, TensorType):
         return constants.constant_buffer(cx, global_, value)
     return constants.register_constant(global_, value, type_)

@@ -29,6 +29,7 @@ from halflow_parser.ir.types import (
     Type,
     VectorType,
 )
+from halflow_parser.syntax.llvm_types import aggregate_of
 
 BIT, BYTE, INT32, WORD = ir.IntType(1), ir.IntType(8), ir.IntType(32), ir.IntType(64)
 FLOAT, DOUBLE, POINTER, VOID = ir.FloatType(), ir.DoubleType(), ir.PointerType(), ir.VoidType()
@@ -102,7 +103,9 @@ def llvm_type(type_: Type) -> ir.Type:
         return WORD
     if type_ in (F32, F64):
         return FLOAT if type_ == F32 else DOUBLE
-    if isinstance(type_, IntegerType | FloatType) and 0 < type_.width <= (64 if isinstance(type_, IntegerType) else 16):
+    if isinstance(type_, IntegerType | FloatType) and 0 < type_.width <= (
+        4096 if isinstance(type_, IntegerType) else 16
+    ):
         return ir.IntType(type_.width)
     if isinstance(type_, ComplexType):
         return ir.LiteralStructType([llvm_type(type_.part)] * 2)
@@ -110,6 +113,11 @@ def llvm_type(type_: Type) -> ir.Type:
         if not 0 < (type_.element_count or 0) <= MOST_LANES:
             raise UnsupportedTypeError(f"{type_}: a vector may have up to {MOST_LANES} elements")
         return ir.VectorType(llvm_type(type_.element), type_.element_count)
+    if (aggregate := aggregate_of(type_)) is not None:
+        fields = [llvm_type(field) for field in aggregate.fields]
+        if aggregate.count is None:
+            return ir.LiteralStructType(fields, aggregate.is_packed)
+        return ir.ArrayType(fields[0], aggregate.count)
     if isinstance(type_, DialectType):
         return POINTER
     raise UnsupportedTypeError(type_)
