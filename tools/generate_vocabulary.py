@@ -7,11 +7,9 @@ types and fields. The wheel's Python bindings add the parts of the ops that they
 from __future__ import annotations
 
 import ast
-import importlib
 import json
 import re
 from collections.abc import Iterable, Iterator
-from enum import IntEnum, IntFlag
 from pathlib import Path
 from typing import Any
 
@@ -129,7 +127,7 @@ class Bodies:
     def cases(self, template: str, word: str = NONSENSE) -> list[str]:
         """What IREE says that it wants in place of the word."""
         listed = CASES.search("".join(self.iree.errors(template.format(word))[:1]))
-        return [case.strip('"') for case in (listed[1] or listed[2]).split(", ") if case] if listed else []
+        return [case.rpartition('"')[2] for case in (listed[1] or listed[2]).split(", ") if case] if listed else []
 
     def enum(self, name: str, template: str) -> str:
         if not (cases := self.cases(template)):
@@ -188,14 +186,11 @@ class Bodies:
 
 
 def bound_enums(dialect: str) -> dict[str, str]:
-    if not (BINDINGS / f"_{dialect}_enum_gen.py").exists():
-        return {}
-    module = importlib.import_module(f"{dialects.__name__}._{dialect}_enum_gen")
-    classes = (it for it in vars(module).values() if isinstance(it, type) and it.__module__ == module.__name__)
+    file = BINDINGS / f"_{dialect}_enum_gen.py"
+    classes = re.split(r"^class (\w+)\(Int\w+\):", file.read_text() if file.exists() else "", flags=re.M)
     return {
-        enum.__name__: " ".join(str(case) for case in enum.__members__.values())
-        for enum in classes
-        if issubclass(enum, IntEnum | IntFlag)
+        name: " ".join(re.findall(r'return "([^"|,]+)"\n', text))
+        for name, text in zip(classes[1::2], classes[2::2], strict=True)
     }
 
 

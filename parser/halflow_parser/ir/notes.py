@@ -3,6 +3,7 @@
 # Errors; the detail is the message.
 SYNTAX = "syntax"
 LIMIT = "limit"
+LITERAL = "literal"
 RESULT_COUNT = "result-count"
 TIED_OPERAND = "tied-operand"
 

@@ -25,7 +25,6 @@ _SHARED_MODULES = {
     "chlo": "stablehlo",
     "complex": "math",
     "hal_inline": "vmvx",
-    "hal_loader": "vmvx",
     "index": "arith",
     "io_parameters": "hal",
     "iree_encoding": "tensor",
@@ -60,6 +59,8 @@ class OpDefinition(Struct, frozen=True, eq=False):
     is_constant: bool = False
     is_loop_index: bool = False  # the position in a loop of the structured op around it
     is_low_level: bool = False  # it belongs to code that spells out its own loops and indices
+    needs_thread: bool = False  # only one thread of a GPU can run it: it asks which, or trades values with others
+    is_barrier: bool = False  # the threads of a workgroup wait for each other at it
     is_symbol_table: bool = False
     is_isolated: bool = False  # its regions see no value from outside
     is_terminator: bool = False
@@ -80,6 +81,22 @@ template = functools.partial(OpDefinition, "", "")
 """What several ops have alike: all but the name and the summary."""
 
 _DEFINITIONS: dict[str, OpDefinition] = {}
+# On their way to the declarations.
+_MOVING = {
+    "util.func": {"ends_with": "util.return", "yields": "returns"},
+    "util.initializer": {"ends_with": "util.return"},
+    "util.call": {"refers_to": "callee=util.func"},
+    **{f"util.global.{name}": {"refers_to": "global=util.global"} for name in ("load", "store", "address")},
+    **{
+        f"linalg.{name}": {"ends_with": "linalg.yield", "yields": "element(outputs)"}
+        for name in ("generic", "map", "reduce")
+    },
+    **{
+        f"hal.executable.{name}": {"ends_with": "hal.return", "yields": "returns"}
+        for name in ("condition", "constant.block")
+    },
+    **{name: {"ends_with": "hal.return"} for name in ("hal.executable.export", "hal.dispatch.extern")},
+}
 _OLD_NAMES: dict[str, str] = {}
 
 
@@ -87,6 +104,8 @@ def declare(*definitions: OpDefinition) -> None:
     for definition in definitions:
         if definition.name in _DEFINITIONS:
             raise ValueError(f"{definition.name} is declared twice")
+        if not definition.ends_with and not definition.refers_to:
+            definition = replace(definition, **_MOVING.get(definition.name, {}))
         is_low_level = definition.is_low_level or definition.name.startswith(_LOW_LEVEL_DIALECTS)
         _DEFINITIONS[definition.name] = replace(definition, is_low_level=is_low_level)
 

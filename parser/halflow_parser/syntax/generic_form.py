@@ -108,7 +108,7 @@ def _attach_successor_operands(op: Op) -> None:
     if not op.successors:
         return
     lists = [uses for name, uses in op.groups.items() if name.endswith("Operands")]
-    if op.name == "cf.switch":
+    if "case_operand_segments" in op.attributes:
         cases = iter(lists.pop())
         sizes = as_integers(op.attributes.get("case_operand_segments")) or ()
         lists += [list(itertools.islice(cases, max(size, 0))) for size in sizes]

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 
 from halflow_parser import limits
+from halflow_parser.ops.vocabulary import is_one_slip
 from halflow_parser.syntax import scanner
 from halflow_parser.syntax.op_reader import OpReader
 from halflow_parser.syntax.scanner import ParseError, ascii_pattern
@@ -16,6 +18,7 @@ _LEADING_SYMBOL = ascii_pattern(rf"(?:\"?[a-z_]++\"?\s++){{0,3}}({scanner.SYMBOL
 _WORD_REGION = ascii_pattern(r"\{\s*+[a-z_]\w*+[ \t]++[%@]")
 _PARENTHESIS = ascii_pattern(r"[(){}^]")
 _TIE = ascii_pattern(rf"({scanner.VALUE_USE.pattern})\s++as\b")
+_CONTAINER = ascii_pattern(r"[a-z]{5,7}(?=<(?:[\d?*]++x|[a-z]{1,2}\d++>))")
 _LABEL_END = ascii_pattern(r"\s*+:")
 
 
@@ -27,6 +30,11 @@ def read_loosely(reader: OpReader, *, is_broken: bool) -> ParseError | None:
     if op.symbol is None and may_define and (symbol := reader.peek(_LEADING_SYMBOL)):
         op.symbol = scanner.symbol_name(symbol[1])
     return _Skipper(reader, is_broken).run()
+
+
+@functools.lru_cache(maxsize=256)
+def _is_container(word: str) -> bool:
+    return any(word == name or is_one_slip(word, name) for name in ("tensor", "memref", "vector"))
 
 
 class _Skipper:
@@ -151,6 +159,9 @@ class _Skipper:
 
     def _word(self) -> None:
         reader = self._reader
+        if (container := reader.peek(_CONTAINER)) and _is_container(container[0]):
+            reader.type()
+            return
         start, word = reader.position, reader.take(_TOKEN, "a token")
         if word == "loc" and reader.character == "(":
             reader.skip_brackets("(")

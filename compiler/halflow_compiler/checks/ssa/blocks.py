@@ -15,8 +15,7 @@ UNDEFINED_BLOCK = rule(
 REDEFINED_BLOCK = rule("ssa/redefined-block", Severity.ERROR, "Two blocks of one region have the same label.")
 
 
-@check("cf.*")
-def undefined_block(op: Op, _context: Context) -> Iterator[Diagnostic]:
+def _undefined_blocks(op: Op) -> Iterator[Diagnostic]:
     blocks = op.block.region.blocks if op.block else []
     for successor in op.successors:
         location = Location(op, successor.start, successor.end)
@@ -29,7 +28,9 @@ def undefined_block(op: Op, _context: Context) -> Iterator[Diagnostic]:
 
 
 @check(ANY_OP)
-def redefined_block(op: Op, _context: Context) -> Iterator[Diagnostic]:
+def block_labels(op: Op, _context: Context) -> Iterator[Diagnostic]:
+    if op.successors and (op.understood or not op.notes) and op.parent and not op.parent.is_opaque:
+        yield from _undefined_blocks(op)
     for region in op.regions:
         first: dict[str, Block] = {}
         for block in region.blocks:

@@ -1,6 +1,7 @@
 """Functions and globals that are missing or doubled. The dispatch checks look after exports."""
 
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 
 from halflow_compiler.checks.registry import ANY_OP, Context, check
 from halflow_compiler.checks.ssa.suggestions import suggestion
@@ -19,29 +20,18 @@ REDEFINED_SYMBOL = rule(
     "ssa/redefined-symbol", Severity.ERROR, "Two ops of one module, executable or variant have the same `@name`."
 )
 
-# The attribute that names the symbol, and the op that must define it.
-_REFERENCES = {
-    "func.call": ("callee", "func.func"),
-    "util.call": ("callee", "util.func"),
-    "util.global.load": ("global", "util.global"),
-    "util.global.store": ("global", "util.global"),
-    "util.global.address": ("global", "util.global"),
-    "memref.get_global": ("name", "memref.global"),
-}
 
-
-@check(*_REFERENCES)
-def undefined_symbol(op: Op, _context: Context) -> Iterator[Diagnostic]:
-    attribute, kind = _REFERENCES[op.name]
+def _undefined_symbol(op: Op) -> Iterator[Diagnostic]:
+    attribute, _, kind = op.traits.refers_to.partition("=")
     reference = op.attributes.get(attribute)
     if not isinstance(reference, SymbolRef) or len(reference.path) > 1:
         return
     location, found = op.attribute_location(attribute), resolve(op, reference.path)
     if found is None and _sees_all_symbols(op):
-        peers = (f"@{name}" for name, peer in symbols_of(nearest_table(op)).items() if peer.name == kind)
+        peers = (f"@{name}" for name, peer in symbols_of(nearest_table(op)).items() if fnmatchcase(peer.name, kind))
         advice, fixes = suggestion(location, str(reference), peers)
         yield UNDEFINED_SYMBOL.at(location, f"this module has no {kind} {reference}", help=advice, fixes=fixes)
-    elif found is not None and found.understood and found.name != kind:
+    elif found is not None and found.understood and not fnmatchcase(found.name, kind):
         related = [Related(found.attribute_location("sym_name"), "defined here")]
         yield UNDEFINED_SYMBOL.at(
             location, f"{op.name} needs a {kind}, but {reference} is a {found.name}", related=related
@@ -57,12 +47,14 @@ def _sees_all_symbols(op: Op) -> bool:
 
 
 @check(ANY_OP)
-def redefined_symbol(op: Op, _context: Context) -> Iterator[Diagnostic]:
+def symbols(op: Op, _context: Context) -> Iterator[Diagnostic]:
+    if op.traits.refers_to:
+        yield from _undefined_symbol(op)
     if not op.regions or not is_symbol_table(op):
         return
-    symbols = symbols_of(op)
+    defined = symbols_of(op)
     for child in op.children:
-        if child.understood and child.symbol is not None and child.name != ALIAS and symbols[child.symbol] is not child:
-            related = [Related(symbols[child.symbol].attribute_location("sym_name"), "first defined here")]
+        if child.understood and child.symbol is not None and child.name != ALIAS and defined[child.symbol] is not child:
+            related = [Related(defined[child.symbol].attribute_location("sym_name"), "first defined here")]
             location = child.attribute_location("sym_name")
             yield REDEFINED_SYMBOL.at(location, f"@{child.symbol} is already defined", related=related)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from halflow_compiler.checks.registry import ANY_OP, Context, check
 from halflow_compiler.diagnostics import Diagnostic, Related, Severity, rule
 from halflow_parser.ir.tree import UNDEFINED, Block, Op, Use, cached_on_op
+from halflow_parser.ops.vocabulary import known_op
 
 RULE = rule(
     "ssa/use-before-definition",
@@ -30,7 +31,14 @@ def use_before_definition(op: Op, _context: Context) -> Iterator[Diagnostic]:
 def _problem(use: Use, home: Block) -> str | None:
     owner = home.region.op
     # In a module, and perhaps in an op that we do not know, the order of ops means nothing.
-    if owner.parent is None or not owner.understood or owner.name == "builtin.module":
+    known = known_op(owner.name)
+    if (
+        owner.parent is None
+        or owner.notes
+        or known is None
+        or "no-terminator" in known.traits
+        or owner.traits.is_symbol_table
+    ):
         return None
     block = next(
         (op.block for op in (use.op, *use.op.ancestors()) if op.block and op.block.region is home.region), None

@@ -7,7 +7,6 @@ import math
 import re
 from collections.abc import Callable, Iterator
 
-from halflow_compiler.checks.type.literals import literal_mistake
 from halflow_compiler.checks.type.parts import Part
 from halflow_compiler.checks.wording import count
 from halflow_compiler.diagnostics import Diagnostic, Severity, rule
@@ -38,21 +37,33 @@ DYNAMIC_DIMS = rule(
     Severity.ERROR,
     "Each `?` in a type needs one value that gives its size, as in `tensor<?x4x?xf32>{%rows, %depth}`.",
 )
-LITERAL = rule(
-    "type/literal",
-    Severity.ERROR,
-    "A constant does not fit its type: `1 : f32` needs a decimal point, `300 : i8` is out of range, and a `dense<...>` "
-    "list must have the shape of its tensor.",
-)
 
 _Parts = dict[str, list[Part]]
 _Constraint = Callable[..., Diagnostic | None]
 CONSTRAINTS: dict[str, _Constraint] = {}
+Types = dict[str, types.Type]
+_Verifier = Callable[[Op, Types], Iterator[Diagnostic]]
+_VERIFIERS: dict[str, list[_Verifier]] = {}
 
 
 def _constraint(function: _Constraint) -> _Constraint:
     CONSTRAINTS[function.__name__.replace("_", "-")] = function
     return function
+
+
+def verifies(*names: str) -> Callable[[_Verifier], _Verifier]:
+    """Registers a rule that is particular to some ops. It gets the type of the first value of each group.
+
+    Its verdict is remembered, so it may read only the op's own types and attributes. It is not resumed after its
+    first report.
+    """
+
+    def register(function: _Verifier) -> _Verifier:
+        for name in names:
+            _VERIFIERS.setdefault(name, []).append(function)
+        return function
+
+    return register
 
 
 def _on_pair(function: Callable[[Op, Part, Part], Diagnostic | None]) -> _Constraint:
@@ -67,13 +78,16 @@ def _on_pair(function: Callable[[Op, Part, Part], Diagnostic | None]) -> _Constr
 
 @functools.cache
 def parse_constraints(text: str) -> list[tuple[_Constraint, list[str]]]:
-    return [(CONSTRAINTS[name], names.split(", ")) for name, names in re.findall(r"([\w-]+)\(([^)]*)\)", text)]
+    calls = re.findall(r"([\w-]+)\(([^)]*)\)", text)
+    return [(CONSTRAINTS[name], re.findall(r"\w+", names)) for name, names in calls if name != "literal-fits"]
 
 
 def broken_constraints(op: Op, parts: _Parts) -> Iterator[Diagnostic]:
     for constraint, names in parse_constraints(op.definition.constraints if op.definition else ""):
         if found := constraint(op, parts, *names):
             yield found
+    for verify in (*_VERIFIERS.get(op.name, ()), *_VERIFIERS.get(f"{op.name.partition('.')[0]}.*", ())):
+        yield from verify(op, {name: group[0].type for name, group in parts.items() if group})
 
 
 def _both(first: Part, second: Part) -> str:
@@ -170,7 +184,7 @@ def reassociates(op: Op, merged: Part, split: Part) -> Diagnostic | None:
     return None
 
 
-def _slice_lists(op: Op) -> list[list[int]]:
+def slice_lists(op: Op) -> list[list[int]]:
     return [op.integers(f"static_{name}") or [] for name in ("offsets", "sizes", "strides")]
 
 
@@ -193,7 +207,7 @@ def _spell(sizes: list[int]) -> str:
 def slices(op: Op, whole: Part, part: Part) -> Diagnostic | None:
     if not isinstance(whole.type, ShapedType) or not isinstance(part.type, ShapedType):
         return None
-    offsets, sizes, strides = lists = _slice_lists(op)
+    offsets, sizes, strides = lists = slice_lists(op)
     for name, numbers in zip(("offset", "size", "stride"), lists, strict=True):
         if len(numbers) != whole.type.rank:
             has = f"{whole.name} has {count(whole.type.rank, 'dimension')}"
@@ -215,7 +229,7 @@ def slices(op: Op, whole: Part, part: Part) -> Diagnostic | None:
     return None
 
 
-def _strided(type_: types.Type) -> StridedLayout | None:
+def strided_layout(type_: types.Type) -> StridedLayout | None:
     if not isinstance(type_, types.MemRefType) or not isinstance(type_.layout, StridedLayout | None):
         return None
     tails = (type_.shape[dim + 1 :] for dim in range(type_.rank))
@@ -232,10 +246,10 @@ def _product(left: int | None, right: int | None) -> int | None:
 
 @_on_pair
 def subview_layout(op: Op, whole: Part, part: Part) -> Diagnostic | None:
-    source, written = _strided(whole.type), _strided(part.type)
+    source, written = strided_layout(whole.type), strided_layout(part.type)
     if source is None or written is None:
         return None
-    offsets, sizes, steps = _slice_lists(op)
+    offsets, sizes, steps = slice_lists(op)
     terms = [source.offset, *map(_product, source.strides, offsets)]
     offset = None if None in terms else sum(term or 0 for term in terms)
     strides = tuple(map(_product, source.strides, steps))
@@ -310,7 +324,24 @@ def one_map_result(op: Op, _parts: _Parts, attribute: str) -> Diagnostic | None:
 
 
 @_constraint
-def literal_fits(op: Op, _parts: _Parts, attribute: str) -> Diagnostic | None:
-    location = op.attribute_location(attribute)
-    mistake = literal_mistake(op.attributes.get(attribute), location)
-    return LITERAL.at(location, mistake) if mistake else None
+def as_many(op: Op, parts: _Parts, first: str, second: str) -> Diagnostic | None:
+    if len(parts[first]) == len(parts[second]):
+        return None
+    return RANK.at(op.location, f"{op.name} has {len(parts[first])} {first}, but {len(parts[second])} {second}")
+
+
+@_constraint
+def as_many_bounds(op: Op, _parts: _Parts) -> Diagnostic | None:
+    offsets, sizes, strides = map(len, slice_lists(op))
+    if offsets == sizes == strides:
+        return None
+    message = f"the slice gives {count(offsets, 'offset')}, {count(sizes, 'size')} and {count(strides, 'stride')}"
+    return RANK.at(op.attribute_location("static_sizes"), message)
+
+
+@_on_pair
+def same_rank(op: Op, first: Part, second: Part) -> Diagnostic | None:
+    left, right = _shape(first), _shape(second)
+    if left is None or right is None or len(left) == len(right):
+        return None
+    return RANK.at(op.location, f"{op.name} keeps the number of dimensions, but {_both(first, second)}")

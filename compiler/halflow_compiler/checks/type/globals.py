@@ -32,6 +32,8 @@ def global_access(op: Op, _context: Context) -> Iterator[Diagnostic]:
     )
     if not _is_compatible(used, declared.type):
         yield RULE.at(location, f"{reference} is {declared.type}, but {op.name} uses it as {used}", related=related)
+    elif "is_immutable" in op.attributes and "is_mutable" in found.attributes:
+        yield RULE.at(location, f"{reference} is mutable, but this load says `immutable`", related=related)
     elif op.name == "util.global.store" and "is_mutable" not in found.attributes and _is_in_public_function(op):
         yield RULE.at(location, f"{reference} is not mutable", related=related, help="declare it `mutable`")
 

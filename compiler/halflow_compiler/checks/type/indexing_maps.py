@@ -48,18 +48,6 @@ def generic_attributes(op: Op, _context: Context) -> Iterator[Diagnostic]:
             yield RULE.at(op.attribute_location("iterator_types"), message)
 
 
-@check("linalg.pack", "linalg.unpack")
-def tiled_dimensions(op: Op, _context: Context) -> Iterator[Diagnostic]:
-    plain = op.operand("source" if op.name == "linalg.pack" else "dest").type
-    if not isinstance(plain, ShapedType):
-        return
-    tiled, order = op.integers("inner_dims_pos") or [], op.integers("outer_dims_perm")
-    if len(set(tiled).intersection(range(plain.rank))) != len(tiled):
-        yield RULE.at(op.attribute_location("inner_dims_pos"), f"these must be different dimensions of {plain}")
-    if order and sorted(order) != list(range(plain.rank)):
-        yield RULE.at(op.attribute_location("outer_dims_perm"), f"this must name each dimension of {plain} once")
-
-
 @check("linalg.index")
 def loop_index(op: Op, _context: Context) -> Iterator[Diagnostic]:
     form, dim = structured_form(op.parent) if op.parent else None, op.integer("dim")

@@ -62,7 +62,7 @@ def operand_types(op: Op, _context: Context) -> Iterator[Diagnostic]:
     if not op.understood or op.definition is None:
         yield from attribute_mistakes(op) if op.is_generic and not op.notes else ()
         return
-    if not op.definition.types or has_type_errors(op):
+    if has_type_errors(op) or not (op.definition.types or op.definition.attributes):
         return
     shape = _shape_of(op)
     if shape in _found_right:

@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 
 from halflow_compiler.checks.registry import ANY_OP, Context, check
+from halflow_compiler.checks.type.terminators import branch_arguments, yielded_values
 from halflow_compiler.diagnostics import Diagnostic, Severity, rule
-from halflow_parser.ir.tree import Block, Location, Op
+from halflow_parser.ir.tree import Block, Location, Op, Region
+from halflow_parser.ops.vocabulary import known_op
 
 RULE = rule(
     "type/terminator",
@@ -13,62 +15,67 @@ RULE = rule(
     "`return` or `yield`, and nothing follows that op.",
 )
 
-_ALWAYS = {
-    "func.func": "func.return",
-    "util.func": "util.return",
-    "util.initializer": "util.return",
-    "linalg.generic": "linalg.yield",
-    "linalg.reduce": "linalg.yield",
-    "linalg.map": "linalg.yield",
-    "hal.executable.export": "hal.return",
-    "hal.executable.condition": "hal.return",
-    "hal.executable.constant.block": "hal.return",
-    "hal.dispatch.extern": "hal.return",
-    "flow.executable.export": "flow.return",
-    "flow.dispatch.workgroups": "flow.return",
-    "flow.dispatch.region": "flow.return",
-    "stream.executable.export": "stream.return",
-    "tensor.pad": "tensor.yield",
-    "tensor.generate": "tensor.yield",
-}
-# These may leave the terminator out when they have no results.
-_WITH_RESULTS = {
-    "scf.for": "scf.yield",
-    "scf.if": "scf.yield",
-    "affine.for": "affine.yield",
-    "affine.if": "affine.yield",
-}
-# IREE's verifier takes other terminators in these, but for the two returns that belong to one kind of function.
-_BOUND_RETURNS = ("func.return", "util.return")
-_TAKE_OTHERS = ("hal.", "flow.", "stream.", "util.", "func.")
+
+@check(ANY_OP)
+def terminators(op: Op, _context: Context) -> Iterator[Diagnostic]:
+    if op.regions and not op.notes:
+        yield from _region_ends(op)
+    if op.successors and op.understood:
+        yield from branch_arguments(op)
+    if op.traits.is_terminator and op.block and op.parent and op.parent.understood and not op.parent.notes:
+        following = op.block.ops[-1]
+        if following is not op and (following.understood or known_op(following.name)):
+            yield RULE.at(op.location, f"{op.name} must be the last op of its block")
+        elif not _may_stand_in(op, op.parent) and op.name != "hal.return":  # whose place only iree-compile checks
+            wanted = _for_region(op.parent, op.block.region, op.parent.traits.ends_with).rstrip("?")
+            message = (
+                f"{op.parent.name} ends with {wanted}, not {op.name}"
+                if wanted
+                else f"{op.name} cannot stand in {op.parent.name}"
+            )
+            yield RULE.at(op.location, message)
 
 
-@check(*_ALWAYS, *_WITH_RESULTS)
-def missing_terminator(op: Op, _context: Context) -> Iterator[Diagnostic]:
-    wanted = _ALWAYS.get(op.name) or _WITH_RESULTS[op.name]
-    if op.notes:
-        return
+def _region_ends(op: Op) -> Iterator[Diagnostic]:
+    known = known_op(op.name)
+    needs_any = op.is_generic and known is not None and "no-terminator" not in known.traits
     for region in op.regions:
-        for block in region.blocks:
-            last = block.last_op
-            if last is not None and (not last.understood or last.successors):
-                continue
-            if last is not None and last.traits.is_terminator:
-                if last.name != wanted and (last.name in _BOUND_RETURNS or not op.name.startswith(_TAKE_OTHERS)):
-                    yield RULE.at(last.location, f"{op.name} ends with {wanted}, not {last.name}")
-            elif (op.name in _ALWAYS or op.results) and not any(each.traits.is_terminator for each in block.ops):
-                yield RULE.at(_end_of(block), f"this block of {op.name} does not end with {wanted}")
-    if op.name.endswith(".if") and op.results and len(op.regions) < 2:
+        wanted = _for_region(op, region, op.traits.ends_with)
+        for block in region.blocks if wanted or (needs_any and region.ops) else ():
+            yield from _block_end(op, block, wanted)
+    if op.traits.regions.endswith("elseRegion") and op.results and len(op.regions) < 2:
         yield RULE.at(op.location, f"{op.name} gives results, so it needs an `else` region")
 
 
-@check(ANY_OP)
-def misplaced_terminator(op: Op, _context: Context) -> Iterator[Diagnostic]:
-    if not op.traits.is_terminator or op.block is None or op.parent is None or not op.parent.understood:
-        return
-    following = op.block.ops[-1]
-    if following is not op and following.understood and not op.parent.notes:
-        yield RULE.at(op.location, f"{op.name} must be the last op of its block")
+def _block_end(op: Op, block: Block, wanted: str) -> Iterator[Diagnostic]:
+    last, name = block.last_op, wanted.rstrip("?")
+    if last is not None and _may_end_block(last):
+        if last.name == name and last.understood:
+            yield from yielded_values(op, last, _for_region(op, block.region, op.traits.yields))
+        elif wanted.endswith("?") and last.understood and not last.successors and _may_stand_in(last, op):
+            yield RULE.at(last.location, f"{op.name} ends with {name}, not {last.name}")
+    elif (wanted == name or op.is_generic or (op.results and op.traits.yields)) and not any(
+        map(_may_end_block, block.ops[-3:])
+    ):
+        yield RULE.at(_end_of(block), f"this block of {op.name} does not end with {name or 'a terminator'}")
+
+
+def _for_region(op: Op, region: Region, trait: str) -> str:
+    """The entry of a trait that has one for each region."""
+    entries, names = trait.split(), op.traits.regions.split()
+    return entries[min(names.index(region.name), len(entries) - 1)] if entries and region.name in names else ""
+
+
+def _may_end_block(op: Op) -> bool:
+    if op.definition and op.definition.is_terminator:
+        return True
+    known = known_op(op.name)
+    return "terminator" in known.traits.split() if known else not op.understood
+
+
+def _may_stand_in(op: Op, parent: Op) -> bool:
+    parents = op.traits.parents.split()
+    return not parents or parent.name in parents or f"{parent.name.partition('.')[0]}.*" in parents
 
 
 def _end_of(block: Block) -> Location:

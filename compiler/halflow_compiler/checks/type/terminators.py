@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from halflow_compiler.checks.registry import Context, check
-from halflow_compiler.checks.type.parts import has_type_errors
+from halflow_compiler.checks.type.parts import has_type_errors, parts_of
 from halflow_compiler.checks.wording import count
 from halflow_compiler.diagnostics import Diagnostic, Related, Severity, rule
 from halflow_compiler.model.dispatches import type_of
@@ -20,58 +19,25 @@ RULE = rule(
     "op or the arguments of the block that they go to.",
 )
 
-_FUNCTIONS = ("func.func", "util.func", "hal.executable.condition", "hal.executable.constant.block")
-_YIELD_RESULTS = (
-    "scf.for",
-    "scf.if",
-    "scf.execute_region",
-    "scf.index_switch",
-    "affine.for",
-    "affine.if",
-    "memref.alloca_scope",
-)
+
+def yielded_values(owner: Op, last: Op, yields: str) -> Iterator[Diagnostic]:
+    """`yields` is the owner's trait for the region that `last` ends."""
+    uses = next(reversed(last.groups.values()), [])  # `scf.condition` hands on all but its first operand
+    derivation, _, group = yields.removesuffix(")").partition("(")
+    declared = owner.attributes.get("function_type")
+    if derivation == "returns" and isinstance(declared, TypeAttr) and isinstance(declared.type, FunctionType):
+        name = f"@{owner.symbol}" if owner.symbol else owner.name
+        yield from _compare(
+            last, uses, declared.type.results, f"{name} returns", owner.attribute_location("function_type")
+        )
+    elif group and not has_type_errors(owner):
+        types = [part.type for part in parts_of(owner)[group]]
+        verb = "stores" if derivation == "element" else "carries" if group in owner.groups else "gives"
+        wanted = list(map(element_of, types)) if derivation == "element" else types
+        yield from _compare(last, uses, wanted, f"{owner.name} {verb}", owner.location)
 
 
-@check("func.return", "util.return", "hal.return")
-def returned_values(op: Op, _context: Context) -> Iterator[Diagnostic]:
-    function = op.parent
-    if function is None or not function.understood or function.name not in _FUNCTIONS:
-        return
-    declared = function.attributes.get("function_type")
-    if isinstance(declared, TypeAttr) and isinstance(declared.type, FunctionType):
-        name = f"@{function.symbol}" if function.symbol else function.name
-        where = function.attribute_location("function_type")
-        yield from _compare(op, op.uses, declared.type.results, f"{name} returns", where)
-
-
-@check("scf.yield", "affine.yield", "memref.alloca_scope.return", "flow.return", "scf.condition")
-def yielded_values(op: Op, _context: Context) -> Iterator[Diagnostic]:
-    owner = op.parent
-    if owner is None or op.block is None or not owner.understood:
-        return
-    results = [value.type for value in owner.results]
-    if owner.name == "scf.while":
-        if op.name == "scf.condition":
-            yield from _compare(op, op.groups["args"], results, "the loop gives", owner.location)
-        else:
-            yield from _compare(op, op.uses, [type_of(use) for use in owner.uses], "the loop carries", owner.location)
-    elif owner.name in _YIELD_RESULTS or (owner.name, op.block.region.name) == ("flow.dispatch.region", "body"):
-        yield from _compare(op, op.uses, results, f"{owner.name} gives", owner.location)
-
-
-@check("linalg.yield", "tensor.yield")
-def yielded_elements(op: Op, _context: Context) -> Iterator[Diagnostic]:
-    owner = op.parent
-    if owner is None or not owner.understood or owner.name.partition(".")[0] != op.name.partition(".")[0]:
-        return
-    filled = [type_of(use) for use in owner.groups["outputs"]] if "outputs" in owner.groups else [owner.result.type]
-    elements = [element_of(type_) for type_ in filled]
-    if not has_type_errors(owner):
-        yield from _compare(op, op.uses, elements, f"{owner.name} stores", owner.location)
-
-
-@check("cf.*")
-def branch_arguments(op: Op, _context: Context) -> Iterator[Diagnostic]:
+def branch_arguments(op: Op) -> Iterator[Diagnostic]:
     for successor in op.successors:
         if (block := successor.block) is not None and not block.region.op.notes:
             where = Location(block.region.op, block.start, block.end)

@@ -26,7 +26,6 @@ declare(
         "Splits a linear index into one index for each element of a basis.",
         "linear_index, dynamic_basis*: index -> multi_index*",
         "$linear_index `into` mixed($dynamic_basis, static_basis, parentheses) attr-dict `:` type($multi_index)",
-        is_drifting=True,
     ),
     Op(
         "affine.linearize_index",
@@ -34,7 +33,6 @@ declare(
         "multi_index*: same(linear_index), dynamic_basis*: index -> linear_index",
         "(flag($disjoint))? `[` $multi_index `]` `by` mixed($dynamic_basis, static_basis, parentheses) attr-dict "
         "`:` type($linear_index)",
-        is_drifting=True,
     ),
     Op(
         "affine.for",
@@ -45,6 +43,8 @@ declare(
         "(`iter_args` bindings($inits) arrow-types($results))? bound-region($region, $inits) attr-dict",
         regions="region",
         is_low_level=True,
+        ends_with="affine.yield?",
+        yields="same(results)",
     ),
     Op(
         "affine.if",
@@ -53,6 +53,8 @@ declare(
         "bare($condition) map-operands($condition, $operands) (arrow-types($results))? "
         "$thenRegion (`else` $elseRegion)? attr-dict",
         regions="thenRegion elseRegion",
+        ends_with="affine.yield?",
+        yields="same(results)",
     ),
     Op(
         "affine.load",
@@ -77,6 +79,7 @@ declare(
         "$memref affine-subscripts attr-dict `:` type($memref) `,` type($result)",
         attributes="alignment",
         reads="memref",
+        constraints="same-element(memref, result)",
     ),
     Op(
         "affine.vector_store",
@@ -85,6 +88,7 @@ declare(
         "$value `,` $memref affine-subscripts attr-dict `:` type($memref) `,` type($value)",
         attributes="alignment",
         writes="memref",
+        constraints="same-element(memref, value)",
     ),
     Op(
         "affine.yield",

@@ -132,7 +132,6 @@ declare(
         "An integer, float, vector or tensor constant.",
         "-> result: attribute(value)",
         "attr-dict $value",
-        constraints="literal-fits(value)",
         is_constant=True,
     ),
     Op(
@@ -158,7 +157,10 @@ declare(
         views="true_value false_value",
     ),
     Op(
-        "ub.poison", "A value that must not be relied on.", "-> result", "attr-dict `:` type($result)", is_drifting=True
+        "ub.poison",
+        "A value that must not be relied on.",
+        "-> result",
+        "attr-dict `:` type($result)",
     ),
     Op("index.constant", "An index constant.", "-> result: index", "attr-dict index($value)", is_constant=True),
     Op("index.bool.constant", "An i1 constant.", "-> result: i1", "attr-dict bare($value)"),

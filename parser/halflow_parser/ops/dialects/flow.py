@@ -37,6 +37,7 @@ def executable_ops(dialect: str, arguments: str) -> list[Op]:
             "",
             f"(visibility)? export-name (`workgroups` {COUNT_REGION})? attr-dict-with-keyword",
             regions="workgroup_count",
+            ends_with=f"{dialect}.return",
             is_isolated=True,
         ),
         Op(f"{dialect}.return", "Hands values to the enclosing op.", "operands*", RETURN, is_terminator=True),
@@ -95,7 +96,6 @@ declare_alike(
     template(
         "value: tensor, value_dims*: index -> result: tensor",
         "$value `:` type($value, $value_dims) `->` type($result) attr-dict",
-        is_drifting=True,
     ),
     start="Passes a tensor on; reshapes do not move across it.",
     end="Passes a tensor on; reshapes do not move across it.",
@@ -119,6 +119,7 @@ declare(
         regions="workgroup_body workgroup_count",
         constraints=DISPATCH_DIMS,
         is_isolated=True,
+        ends_with="flow.return",
     ),
     Op(
         "flow.dispatch.region",
@@ -128,6 +129,8 @@ declare(
         f"$body (`count` {COUNT_REGION})?",
         regions="body workgroup_count",
         constraints="dynamic-dims(results, result_dims)",
+        ends_with="flow.return",
+        yields="same(results) any",
     ),
     Op("flow.tensor.constant", "A constant tensor.", "-> result: attribute(value)", "attr-dict $value"),
     Op(
@@ -178,7 +181,8 @@ declare(
         "-> result: tensor",
         "$source `[` $start_indices `for` $lengths `]` `:` type($source, $source_dims) "
         "`->` type($result, $result_dims) attr-dict",
-        constraints="dynamic-dims(source, source_dims) dynamic-dims(result, result_dims) same-element(source, result)",
+        constraints="dynamic-dims(source, source_dims) dynamic-dims(result, result_dims) "
+        "same-element(source, result) same-rank(source, result)",
     ),
     Op(
         "flow.tensor.update",
@@ -187,7 +191,8 @@ declare(
         "-> result: tensor",
         "$update `,` $target `[` $start_indices `]` `:` type($update, $update_dims) "
         "`->` (tied-to `as`)? type($result, $target_dims) attr-dict",
-        constraints="dynamic-dims(update, update_dims) dynamic-dims(target, target_dims) same-element(update, target)",
+        constraints="dynamic-dims(update, update_dims) dynamic-dims(target, target_dims) "
+        "same-element(update, target) same-rank(update, target)",
     ),
     Op(
         "flow.tensor.trace",
@@ -200,7 +205,7 @@ declare(
         "Reads a strided part of a binding as a tensor.",
         f"source: dispatch-tensor, source_dims*: index, {SLICE_OPERANDS} -> result: tensor",
         f"$source {_SLICE} attr-dict `:` type($source, $source_dims) `->` type($result)",
-        constraints="dynamic-dims(source, source_dims)",
+        constraints="dynamic-dims(source, source_dims) as-many-bounds() same-element(source, result)",
         reads="source",
     ),
     Op(
@@ -208,7 +213,7 @@ declare(
         "Writes a tensor to a strided part of a binding.",
         f"value: tensor, target: dispatch-tensor, target_dims*: index, {SLICE_OPERANDS}",
         f"$value `,` $target {_SLICE} attr-dict `:` type($value) `->` type($target, $target_dims)",
-        constraints="dynamic-dims(target, target_dims)",
+        constraints="dynamic-dims(target, target_dims) as-many-bounds() same-element(value, target)",
         writes="target",
     ),
     Op(
@@ -222,7 +227,6 @@ declare(
         "Scales the grid by the split of a reduction.",
         "workgroups*: index, workload*: index -> x: index, y: index, z: index",
         "(`workgroups`)? `(` $workgroups `)` (`,`)? (`workload` `(` $workload `)` | $workload)? attr-dict",
-        is_drifting=True,
     ),
 )
 declare_alike(

@@ -30,6 +30,8 @@ declare(
         FUNCTION,
         regions="body",
         is_isolated=True,
+        ends_with="func.return",
+        yields="returns",
     ),
     Op("func.return", "Returns from a function.", "operands*", RETURN, is_terminator=True, parents="func.func"),
     Op(
@@ -39,5 +41,6 @@ declare(
         "symbol($callee) `(` $operands `)` attr-dict `:` functional-type($operands, $results)",
         attributes="no_inline",
         is_low_level=True,
+        refers_to="callee=func.func",
     ),
 )

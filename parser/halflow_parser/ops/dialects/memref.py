@@ -97,6 +97,8 @@ declare(
         constraints="index-per-dim(memref, indices)",
         reads="memref",
         writes="memref",
+        ends_with="memref.atomic_yield",
+        yields="same(result)",
     ),
     Op(
         "memref.atomic_yield",
@@ -112,7 +114,6 @@ declare(
         "memref: memref, indices*: index",
         "$memref `[` $indices `]` `,` (`read` | `write`) `,` `locality` `<` index($localityHint) `>` `,` "
         "(`data` | `instr`) attr-dict `:` type($memref)",
-        is_drifting=True,
     ),
     Op(
         "memref.distinct_objects",
@@ -158,6 +159,7 @@ declare(
         "source: memref -> dest: memref",
         "$source attr-dict `:` type($source) `to` type($dest)",
         views="source",
+        constraints="same-element(source, dest) compatible-shape(source, dest)",
     ),
     Op(
         "memref.subview",
@@ -191,6 +193,7 @@ declare(
         "$source `(` $shape `)` attr-dict `:` `(` type($source) `,` type($shape) `)` `->` type($result)",
         reads="shape",
         views="source",
+        constraints="same-element(source, result)",
     ),
     Op(
         "memref.transpose",
@@ -198,6 +201,7 @@ declare(
         "in: memref -> result: memref",
         "$in bare-map($permutation) attr-dict `:` type($in) `to` type($result)",
         views="in",
+        constraints="same-element(in, result) same-rank(in, result)",
     ),
     Op(
         "memref.assume_alignment",
@@ -226,6 +230,7 @@ declare(
         "The buffer of a `memref.global`.",
         "-> result: memref",
         "symbol($name) `:` type($result) attr-dict",
+        refers_to="name=memref.global",
     ),
     Op(
         "memref.alloca_scope",
@@ -233,6 +238,8 @@ declare(
         "-> results*",
         "(arrow-types($results))? $bodyRegion attr-dict",
         regions="bodyRegion",
+        ends_with="memref.alloca_scope.return?",
+        yields="same(results)",
     ),
     Op(
         "memref.alloca_scope.return",

@@ -12,6 +12,8 @@ declare(
         "(flag($unsignedCmp, unsigned))? induction-variable `=` $lowerBound `to` $upperBound `step` $step "
         "(`iter_args` bindings($initArgs) arrow-types($results))? for-body attr-dict",
         regions="region",
+        ends_with="scf.yield?",
+        yields="same(results)",
     ),
     Op(
         "scf.if",
@@ -19,6 +21,8 @@ declare(
         "condition: i1 -> results*",
         "$condition (arrow-types($results))? $thenRegion (`else` $elseRegion)? attr-dict",
         regions="thenRegion elseRegion",
+        ends_with="scf.yield?",
+        yields="same(results)",
     ),
     Op(
         "scf.while",
@@ -26,6 +30,8 @@ declare(
         "inits* -> results*",
         "(bindings($inits))? `:` functional-type($inits, $results) bound-region($before, $inits) `do` $after attr-dict",
         regions="before after",
+        ends_with="scf.condition scf.yield",
+        yields="same(results) same(inits)",
     ),
     Op(
         "scf.forall",
@@ -35,6 +41,7 @@ declare(
         "forall-bounds (`shared_outs` bindings($outputs) arrow-types($results))? "
         "bound-region($region, $outputs) attr-dict",
         regions="region",
+        ends_with="scf.forall.in_parallel?",
     ),
     Op(
         "scf.forall.in_parallel",
@@ -52,7 +59,7 @@ declare(
         "(flag($unsignedCmp, unsigned))? induction-variables `=` `(` $lowerBound `)` `to` `(` $upperBound `)` "
         "`step` `(` $step `)` (`init` `(` $initVals `)`)? (arrow-types($results))? $region attr-dict",
         regions="region",
-        is_drifting=True,
+        ends_with="scf.reduce?",
     ),
     Op(
         "scf.reduce",
@@ -62,6 +69,7 @@ declare(
         regions="reductions",
         is_terminator=True,
         parents="scf.parallel",
+        ends_with="scf.reduce.return",
     ),
     Op(
         "scf.reduce.return",
@@ -77,6 +85,8 @@ declare(
         "-> results*",
         "(arrow-types($results))? (flag($no_inline))? $region attr-dict",
         regions="region",
+        ends_with="scf.yield",
+        yields="same(results)",
     ),
     Op(
         "scf.index_switch",
@@ -84,6 +94,8 @@ declare(
         "arg: index -> results*",
         "$arg attr-dict (arrow-types($results))? switch-regions `default` $defaultRegion",
         regions="defaultRegion caseRegions",
+        ends_with="scf.yield?",
+        yields="same(results)",
     ),
     Op(
         "scf.yield",

@@ -103,6 +103,8 @@ declare(
         "$dynamicExtents $body attr-dict `:` type($result)",
         regions="body",
         constraints="dynamic-dims(result, dynamicExtents)",
+        ends_with="tensor.yield",
+        yields="element(result)",
     ),
     Op(
         "tensor.pad",
@@ -112,6 +114,8 @@ declare(
         "`:` type($source) `to` type($result)",
         regions="region",
         constraints="same-element(source, result)",
+        ends_with="tensor.yield",
+        yields="element(result)",
     ),
     Op(
         "tensor.reshape",
@@ -134,7 +138,6 @@ declare(
         "dynamic_sizes*: index, copy?: same(result), size_hint?: index -> result: tensor",
         "`(` $dynamic_sizes `)` (`copy` `(` $copy `)`)? (`size_hint` `=` $size_hint)? attr-dict `:` type($result)",
         attributes="memory_space",
-        is_drifting=True,
     ),
     Op(
         "bufferization.to_tensor",
@@ -150,7 +153,6 @@ declare(
         "tensor -> buffer",
         "$tensor attr-dict `:` type($tensor) `to` type($buffer)",
         attributes="read_only",
-        is_drifting=True,
     ),
     Op(
         "bufferization.materialize_in_destination",
@@ -158,7 +160,6 @@ declare(
         "source, dest -> result?",
         "$source `in` (flag($restrict))? (flag($writable))? $dest attr-dict "
         "`:` `(` type($source) `,` type($dest) `)` arrow-types($result)",
-        is_drifting=True,
         reads="source",
         writes="dest",
     ),
@@ -169,7 +170,6 @@ declare_alike(
         "source: tensor, result_dims*: index, encoding_dims*: index -> result: tensor",
         "$source (`encoding_dims` `{` $encoding_dims `}`)? attr-dict `:` type($source) `->` type($result) "
         "(`{` $result_dims `}`)?",
-        is_drifting=True,
     ),
     set_encoding="The same tensor, in a layout that the compiler will choose.",
     unset_encoding="The same tensor, back in row-major order.",

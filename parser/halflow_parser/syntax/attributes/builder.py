@@ -11,7 +11,8 @@ from halflow_parser.ir import affine, attributes, notes, types
 from halflow_parser.ir.attributes import Attribute
 from halflow_parser.ir.types import Type
 from halflow_parser.syntax import scanner
-from halflow_parser.syntax.grammars import Builder, start_of
+from halflow_parser.syntax.attributes.literals import dense_mistake, number_mistake
+from halflow_parser.syntax.grammars import Builder, make_token, start_of
 from halflow_parser.syntax.scanner import ParseError
 
 _Variables = tuple[list[Token], list[Token]]
@@ -20,6 +21,11 @@ _Unbound = int | Token | tuple[str, "_Unbound", "_Unbound"]
 
 def _error(token: Token, message: str) -> ParseError:
     return ParseError(message, start_of(token), start_of(token) + max(len(token), 1))
+
+
+def _check_literal(token: Token, mistake: str | None) -> None:
+    if mistake:
+        raise ParseError(mistake, start_of(token), start_of(token) + len(token), notes.LITERAL)
 
 
 def _sizes(shape: Token) -> list[str]:
@@ -98,7 +104,7 @@ class AttributeBuilder(Builder):
         return types.VectorType(numbers, element, scalable)
 
     def dispatch_tensor_type(self, word: Token, bound: Type) -> Type:
-        access = word if word in ("readonly", "writeonly") else "readwrite"  # as IREE reads any other word
+        access = word if word in ("readwrite", "writeonly") else "readonly"  # as IREE reads any other word
         if isinstance(bound, types.TensorType):
             return types.DispatchTensorType(bound.shape, bound.element, str(access), bound.encoding)
         return bound if bound == types.UNKNOWN else types.DispatchTensorType((), bound, str(access))
@@ -106,20 +112,17 @@ class AttributeBuilder(Builder):
     def integer(self, token: Token) -> int:
         return scanner.to_integer(token, start_of(token))
 
-    def negative_integer(self, token: Token) -> int:
-        return -self.integer(token)
+    def negative(self, token: Token) -> Token:
+        return make_token(token.type, f"-{token}", start_of(token) - 1)
 
-    def real(self, token: Token) -> float:
-        return float(token)
-
-    def negative_real(self, token: Token) -> float:
-        return -float(token)
-
-    def integer_attribute(self, value: int, type_: Type | None) -> Attribute:
+    def integer_attribute(self, token: Token, type_: Type | None) -> Attribute:
+        _check_literal(token, type_ and number_mistake(token, type_))
+        value = self.integer(token)
         return attributes.IntegerAttr(value, type_ or types.I64)
 
-    def float_attribute(self, value: float, type_: Type | None) -> Attribute:
-        return attributes.FloatAttr(value, type_ or types.F64)
+    def float_attribute(self, token: Token, type_: Type | None) -> Attribute:
+        _check_literal(token, type_ and number_mistake(token, type_))
+        return attributes.FloatAttr(float(token), type_ or types.F64)
 
     def string_attribute(self, token: Token, _type: Type | None) -> Attribute:
         return attributes.StringAttr(token.value)
@@ -128,6 +131,7 @@ class AttributeBuilder(Builder):
         return attributes.DialectAttr(token.value.name, token.value.parameters, type_)
 
     def dense_attribute(self, token: Token, type_: Type) -> Attribute:
+        _check_literal(token, dense_mistake(token.value, type_))
         return attributes.DenseAttr(token.value, type_)
 
     def resource_attribute(self, token: Token, type_: Type) -> Attribute:
@@ -145,7 +149,11 @@ class AttributeBuilder(Builder):
     def array(self, *items: Attribute) -> Attribute:
         return attributes.ArrayAttr(items)
 
-    def dense_array(self, _element: Type, *items: Attribute) -> Attribute:
+    def dense_array(self, element: Type, *items: Attribute) -> Attribute:
+        if isinstance(element, types.FloatType) and any(
+            isinstance(it, attributes.IntegerAttr) and abs(it.value) < 256 for it in items
+        ):
+            raise ParseError(f"the numbers of an array of {element} need a decimal point", 0, kind=notes.LITERAL)
         return attributes.ArrayAttr(items)
 
     def dictionary(self, *entries: tuple[str | Attribute, Attribute]) -> Attribute:
@@ -173,6 +181,8 @@ class AttributeBuilder(Builder):
         return None
 
     def strided_layout(self, strides: tuple[int | None, ...], label: Token | None, offset: int | None) -> Attribute:
+        if label not in (None, "offset"):
+            raise _error(label, f"expected `offset`, found `{label}`")
         return attributes.StridedLayout(strides, 0 if label is None else offset)
 
     def names(self, *names: Token) -> list[Token]:

@@ -18,12 +18,13 @@ from halflow_parser.ir.attributes import (
     SymbolRef,
 )
 from halflow_parser.ir.tree import INVALID, Note, Op
-from halflow_parser.ir.types import I64, UNKNOWN, FunctionType, ShapedType, TensorType, Type
+from halflow_parser.ir.types import I64, INDEX, UNKNOWN, FunctionType, ShapedType, TensorType, Type
 from halflow_parser.syntax import scanner
 from halflow_parser.syntax.attributes.aliases import OLD_DISPATCH_TENSOR, AliasScope, mentions
 from halflow_parser.syntax.attributes.bodies import body_mistake, misspellings
 from halflow_parser.syntax.attributes.extent import SPACED_BRACKET, WORD, Skipper
 from halflow_parser.syntax.attributes.lexer import scalar_type, without_comments
+from halflow_parser.syntax.attributes.literals import dense_mistake, number_mistake
 from halflow_parser.syntax.attributes.parser import STRICT_ATTRIBUTE, parse_piece
 from halflow_parser.syntax.scanner import ParseError, ascii_pattern
 from halflow_parser.text.editable import Excerpt
@@ -104,10 +105,15 @@ class AttributeReader(Skipper):
         if self.peek(_ELEMENTS):
             untyped = self.elements(UNKNOWN)
             self.expect(":")
-            return replace(untyped, type=self.type())
+            return self.checked_elements(replace(untyped, type=self.type()), start)
         if (whole := self.peek(scanner.INTEGER)) and not self.text.startswith(".", whole.end()):
             value = self.integer()
-            return IntegerAttr(value, self.type() if typed and self.accept_colon() else I64)
+            if not (typed and self.accept_colon()):
+                return IntegerAttr(value, I64)
+            type_ = self.type()
+            if (type_ is not INDEX) and (mistake := number_mistake(whole[0], type_)):
+                self.note(notes.LITERAL, start, self.token_end, mistake)
+            return IntegerAttr(value, type_)
         takes_type = self.skip_value()
         if takes_type and typed and self.accept_colon():
             self.skip_type()
@@ -141,6 +147,16 @@ class AttributeReader(Skipper):
             return ResourceAttr(self.text[start:end].strip(' "'), type_)
         is_weights = end - start > _LONGEST_COPY and self.text[start] == self.text[end - 1] == '"'
         return DenseAttr(self.excerpt(start, end) if is_weights else without_comments(self.text[start:end]), type_)
+
+    def checked_elements(self, value: Attribute, start: int) -> Attribute:
+        """Leaves a note if the contents that were just read do not fit their type."""
+        if (
+            isinstance(value, DenseAttr)
+            and isinstance(value.spelling, str)
+            and (mistake := dense_mistake(value.spelling, value.type))
+        ):
+            self.note(notes.LITERAL, start, self.token_end, mistake)
+        return value
 
     def note_aliases(self, start: int, end: int) -> dict[str, Attribute]:
         """The values of the aliases in a range. Those that are not defined get a note, as do misspelt attributes."""

@@ -93,7 +93,7 @@ def _clause(reader: OpReader) -> bool:
     name = spellings[word[0]]
     reader.move_past(word.end())
     if reader.accept("="):
-        reader.set_attribute(name, lambda: reader.attribute(typed=False))
+        reader.set_attribute(name, lambda: reader.attribute(typed=False, is_strict=reader.character == "["))
         if (following := reader.peek(_NEXT_KEY)) and following[1] in spellings:
             reader.expect(",")
     elif reader.accept("("):
@@ -220,7 +220,7 @@ def global_type_and_value(reader: OpReader) -> None:
         reader.expect(":")
         type_attribute(reader, "type")
     if reader.accept("="):
-        value = reader.set_attribute("initial_value", reader.attribute)
+        value = reader.set_attribute("initial_value", lambda: reader.attribute(is_strict=True))
         reader.op.attributes.setdefault("type", TypeAttr(getattr(value, "type", None) or UNKNOWN))
 
 
@@ -230,7 +230,8 @@ def global_contents(reader: OpReader) -> None:
     declared = reader.op.attributes["type"]
     assert isinstance(declared, TypeAttr)
     if not reader.accept("uninitialized"):
-        reader.set_attribute("initial_value", lambda: reader.elements(declared.type))
+        start = reader.position
+        reader.set_attribute("initial_value", lambda: reader.checked_elements(reader.elements(declared.type), start))
 
 
 @directive("assumptions", "%${value}<umin = ${0}>")

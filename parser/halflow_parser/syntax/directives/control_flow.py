@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import itertools
+
 from halflow_parser.ir.affine import AffineMap, Symbol
 from halflow_parser.ir.attributes import ArrayAttr, Attribute, IntegerAttr
-from halflow_parser.ir.types import INDEX
+from halflow_parser.ir.tree import Value
+from halflow_parser.ir.types import INDEX, Type
 from halflow_parser.syntax import scanner
 from halflow_parser.syntax.directives.operands import map_operands, mixed
 from halflow_parser.syntax.directives.registry import directive
@@ -116,3 +119,36 @@ def switch_successors(reader: OpReader) -> None:
         reader.expect(":")
         successor(reader, "caseOperands")
     reader.op.attributes["case_values"] = _integers(values)
+
+
+@directive("parallel-body", "execute[%${id}: index] {\n\t${}\n}", words="execute")
+def parallel_body(reader: OpReader) -> None:
+    """`execute(%shared = %init, %new)[%id: index] : (types) -> (results) {...}`."""
+    references: list[Value] = []
+    is_tied: list[bool] = []
+
+    def reference() -> None:
+        references.append(reader.argument())
+        is_tied.append(reader.accept("="))
+        reader.add_operands("inits", [reader.use()] if is_tied[-1] else [])
+
+    def result() -> Type:
+        type_ = reader.type()
+        reader.add_operands("dynamic_sizes", reader.dimensions())
+        return type_
+
+    reader.expect("execute")
+    if reader.character == "(":
+        reader.bracketed("(", reference)
+    reader.bracketed("[", reader.typed_argument)
+    if references:
+        reader.expect(":")
+        start, types = reader.position, reader.bracketed("(", reader.type)
+        reader.expect("->")
+        results = reader.draft.types["results"] = reader.bracketed("(", result)
+        if not len(references) == len(types) == len(results):
+            raise ParseError("each name in `execute(...)` needs one type and one result", start, reader.token_end)
+        for value, type_ in zip(references, types, strict=True):
+            value.type = type_
+        reader.add_types("inits", list(itertools.compress(results, is_tied)))
+    reader.region("region")

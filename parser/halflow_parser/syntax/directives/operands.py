@@ -138,3 +138,13 @@ def count_operands(reader: OpReader) -> None:
         start = reader.token_end
         reader.add_operands("operands", reader.uses())
         reader.note(notes.OLD_SPELLING, start, reader.token_end, "count-operands")
+
+
+@directive("scoped-key", "%${key}")
+def scoped_key(reader: OpReader, scope: str, key: str) -> None:
+    """`%key` or `%scope::%key`."""
+    first = reader.use()
+    if reader.accept("::"):
+        reader.add_operands(scope, [first])
+        first = reader.use()
+    reader.add_operands(key, [first])

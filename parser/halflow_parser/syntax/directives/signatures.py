@@ -41,7 +41,7 @@ def tied_index(reader: OpReader, names: Sequence[str], *, is_use: bool = True) -
     return position
 
 
-def _results(
+def read_results(
     reader: OpReader, names: Sequence[str], types: Sequence[Type], dims: str = "", *, is_function: bool = False
 ) -> list[Type]:
     """`type`, `%x` or `%x as type`, alone or as a list in parentheses. Sets `tied_operands`."""
@@ -74,6 +74,9 @@ def _keep_dictionaries(reader: OpReader, name: str, dictionaries: list[Attribute
         reader.op.attributes[name] = ArrayAttr(tuple(dictionaries))
 
 
+_results = read_results
+
+
 def set_ties(reader: OpReader, ties: list[int]) -> None:
     reader.op.attributes["tied_operands"] = ArrayAttr(tuple(IntegerAttr(tie, INDEX) for tie in ties))
 
@@ -85,12 +88,12 @@ def tied_function_type(reader: OpReader, operands: str, results: str, dims: str 
     reader.match_counts(uses, inputs, start)
     reader.draft.types[operands] = inputs
     if reader.accept("->"):
-        reader.draft.types[results] = _results(reader, [use.name for use in uses], inputs, result_dims)
+        reader.draft.types[results] = read_results(reader, [use.name for use in uses], inputs, result_dims)
 
 
 @directive("tied-results", "(${types})")
 def tied_results(reader: OpReader, results: str, dims: str) -> None:
-    reader.draft.types[results] = _results(reader, [], [], dims)
+    reader.draft.types[results] = read_results(reader, [], [], dims)
 
 
 @directive("tied-to", "%${target}", starts="%")
@@ -124,7 +127,7 @@ def function_signature(reader: OpReader) -> None:
         names = [value.name for value in reader.draft.arguments]
         if names and len(names) != len(inputs):
             raise scanner.ParseError("either every argument has a name, or none has", start, reader.token_end)
-        results = _results(reader, names, inputs, is_function=True) if reader.accept("->") else []
+        results = read_results(reader, names, inputs, is_function=True) if reader.accept("->") else []
         return TypeAttr(FunctionType(tuple(inputs), tuple(results)))
 
     reader.set_attribute("function_type", signature)
@@ -141,3 +144,46 @@ def signature_results(reader: OpReader, region: str) -> None:
     """What a region says that it returns. The generic form does not say."""
     reader.expect("->")
     reader.set_attribute(f"{region}_results", lambda: TypeAttr(FunctionType((), tuple(reader.result_types()))))
+
+
+@directive("function-type", "(${types}) -> ${type}")
+def function_type(reader: OpReader) -> None:
+    """The types of all the operands, in the order of the text, and of the results."""
+    start = reader.position
+    type_ = reader.function_type()
+    reader.match_counts(reader.op.uses, type_.inputs, start)
+    _type_all(reader, type_)
+
+
+@directive("one-or-function-type", "${type}")
+def one_or_function_type(reader: OpReader) -> None:
+    if reader.character == "(":
+        function_type(reader)
+    else:
+        shared = reader.type()
+        _type_all(reader, FunctionType((shared,) * len(reader.op.uses), (shared,)))
+
+
+def _type_all(reader: OpReader, type_: FunctionType) -> None:
+    spelled = dict(zip(reader.op.uses, type_.inputs, strict=True))
+    reader.draft.types.update({group: [spelled[use] for use in uses] for group, uses in reader.op.groups.items()})
+    reader.draft.result_types = list(type_.results)
+
+
+@directive("import-signature", "(${arguments})")
+def import_signature(reader: OpReader) -> None:
+    """The names are only a comment here, and `...` follows an argument that repeats."""
+
+    def argument() -> None:
+        if reader.character == ")":
+            return  # after a last comma
+        if reader.character == "%":
+            reader.take(scanner.VALUE_NAME, "a name such as `%x`")
+            reader.expect(":")
+        reader.type()
+        if reader.text.startswith("...", reader.position):
+            reader.move_past(reader.position + len("..."))
+
+    reader.bracketed("(", argument)
+    if reader.accept("->"):
+        reader.result_types()

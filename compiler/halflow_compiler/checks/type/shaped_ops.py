@@ -1,0 +1,172 @@
+"""The shapes and layouts that the ops on memrefs and tensors take and give."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from halflow_compiler.checks.type.constraints import (
+    DYNAMIC_DIMS,
+    ELEMENT,
+    RANK,
+    SHAPE,
+    Types,
+    slice_lists,
+    strided_layout,
+    verifies,
+)
+from halflow_compiler.checks.type.indexing_maps import RULE
+from halflow_compiler.checks.type.shapes import agree, is_permutation, sizes_of, wrong_shape
+from halflow_compiler.checks.wording import count
+from halflow_compiler.diagnostics import Diagnostic
+from halflow_parser.ir.attributes import as_integers, as_items
+from halflow_parser.ir.tree import Op
+from halflow_parser.ir.types import (
+    MemRefType,
+    ShapedType,
+    TensorType,
+    element_of,
+    surely_differ,
+)
+
+
+@verifies("memref.assume_alignment", "memref.alloc", "memref.alloca", "memref.global", "memref.load", "memref.store")
+def alignment(op: Op, _types: Types) -> Iterator[Diagnostic]:
+    if (number := op.integer("alignment")) is not None and (number < 0 or number & (number - 1)):
+        yield SHAPE.at(op.attribute_location("alignment"), f"an alignment is a power of two, not {number}")
+
+
+@verifies("memref.cast")
+def cast(op: Op, types: Types) -> Iterator[Diagnostic]:
+    source, target = types["source"], types["dest"]
+    if isinstance(source, MemRefType) and isinstance(target, MemRefType):
+        if (source.space is None) != (target.space is None):
+            yield SHAPE.at(op.location, f"{op.name} keeps the memory space", help="use memref.memory_space_cast")
+        before, after = strided_layout(source), strided_layout(target)
+        if before and after:
+            # The stride of a dimension of size 1 is never used.
+            used = [dim for dim in range(source.rank) if 1 not in (source.shape[dim], target.shape[dim])]
+            if not agree(*([it.offset, *(it.strides[dim] for dim in used)] for it in (before, after))):
+                yield SHAPE.at(op.location, f"{op.name} keeps the layout, but {before} differs from {after}")
+
+
+@verifies("memref.reinterpret_cast")
+def reinterpret_cast(op: Op, types: Types) -> Iterator[Diagnostic]:
+    offsets, sizes, strides = map(sizes_of, slice_lists(op))
+    yield from wrong_shape(op, types["result"], sizes)
+    if (written := strided_layout(types["result"])) and not agree(
+        (written.offset, *written.strides), offsets + strides
+    ):
+        message = f"the offset and strides given here are not those of {types['result']}"
+        yield SHAPE.at(op.attribute_location("static_offsets"), message)
+
+
+@verifies("memref.expand_shape", "tensor.expand_shape")
+def expand_shape(op: Op, types: Types) -> Iterator[Diagnostic]:
+    if (sizes := op.integers("static_output_shape")) is not None:
+        yield from wrong_shape(op, types["result"], sizes_of(sizes))
+
+
+@verifies("memref.expand_shape", "tensor.expand_shape", "memref.collapse_shape", "tensor.collapse_shape")
+def dynamic_groups(op: Op, types: Types) -> Iterator[Diagnostic]:
+    merged, split = (types[name] for name in (("src", "result") if "expand" in op.name else ("result", "src")))
+    if isinstance(merged, ShapedType) and isinstance(split, ShapedType):
+        for size, group in zip(merged.shape, as_items(op.attributes.get("reassociation")), strict=False):
+            if (size is None) != any(split.shape[dim] is None for dim in as_integers(group) or ()):
+                yield SHAPE.at(op.location, f"a size of {merged} is `?` just if one in its group of {split} is")
+
+
+@verifies("tensor.pad")
+def pad(op: Op, types: Types) -> Iterator[Diagnostic]:
+    if isinstance(source := types["source"], ShapedType):
+        low, high = (sizes_of(op.integers(f"static_{name}") or ()) for name in ("low", "high"))
+        if not len(low) == len(high) == source.rank:
+            yield RANK.at(op.location, f"{source} needs {count(source.rank, 'number')} in `low` and in `high`")
+        yield from wrong_shape(
+            op, types["result"], [_total(sizes) for sizes in zip(low, source.shape, high, strict=True)]
+        )
+
+
+@verifies("tensor.concat")
+def concat(op: Op, types: Types) -> Iterator[Diagnostic]:
+    result, dim = types["result"], op.integer("dim")
+    parts = [type_ for use in op.uses if isinstance(type_ := use.type, ShapedType)]
+    if not isinstance(result, ShapedType) or dim is None or len(parts) != len(op.uses):
+        return
+    if not 0 <= dim < result.rank:
+        yield RANK.at(op.attribute_location("dim"), f"{result} has no dimension {dim}")
+    before, after = result.shape[:dim], result.shape[dim + 1 :]
+    for part in parts:
+        if not agree(part.shape, (*before, None, *after)) or surely_differ(part.element, result.element):
+            yield SHAPE.at(op.location, f"{part} is no part of {result} along dimension {dim}")
+    yield from wrong_shape(op, result, (*before, _total([part.shape[dim] for part in parts]), *after))
+
+
+def _total(sizes: Sequence[int | None]) -> int | None:
+    return None if None in sizes else sum(size or 0 for size in sizes)
+
+
+@verifies("linalg.transpose")
+def permutation(op: Op, types: Types) -> Iterator[Diagnostic]:
+    source, order = types.get("inputs"), op.integers("permutation")
+    if isinstance(source, ShapedType) and order is not None and not is_permutation(order, source.rank):
+        yield RANK.at(op.attribute_location("permutation"), f"this must name each dimension of {source} once")
+
+
+@verifies("linalg.pack", "linalg.unpack")
+def tiles(op: Op, types: Types) -> Iterator[Diagnostic]:
+    plain, tiled = (types[name] for name in (("source", "dest") if op.name == "linalg.pack" else ("dest", "source")))
+    dims, sizes = op.integers("inner_dims_pos") or [], sizes_of(op.integers("static_inner_tiles") or ())
+    if len(dims) != len(sizes):
+        message = f"{op.name} tiles {count(len(dims), 'dimension')}, but has {count(len(sizes), 'tile size')}"
+        yield RANK.at(op.attribute_location("static_inner_tiles"), message)
+    if not isinstance(plain, ShapedType):
+        return
+    if len(set(dims).intersection(range(plain.rank))) != len(dims):
+        yield RULE.at(op.attribute_location("inner_dims_pos"), f"these must be different dimensions of {plain}")
+    order = op.integers("outer_dims_perm") or range(plain.rank)
+    if not is_permutation(order, plain.rank):
+        yield RULE.at(op.attribute_location("outer_dims_perm"), f"this must name each dimension of {plain} once")
+    steps = dict(zip(dims, sizes, strict=True))
+    outer = [size and (step := steps.get(dim, 1)) and -(-size // step) for dim, size in enumerate(plain.shape)]
+    yield from wrong_shape(op, tiled, (*(outer[dim] for dim in order), *sizes), "tiled operand")
+
+
+@verifies("iree_codegen.ukernel.generic", "iree_linalg_ext.*")
+def results_like_outputs(op: Op, _types: Types) -> Iterator[Diagnostic]:
+    outputs = [type_ for use in op.groups.get("outputs", ()) if isinstance(type_ := use.type, TensorType)]
+    for output, result in zip(outputs, op.results, strict=False):
+        if surely_differ(output, result.type):
+            yield SHAPE.at(op.location, f"a result is {result.type}, but its output is {output}")
+
+
+@verifies("flow.tensor.reshape")
+def reshape(op: Op, types: Types) -> Iterator[Diagnostic]:
+    if surely_differ(*(element_of(types[name]) for name in ("source", "result"))):
+        message = f"{op.name} keeps the element type, but goes from {types['source']} to {types['result']}"
+        yield ELEMENT.at(op.location, message, help="flow.tensor.bitcast keeps the bits instead")
+
+
+@verifies("hal.tensor.import", "hal.tensor.export")
+def boundary_dims(op: Op, types: Types) -> Iterator[Diagnostic]:
+    side = "target" if op.name.endswith("import") else "source"
+    tensor, given = types[side], len(op.groups[f"{side}_dims"])
+    if isinstance(tensor, TensorType) and tensor.dynamic_dims != given:
+        has = count(tensor.dynamic_dims, "dynamic dimension")
+        message = f"{tensor} has {has}, but {op.name} gives {count(given, 'size')}"
+        yield DYNAMIC_DIMS.at(op.location, message, help="give one size for each `?`")
+
+
+@verifies("hal.device.query")
+def default_value(op: Op, types: Types) -> Iterator[Diagnostic]:
+    given = getattr(op.attributes.get("default_value"), "type", None)
+    if given is not None and surely_differ(given, types["value"]):
+        yield ELEMENT.at(
+            op.attribute_location("default_value"), f"the answer is {types['value']}, but its default is {given}"
+        )
+
+
+@verifies("check.expect_eq_const", "check.expect_almost_eq_const")
+def expected_value(op: Op, types: Types) -> Iterator[Diagnostic]:
+    given = getattr(op.attributes.get("value"), "type", None)
+    if given is not None and surely_differ(given, types["lhs"]):
+        yield SHAPE.at(op.attribute_location("value"), f"this is {given}, but it is compared with {types['lhs']}")
