@@ -10,7 +10,8 @@ import pytest
 
 from halflow_compiler.abi import building
 from halflow_compiler.abi.binary import read_binary
-from halflow_compiler.abi.building import ObjectError, build
+from halflow_compiler.abi.building import BuildError, build
+from halflow_compiler.abi.processors import Processor
 from halflow_compiler.settings import Settings
 
 
@@ -24,23 +25,23 @@ def source(tmp_path):
 
 
 def defined(source, **settings):
-    return list(read_binary(build(source, Settings(**settings)).path.read_bytes()).files[0].symbols)
+    symbols = read_binary(build(source, Processor(), Settings(**settings)).content).files[0].symbols
+    return [name for name, symbol in symbols.items() if symbol.is_exported]
 
 
 def test_a_build_is_reused_until_an_input_changes(source, monkeypatch):
-    first = build(source, Settings())
+    first = build(source, Processor(), Settings())
     with monkeypatch.context() as patch:
         patch.delattr("subprocess.run")
-        assert build(source, Settings()) == first
+        assert build(source, Processor(), Settings()) == first
     source.with_name("name.h").write_text("#define NAME second\n")
     assert defined(source) == ["second"]
 
 
-@pytest.mark.parametrize("pattern", ["*.o", "*.json"])
-def test_a_damaged_cache_is_rebuilt(pattern, source, private_cache):
+def test_a_damaged_cache_is_rebuilt(source, private_cache):
     assert defined(source) == ["first"]
-    (path,) = private_cache.glob(pattern)
-    path.write_bytes(path.read_bytes()[:20])
+    (path,) = private_cache.iterdir()
+    path.write_bytes(path.read_bytes()[:200])
     assert defined(source) == ["first"]
 
 
@@ -60,14 +61,13 @@ def test_only_harmless_flags_reach_the_compiler(source):
     [(Settings(c_compiler="no-such-cc"), "no C compiler `no-such-cc`"), (Settings(is_trusted=False), "untrusted")],
 )
 def test_refusals_say_why(settings, message, source):
-    with pytest.raises(ObjectError, match=message):
-        build(source, settings)
+    with pytest.raises(BuildError, match=message):
+        build(source, Processor(), settings)
 
 
-def test_a_cache_that_cannot_be_written_is_named(source, monkeypatch):
+def test_a_cache_that_cannot_be_written_changes_nothing(source, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(source))
-    with pytest.raises(ObjectError, match="XDG_CACHE_HOME"):
-        build(source, Settings())
+    assert defined(source) == ["first"]
 
 
 def test_a_compiler_that_hangs_is_ended_with_its_children(source, monkeypatch):
@@ -75,8 +75,8 @@ def test_a_compiler_that_hangs_is_ended_with_its_children(source, monkeypatch):
     header.unlink()
     os.mkfifo(header)
     monkeypatch.setattr(building, "_COMPILE_SECONDS", 0.5)
-    with pytest.raises(ObjectError, match="took more than"):
-        build(source, Settings())
+    with pytest.raises(BuildError, match="took more than"):
+        build(source, Processor(), Settings())
     for _ in range(200):
         if not any(os.fsencode(source) in command for command in running_commands()):
             return

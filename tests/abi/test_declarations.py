@@ -2,7 +2,8 @@
 
 import pytest
 
-from support.abi import BARE, INTERFACE, KINDS, STATIC, calling, compile_c, fixed, program, reports, verdicts
+from support import abi
+from support.abi import BARE, INTERFACE, KINDS, STATIC, calling, compile_c, fixed, program
 
 DYNAMIC = {"before": "%d = memref.cast %out : memref<4xf32> to memref<?xf32>", "types": {"%d": "memref<?xf32>"}}
 UNRANKED = {"before": "%d = memref.cast %out : memref<4xf32> to memref<*xf32>", "types": {"%d": "memref<*xf32>"}}
@@ -16,6 +17,14 @@ UKERNEL = 'iree_codegen.ukernel.generic "f" ins(%in : memref<4xf32>) outs(%out :
 @pytest.fixture(autouse=True)
 def object_without_prototypes(tmp_path):
     compile_c("void f(void) {}", tmp_path / "kernel.o", "-fPIC")
+
+
+def reports(text, folder):
+    return [found for found in abi.reports(text, folder) if found.code != "abi/unchecked"]
+
+
+def verdicts(text, folder):
+    return [f"{found.severity} {found.code}" for found in reports(text, folder)]
 
 
 CASES = {

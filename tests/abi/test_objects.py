@@ -24,17 +24,23 @@ PIC = "-O1 -g -fPIC -ffreestanding"
 LINKS = {
     "plain": (GOOD, PIC, None),
     "tables and globals": (f"float total; {TABLE.replace('return', 'return total +=')}", PIC, None),
-    "weak reference": (f"__attribute__((weak)) void hook(void); {GOOD} void g(void) {{ hook(); }}", PIC, None),
-    "not PIC, and no need": (GOOD, "-O1 -fno-pic", None),
+    "weak reference": (
+        f'__attribute__((weak, visibility("hidden"))) void hook(void); {GOOD} void g(void) {{ hook(); }}',
+        PIC,
+        None,
+    ),
+    "not PIC, and no need": (GOOD, "-O1 -g -fno-pic", None),
     "other name": ("void g(float x) {}", PIC, "abi/symbol-missing"),
     "static": (f"__attribute__((used)) static {GOOD}", PIC, "abi/symbol-missing"),
     "mangled": (f'void f(float) __asm__("_Z1ff"); {GOOD}', PIC, "abi/symbol-missing"),
     "libc, uncalled": (f"{GOOD} {MALLOC}", PIC, "abi/object-needs-library"),
+    "libc, in a section that is dropped": (f"{GOOD} {MALLOC}", f"{PIC} -fvisibility=hidden -ffunction-sections", None),
+    "gcc's LTO": (GOOD, f"{PIC} -flto", "abi/symbol-missing"),
     "libm": ("float expf(float); void f(float x) { volatile float y = expf(x); }", PIC, "abi/object-needs-library"),
-    "stack protector": (GOOD, "-fPIC -fstack-protector-all", "abi/object-needs-library"),
+    "stack protector": (GOOD, "-g -fPIC -fstack-protector-all", "abi/object-needs-library"),
     "thread-local": ("static __thread volatile float t; void f(float x) { t = x; }", PIC, "abi/object-thread-local"),
-    "not PIC": (TABLE, "-O1 -fno-pic", "abi/object-not-pic"),
-    "PIE with a global": ("float total; void f(float x) { total = x; }", "-O1 -fPIE", "abi/object-not-pic"),
+    "not PIC": (TABLE, "-O1 -g -fno-pic", "abi/object-not-pic"),
+    "PIE with a global": ("float total; void f(float x) { total = x; }", "-O1 -g -fPIE", "abi/object-not-pic"),
 }
 
 
@@ -86,9 +92,9 @@ def test_other_formats_may_have_libraries(tmp_path):
     assert verdicts(calling("%x", target=system), tmp_path) == []
 
 
-def test_bitcode_may_define_anything(tmp_path):
+def test_bitcode_that_cannot_be_read_may_define_anything(tmp_path):
     (tmp_path / "kernel.bc").write_bytes(b"BC\xc0\xde")
-    assert verdicts(calling("%x", objects=listing("kernel.bc")), tmp_path) == []
+    assert verdicts(calling("%x", objects=listing("kernel.bc")), tmp_path) == ["warning abi/unchecked"]
 
 
 def test_without_objects_only_irees_own_functions_resolve(tmp_path):
@@ -177,22 +183,22 @@ def test_a_missing_object_is_checked_from_its_source(target, tmp_path):
     assert "error abi/prototype" in verdicts(calling("%i", objects=objects, target=target), tmp_path)
 
 
-def test_a_source_that_does_not_compile_is_no_error(tmp_path):
+def test_a_source_that_does_not_compile_is_a_warning(tmp_path):
     (tmp_path / "kernel.c").write_text('\n#include "elsewhere.h"\n')
     (found,) = reports(calling("%x"), tmp_path)
-    assert (found.severity, found.related[0].location) == ("information", FilePosition(tmp_path / "kernel.c", 2, 10))
+    assert (found.severity, found.related[0].location) == ("warning", FilePosition(tmp_path / "kernel.c", 2, 10))
 
 
-def test_a_shader_that_is_not_built_is_no_error(tmp_path):
+def test_a_shader_that_is_not_built_is_a_warning(tmp_path):
     (tmp_path / "kernels.cu").touch()
     text = calling("%x", objects=listing("build/kernels_sm_52.ptx"))
-    assert verdicts(text, tmp_path) == ["information abi/object-missing"]
+    assert verdicts(text, tmp_path) == ["warning abi/object-missing"]
 
 
 def test_a_newer_source_wins_over_its_object(tmp_path):
     os.utime(compile_c("void old(void) {}", tmp_path / "kernel.o"), (1, 1))
     (tmp_path / "kernel.c").write_text(GOOD)
-    assert verdicts(calling("%x"), tmp_path) == ["information abi/object-not-built"]
+    assert verdicts(calling("%x"), tmp_path) == ["warning abi/object-not-built"]
 
 
 def test_files_are_checked_again_when_they_change(tmp_path):

@@ -5,7 +5,7 @@ import pytest
 from halflow_compiler.settings import Settings
 from support.abi import BARE, INTERFACE, KINDS, STATIC, calling, compile_c, fixed, program, reports, verdicts
 
-ERROR, WARNING = ["error abi/prototype"], ["warning abi/prototype"]
+ERROR, WARNING, FEWER = ["error abi/prototype"], ["warning abi/prototype"], ["information abi/prototype"]
 TILE = "%in_base %in_at %out_base %out_at %n"
 VECTOR = "float *{0}_base, float *{0}, long {0}_at, long {0}_size, long {0}_stride"
 UNRANKED = {"before": "%u = memref.cast %out : memref<4xf32> to memref<*xf32>", "types": {"%u": "memref<*xf32>"}}
@@ -34,18 +34,18 @@ CASES = {
     "exact": (calling(TILE, BARE), "void f(const float *a, size_t i, float *b, size_t j, size_t n) {}", []),
     "long for size_t": (calling(TILE, BARE), "void f(const float *a, long i, float *restrict b, long j, long n) {}", []),
     "void and char pointers": (calling(TILE, BARE), "void f(const void *a, long i, char *b, long j, long n) {}", []),
-    "typedefs and arrays": (calling(TILE, BARE), "typedef float real; void f(const real a[][4], long i, real *b) {}", []),
+    "typedefs and arrays": (calling(TILE, BARE), "typedef float real; void f(const real a[][4], long i, real *b) {}", FEWER),
     "ignored result": (calling("%x"), "int f(float x) { return 1; }", []),
-    "trailing arguments omitted": (calling(TILE, BARE), "void f(const float *a, long i, float *b) {}", []),
+    "trailing arguments omitted": (calling(TILE, BARE), "void f(const float *a, long i, float *b) {}", FEWER),
     "enum for i32": (calling("%i"), "enum mode { A }; void f(enum mode m) {}", []),
-    "no prototype": (calling("%x"), "void f(x) double x; {}", []),
-    "variadic": (calling("%i %n"), "void f(int n, ...) {}", []),
+    "no prototype": (calling("%x"), "void f(x) double x; {}", ERROR),
+    "variadic": (calling("%i %n"), "void f(int n, ...) {}", FEWER),
     "bf16 as bits": (calling("%h", BARE, **HALVES), "void f(uint16_t *h) {}", []),
     "any pointer for llvm.ptr": (calling("%p", **POINTER), "void f(double *p) {}", []),
     "address as index": (calling("%p", **ADDRESS), "void f(float *p) {}", []),
     "complex as two floats": (calling("%z", **COMPLEX), "void f(float re, float im) {}", []),
     "expanded": (calling("%out %x"), f"void f({VECTOR.format('o')}, float x) {{}}", []),
-    "expanded, strides omitted": (calling("%g", **MATRIX), "void f(float *a, float *g, long at, long rows, long cols) {}", []),
+    "expanded, strides omitted": (calling("%g", **MATRIX), "void f(float *a, float *g, long at, long rows, long cols) {}", FEWER),
     "unranked": (calling("%u", **UNRANKED), "void f(int64_t rank, void *d) {}", []),
     "interface": (calling("%out", INTERFACE), descriptor("long offset, size, stride"), []),
     "interface, one array": (calling("%g", INTERFACE, **MATRIX), descriptor("long offset, sizes_and_strides[8]"), []),
@@ -129,8 +129,8 @@ def test_without_debug_information_the_source_gives_the_prototype(flags, tmp_pat
     (tmp_path / "kernel.c").write_text("void f(int x) {}")
     compile_c("void f(int x) {}", tmp_path / "kernel.o", flags)
     assert verdicts(calling("%x"), tmp_path) == ERROR
-    assert verdicts(calling("%x"), tmp_path, Settings(is_trusted=False)) == []
-    assert verdicts(calling("%x"), tmp_path, Settings(c_compiler="no-such-cc")) == []
+    assert verdicts(calling("%x"), tmp_path, Settings(is_trusted=False)) == ["warning abi/unchecked"]
+    assert verdicts(calling("%x"), tmp_path, Settings(c_compiler="no-such-cc")) == ["warning abi/unchecked"]
 
 
 @pytest.mark.parametrize(
@@ -169,5 +169,5 @@ def test_a_function_that_returns_a_value_may_only_read(tmp_path):
 
 
 def test_a_ukernel_input_that_c_writes(tmp_path):
-    compile_c("void f(float *a, long i, long s, const float *b) {}", tmp_path / "kernel.o")
+    compile_c("void f(float *a, long i, long s, const float *b, long j, long t, long n) {}", tmp_path / "kernel.o")
     assert verdicts(ukernel(""), tmp_path) == ["warning abi/readonly-argument"]

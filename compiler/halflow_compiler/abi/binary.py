@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import io
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from enum import StrEnum
 from typing import Any
 
@@ -14,7 +16,7 @@ class Format(StrEnum):
     RELOCATABLE = "ELF object"
     ARCHIVE = "archive"
     SHARED = "shared library"
-    BITCODE = "LLVM bitcode"  # its contents are not read
+    BITCODE = "LLVM bitcode"  # its file, if it has one, is what it compiles to
     FOREIGN = "object of another platform"  # Mach-O, COFF, WebAssembly or a thin archive; not read
 
 
@@ -28,9 +30,11 @@ class Symbol(Struct, frozen=True):
     is_exported: bool  # false for a `static` one
     address: tuple[int, int]  # section and offset, which aliases share
     size: int
+    is_hidden: bool = False  # from outside the library that it is linked into
+    is_indirect: bool = False  # an `ifunc`, which a resolver picks at load time
 
 
-class ElfFile(Struct, frozen=True):
+class ElfFile(Struct, frozen=True, eq=False):
     """An object, a shared library, or one member of an archive."""
 
     name: str  # within its archive, else ""
@@ -40,7 +44,24 @@ class ElfFile(Struct, frozen=True):
     undefined: tuple[str, ...]  # those that it needs; weak references need nothing
     thread_locals: tuple[str, ...]
     absolute_references: tuple[str, ...]  # what it addresses in a way that needs a fixed load address
-    has_debug_info: bool
+    weak_references: tuple[str, ...]  # those that it leaves to the loader
+    sections: tuple[str, ...]  # their names, by index
+    has_writable_code: bool
+    is_from_clang: bool
+
+    @property
+    def has_debug_info(self) -> bool:
+        return ".debug_info" in self.sections or ".zdebug_info" in self.sections
+
+    @property
+    def has_constructors(self) -> bool:
+        return any(name.startswith((".init_array", ".preinit_array", ".ctors")) for name in self.sections)
+
+
+class Reference(Struct, frozen=True):
+    place: tuple[int, int]  # section and offset
+    name: str  # empty when it names only a section
+    target: tuple[int, int] | None  # with the addend; None when another file defines it
 
 
 class Binary(Struct, frozen=True):
@@ -50,7 +71,7 @@ class Binary(Struct, frozen=True):
     @property
     def is_opaque(self) -> bool:
         """Whether it may define symbols that we cannot see."""
-        return self.format in (Format.BITCODE, Format.FOREIGN)
+        return self.format in (Format.BITCODE, Format.FOREIGN) and not self.files
 
     def definer(self, name: str) -> ElfFile | None:
         """The file that gives the linker this symbol."""
@@ -78,7 +99,7 @@ _ARCHITECTURES = {
     ("EM_RISCV", 32): "riscv_32",
 }
 _R_X86_64_64, _R_X86_64_PC32, _R_X86_64_32, _R_X86_64_32S = 1, 2, 10, 11
-_SHF_WRITE, _SHF_ALLOC = 1, 2
+_SHF_WRITE, SHF_ALLOC, SHF_EXECINSTR = 1, 2, 4
 _MEMBER_HEADER_SIZE = 60
 
 
@@ -115,6 +136,26 @@ def _archive_members(content: bytes) -> Iterator[tuple[str, bytes]]:
             yield name.rstrip(b"/").decode(errors="replace"), member
 
 
+@functools.lru_cache(maxsize=64)
+def references_in(file: ElfFile) -> list[Reference]:
+    """The relocations of the sections that are loaded."""
+    elf, found = open_elf(file.content), []
+    with contextlib.suppress(Exception):  # on damaged input, pyelftools raises whatever its parsers happen to hit
+        for section, relocation, entry in relocations(elf, lambda target: target["sh_flags"] & SHF_ALLOC):
+            home = entry["st_shndx"]
+            target = (home, entry["st_value"] + relocation.entry.get("r_addend", 0)) if isinstance(home, int) else None
+            found.append(Reference((section, relocation["r_offset"]), entry.name, target))
+    return found
+
+
+def relocations(elf: Any, is_wanted: Callable[[Any], object]) -> Iterator[tuple[int, Any, Any]]:
+    """Of each wanted section: its index, a relocation, and the symbol that it names."""
+    entries = _entries(list(elf.iter_sections("SHT_SYMTAB")), "SHT_SYMTAB")
+    for table in elf.iter_sections():
+        if table["sh_type"] in ("SHT_RELA", "SHT_REL") and is_wanted(elf.get_section(table["sh_info"])):
+            yield from ((table["sh_info"], each, entries[each["r_info_sym"]]) for each in table.iter_relocations())
+
+
 def open_elf(content: bytes) -> Any:
     from elftools.elf.elffile import ELFFile
 
@@ -141,6 +182,7 @@ def _describe(name: str, content: bytes, elf: Any, sections: list[Any]) -> ElfFi
     entries = [entry for entry in _entries(sections, "SHT_SYMTAB") if not is_shared or not _symbol(entry).is_exported]
     entries += _entries(sections, "SHT_DYNSYM")
     named = [entry for entry in entries if entry.name and entry["st_info"]["type"] not in ("STT_FILE", "STT_SECTION")]
+    wanted = [entry for entry in named if entry["st_shndx"] == "SHN_UNDEF"]
     architecture = _ARCHITECTURES.get((elf["e_machine"], elf.elfclass), str(elf["e_machine"]).removeprefix("EM_"))
     needs_relocating = architecture == "x86_64" and not is_shared
     return ElfFile(
@@ -148,10 +190,15 @@ def _describe(name: str, content: bytes, elf: Any, sections: list[Any]) -> ElfFi
         content=content,
         architecture=architecture,
         symbols={entry.name: _symbol(entry) for entry in named if entry["st_shndx"] != "SHN_UNDEF"},
-        undefined=tuple(e.name for e in named if e["st_shndx"] == "SHN_UNDEF" and e["st_info"]["bind"] != "STB_WEAK"),
+        undefined=tuple(entry.name for entry in wanted if entry["st_info"]["bind"] != "STB_WEAK"),
         thread_locals=tuple(entry.name for entry in named if entry["st_info"]["type"] == "STT_TLS"),
         absolute_references=tuple(dict.fromkeys(_absolute_references(sections, entries))) if needs_relocating else (),
-        has_debug_info=any(section.name in (".debug_info", ".zdebug_info") for section in sections),
+        weak_references=tuple(e.name for e in wanted if e["st_info"]["bind"] == "STB_WEAK" and _is_preemptible(e)),
+        sections=tuple(section.name for section in sections),
+        has_writable_code=any(
+            section["sh_flags"] & SHF_EXECINSTR and section["sh_flags"] & _SHF_WRITE for section in sections
+        ),
+        is_from_clang=any(section.name == ".comment" and b"clang" in section.data() for section in sections),
     )
 
 
@@ -167,6 +214,8 @@ def _symbol(entry: Any) -> Symbol:
         is_exported=binding != "STB_LOCAL",
         address=(section if isinstance(section, int) else 0, entry["st_value"]),
         size=entry["st_size"],
+        is_hidden=entry["st_other"]["visibility"] in ("STV_HIDDEN", "STV_INTERNAL"),
+        is_indirect=entry["st_info"]["type"] == "STT_LOOS",
     )
 
 
@@ -174,7 +223,7 @@ def _absolute_references(sections: list[Any], entries: list[Any]) -> Iterator[st
     """The targets of the x86-64 relocations that a linker refuses in a shared library."""
     for table in sections:
         flags = sections[table["sh_info"]]["sh_flags"] if table["sh_type"] == "SHT_RELA" else 0
-        if not flags & _SHF_ALLOC:
+        if not flags & SHF_ALLOC:
             continue
         refused = (_R_X86_64_32, _R_X86_64_32S) if flags & _SHF_WRITE else (_R_X86_64_32, _R_X86_64_32S, _R_X86_64_64)
         for relocation in table.iter_relocations():

@@ -1,180 +1,193 @@
-"""Compiles C sources into a cache, and turns object references into files that can be linked.
-
-A cached object is named by the hash of its own bytes, and an entry names it together with the identity of every file
-that went into it. Both are renamed into place, so a reader sees a whole build or none, and damage shows as a miss.
-"""
+"""Compiles a C or C++ source for a target. Checks, runs and `halflow build` all get the same object from here."""
 
 from __future__ import annotations
 
-import contextlib
 import os
+import platform
 import re
-import shutil
-import signal
 import subprocess
 import sys
-import tempfile
-from collections.abc import Iterable
 from pathlib import Path
 
 import msgspec
 
-from halflow_compiler.abi.locating import locate, search_folders
+from halflow_compiler.abi.locating import LANGUAGES, locate
 from halflow_compiler.abi.objects import ObjectReference
+from halflow_compiler.abi.processors import X86_64, Processor
+from halflow_compiler.abi.sources import header_places, identity
 from halflow_compiler.diagnostics import FilePosition
+from halflow_compiler.model.targets import ARCHITECTURES
+from halflow_compiler.programs import Scratch, find_program, scratch
 from halflow_compiler.settings import HARMLESS_C_FLAG, Settings
-from halflow_parser.files import cache_folder, digest, write_atomically
+from halflow_parser.files import cache_folder, digest, recall, remember, write_atomically
+
+MARK = "made_by_halflow_build"
+"""A local symbol in every object from here, by which `halflow build` knows the files that it may replace."""
 
 # What IREE's embedded linker needs of an object: position independence, and no calls that the compiler adds itself.
 _FLAGS = ("-O2", "-g", "-fPIC", "-ffreestanding", "-fno-stack-protector", "-fno-math-errno")
+_CXX_FLAGS = ("-fno-exceptions", "-fno-rtti", "-fno-threadsafe-statics")
+_INCLUDE_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH")
 _COMPILER_ERROR = re.compile(r"^(.+?):(\d+):(\d+): (?:fatal )?error: (.*)$", re.MULTILINE)
 _COMPILE_SECONDS = 30
+# LLVM aborts on some bad input, and checking must not load it, so it gets a process of its own.
+_BITCODE_TO_ELF = """
+import sys
+from llvmlite import binding as llvm
+llvm.initialize_all_targets(), llvm.initialize_all_asmprinters()
+module = llvm.parse_bitcode(sys.stdin.buffer.read())
+machine = llvm.Target.from_triple(module.triple).create_target_machine(opt=0, reloc="pic", codemodel="small")
+sys.stdout.buffer.write(machine.emit_object(module))
+"""
 
 
-class ObjectError(Exception):
-    """An object cannot be had. The message is for the user."""
+class BuildError(Exception):
+    """The message is for the user."""
 
     def __init__(self, message: str, position: FilePosition | None = None) -> None:
         super().__init__(message)
-        self.position = position  # of the C compiler's first error
-        self.reference: ObjectReference | None = None  # set by `linkable_files`
+        self.position = position  # of the compiler's first error
 
 
 class Build(msgspec.Struct, frozen=True):
-    path: Path
-    inputs: tuple[Path, ...]  # the source and the headers that it includes, but for the system's
+    content: bytes
+    inputs: dict[bytes, str]  # the paths and digests of the source and its headers, but for the system's
+
+    @property
+    def paths(self) -> list[Path]:
+        return [Path(os.fsdecode(name)) for name in self.inputs]
 
 
-class _Entry(msgspec.Struct):
-    digest: str
-    inputs: dict[str, str]  # path to digest
+def this_machine() -> Processor:
+    names = (name for name, pattern in ARCHITECTURES.items() if re.fullmatch(pattern, platform.machine().lower()))
+    return Processor(next(names, X86_64))
 
 
-def linkable_files(references: Iterable[ObjectReference], mlir_path: Path | None, settings: Settings) -> list[Path]:
-    """A file for each reference: found, written out from `data`, or built when missing or older than its source."""
-    files = []
-    for reference in references:
-        try:
-            files.append(_linkable_file(reference, mlir_path, settings))
-        except ObjectError as error:
-            error.reference = reference
-            raise
-    return list(dict.fromkeys(files))
+def can_build_for(processor: Processor) -> bool:
+    return _is_native(processor) or find_program("clang") is not None
 
 
-def _linkable_file(reference: ObjectReference, mlir_path: Path | None, settings: Settings) -> Path:
-    if reference.data is not None:
-        content = reference.embedded_bytes()
-        if content is None:
-            raise ObjectError(f"the data embedded for `{reference.path}` is elided or malformed")
-        suffix = Path(reference.path).suffix
-        return _store(content, suffix if suffix in (".a", ".so", ".bc") else ".o")
-    if not reference.path:
-        raise ObjectError("this list of objects cannot be read")
-    found = locate(reference.path, mlir_path, settings)
-    if found.source is not None and found.needs_build:
-        return build(found.source, settings).path
-    if found.path is None:
-        folders = ", ".join(map(str, search_folders(mlir_path, settings)))
-        raise ObjectError(f"neither `{reference.path}` nor a C source for it is in any of: {folders}")
-    return found.path
-
-
-def build(source: Path, settings: Settings) -> Build:
-    """Compiles a C file for this machine, unless the cache has it."""
+def build(source: Path, processor: Processor, settings: Settings, *, as_bitcode: bool = False) -> Build:
+    """Raises `BuildError`."""
     if not settings.is_trusted:
-        raise ObjectError(f"{source.name} is not compiled in an untrusted workspace")
-    compiler = shutil.which(settings.c_compiler)
-    if compiler is None:
-        raise ObjectError(
+        raise BuildError(f"{source.name} is not compiled in an untrusted workspace")
+    source = source.absolute()
+    compiler = _compiler(source, processor, settings, as_bitcode)
+    language = LANGUAGES.get(source.suffix, "c")
+    flags = [*_FLAGS, *(_CXX_FLAGS if language == "c++" else ()), *filter(HARMLESS_C_FLAG.fullmatch, settings.c_flags)]
+    arguments = [*flags, "-x", language, str(source)]
+    # A new header may hide one that the cached object was built with.
+    headers = [place for place, exists in header_places(source, settings).items() if exists]
+    surroundings = identity(Path(compiler[0])), headers, [os.environ.get(name) for name in _INCLUDE_VARIABLES]
+    key = ascii((compiler, _processor_flags(processor), arguments, surroundings)).encode()
+    if cached := _cached(key):
+        return cached
+    try:
+        with scratch() as place:
+            built = _compile(place, compiler, _processor_flags(processor), arguments, source)
+    except subprocess.TimeoutExpired:
+        raise BuildError(f"compiling {source.name} took more than {_COMPILE_SECONDS} s") from None
+    except OSError as error:
+        raise BuildError(f"cannot compile {source.name}: {error}") from error
+    remember("objects", key, msgspec.msgpack.encode(built))
+    return built
+
+
+def bitcode_as_elf(content: bytes) -> bytes | None:
+    """Only for reading its symbols and prototypes. None if llvmlite's LLVM cannot compile it."""
+    if cached := recall("objects", content):
+        return cached
+    try:
+        with scratch() as place:
+            done = place.run([sys.executable, "-P", "-c", _BITCODE_TO_ELF], _COMPILE_SECONDS, content)
+    except (OSError, subprocess.TimeoutExpired):
+        return None
+    if done.returncode:
+        return None
+    remember("objects", content, done.stdout)
+    return done.stdout
+
+
+def _is_native(processor: Processor) -> bool:
+    return sys.platform == "linux" and processor.architecture == this_machine().architecture
+
+
+def _compiler(source: Path, processor: Processor, settings: Settings, as_bitcode: bool) -> list[str]:
+    if _is_native(processor) and not as_bitcode:
+        if compiler := find_program(settings.c_compiler):
+            return [compiler]
+        raise BuildError(
             f"{source.name} must be compiled, but there is no C compiler `{settings.c_compiler}`; "
             "install gcc or clang, or build the object yourself"
         )
-    command = [
-        compiler,
-        *_FLAGS,
-        *filter(HARMLESS_C_FLAG.fullmatch, settings.c_flags),
-        "-x",
-        "c",
-        str(source.absolute()),
-    ]
-    entry_path = cache_folder("objects") / f"{digest(os.fsencode(chr(0).join(command)))}.json"
-    return _cached(entry_path) or _compile(command, source.absolute(), entry_path)
+    if clang := find_program("clang"):
+        return [clang, f"--target={processor.triple}", *(["-emit-llvm"] if as_bitcode else [])]
+    wanted = "bitcode" if as_bitcode else processor.architecture
+    raise BuildError(f"compiling {source.name} to {wanted} needs clang; install it, or build the object yourself")
 
 
-def _cached(entry_path: Path) -> Build | None:
+def _processor_flags(processor: Processor) -> list[str]:
+    cpu = {"host": "native", "generic": ""}.get(processor.cpu, processor.cpu)
+    features = sorted(processor.features)
+    if processor.architecture == X86_64:
+        removed = [f"-mno-{name}" for name in ("avx", "avx2", "avx512f") if cpu and processor.lacks(name)]
+        return [*([f"-march={cpu}"] if cpu else []), *(f"-m{name}" for name in features), *removed]
+    flags = [f"-mcpu={cpu}"] if cpu and not processor.is_generic else []
+    flags += [f"-mabi={processor.abi}"] if processor.abi else []
+    if _is_native(processor):  # the compiler may be gcc, which has no way to name LLVM's features
+        return flags
+    return [*flags, *(word for name in features for word in ("-Xclang", "-target-feature", "-Xclang", f"+{name}"))]
+
+
+def _cached(key: bytes) -> Build | None:
     try:
-        entry = msgspec.json.decode(entry_path.read_bytes(), type=_Entry)
-        path = entry_path.with_name(f"{entry.digest}.o")
-        expected = {**entry.inputs, str(path): entry.digest}
-        is_fresh = all(digest(Path(name).read_bytes()) == known for name, known in expected.items())
-    except (OSError, ValueError, msgspec.MsgspecError):
+        built = msgspec.msgpack.decode(recall("objects", key) or b"", type=Build)
+        return built if [digest(path.read_bytes()) for path in built.paths] == list(built.inputs.values()) else None
+    except (OSError, msgspec.DecodeError):
         return None
-    return Build(path, tuple(map(Path, entry.inputs))) if is_fresh else None
 
 
-def _compile(command: list[str], source: Path, entry_path: Path) -> Build:
-    try:
-        with tempfile.TemporaryDirectory(prefix="halflow-") as scratch:
-            # Read first: if the source is saved while it compiles, the entry is then stale and not wrong.
-            inputs = {str(source): digest(source.read_bytes())}
-            output, rule = Path(scratch, "object.o"), Path(scratch, "object.d")
-            _run_compiler([*command, "-c", "-o", str(output), "-MMD", "-MT", "object", "-MF", str(rule)], source)
-            for header in _prerequisites(os.fsdecode(rule.read_bytes()), source.parent):
-                inputs.setdefault(str(header), digest(header.read_bytes()))
-            path = _store(output.read_bytes(), ".o")
-    except OSError as error:
-        raise ObjectError(f"cannot compile {source.name}: {error}") from error
-    with contextlib.suppress(OSError, UnicodeError):
-        write_atomically(entry_path, msgspec.json.encode(_Entry(path.stem, inputs)))
-    return Build(path, tuple(map(Path, inputs)))
+def _compile(place: Scratch, compiler: list[str], tuning: list[str], arguments: list[str], source: Path) -> Build:
+    # Read first: if the source is saved while it compiles, the cached build is then stale and not wrong.
+    inputs = {os.fsencode(source): digest(source.read_bytes())}
+    (place.folder / "mark.h").write_text(f"__attribute__((used)) static const char {MARK} = 0;\n")
+    output = ["-include", "mark.h", f"-fdebug-prefix-map={place.folder}=/", "-c", "-o", "object"]
+    while True:
+        done = place.run([*compiler, *tuning, *output, "-MMD", "-MF", "rule", *arguments], _COMPILE_SECONDS)
+        complaint = os.fsdecode(done.stderr or done.stdout).strip()
+        # A compiler that is older than IREE's LLVM does not know every CPU and feature.
+        known = [flag for flag in tuning if not re.search(rf"['(]{re.escape(flag.rpartition('=')[2])}'", complaint)]
+        if done.returncode == 0 or known == tuning:
+            break
+        tuning = known
+    if done.returncode:
+        raise _failure(source, complaint)
+    for header in filter(Path.is_absolute, _prerequisites(os.fsdecode((place.folder / "rule").read_bytes()))):
+        inputs.setdefault(os.fsencode(header), digest(header.read_bytes()))
+    return Build((place.folder / "object").read_bytes(), inputs)
 
 
-def _run_compiler(command: list[str], source: Path) -> None:
-    with subprocess.Popen(
-        command,
-        cwd=source.parent,
-        env={**os.environ, "LC_ALL": "C"},
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        start_new_session=True,
-    ) as compiler:
-        try:
-            output = os.fsdecode(compiler.communicate(timeout=_COMPILE_SECONDS)[0]).strip()
-        except subprocess.TimeoutExpired:
-            raise ObjectError(f"compiling {source.name} took more than {_COMPILE_SECONDS} s") from None
-        finally:
-            if compiler.returncode is None:
-                _kill_with_children(compiler)
-    if compiler.returncode == 0:
-        return
-    if first := _COMPILER_ERROR.search(output):
+def _failure(source: Path, complaint: str) -> BuildError:
+    if first := _COMPILER_ERROR.search(complaint):
         position = FilePosition(source.parent / first[1], int(first[2]), int(first[3]))
-        raise ObjectError(f"{source.name} does not compile: {position.path.name}:{position.line}: {first[4]}", position)
-    raise ObjectError(f"{source.name} does not compile: {output.splitlines()[0] if output else 'no message'}")
+        return BuildError(f"{source.name} does not compile: {position.path.name}:{position.line}: {first[4]}", position)
+    return BuildError(f"{source.name} does not compile: {complaint.splitlines()[0] if complaint else 'no message'}")
 
 
-def _kill_with_children(compiler: subprocess.Popen[bytes]) -> None:
-    """`cc` is only a driver: the process that hangs is one that it started."""
-    if sys.platform == "win32":
-        compiler.kill()
-    else:
-        os.killpg(compiler.pid, signal.SIGKILL)
-
-
-def _prerequisites(rule: str, folder: Path) -> list[Path]:
+def _prerequisites(rule: str) -> list[Path]:
     words = re.findall(r"(?:\\[ #]|[^\s\\])+", rule.partition(":")[2])
-    return [folder / re.sub(r"\\([ #])", r"\1", word).replace("$$", "$") for word in words]
+    return [Path(re.sub(r"\\([ #])", r"\1", word).replace("$$", "$")) for word in words]
 
 
-def _store(content: bytes, suffix: str) -> Path:
-    path = cache_folder("objects") / f"{digest(content)}{suffix}"
-    with contextlib.suppress(OSError):
-        if path.read_bytes() == content:
-            return path
-    try:
-        write_atomically(path, content)
-    except OSError as error:
-        raise ObjectError(f"cannot write to {path.parent}: {error.strerror}; set XDG_CACHE_HOME") from error
-    return path
+ObjectError = BuildError
+
+
+def linkable_files(references: list[ObjectReference], mlir_path: Path | None, settings: Settings) -> list[Path]:
+    found = locate(references[0].path, mlir_path, settings)
+    if found.c_source and found.needs_build:
+        content = build(found.c_source, Processor(), settings).content
+        write_atomically(path := cache_folder("objects") / f"{digest(content)}.o", content)
+        return [path]
+    if found.path is None:
+        raise BuildError("missing")
+    return [found.path]

@@ -6,8 +6,9 @@ from enum import StrEnum
 
 from msgspec import Struct, structs
 
+from halflow_compiler.abi.processors import X86_64, Processor
 from halflow_compiler.diagnostics import FilePosition
-from halflow_parser.ir.types import ComplexType, FloatType, IndexType, IntegerType, Type, VectorType
+from halflow_parser.ir.types import BF16, ComplexType, FloatType, IndexType, IntegerType, Type, VectorType, bit_width
 
 
 class Kind(StrEnum):
@@ -29,6 +30,8 @@ class CType(Struct, frozen=True):
     target: CType | None = None  # what a pointer points to, or the element of an array or vector
     members: tuple[Member, ...] = ()
     is_const: bool = False
+    base: str = ""  # the language's own name for a number, behind any typedef: `_Float16`, `unsigned char`
+    is_signed: bool = False
 
     def declare(self, name: str) -> str:
         """`float *name`, `intptr_t name[2]`."""
@@ -68,12 +71,13 @@ class Prototype(Struct, frozen=True):
 VOID = CType(Kind.VOID, "void")
 
 _FLOAT_SPELLINGS = {"f16": "_Float16", "bf16": "__bf16", "f32": "float", "f64": "double"}
+_SMALLEST_VECTOR_REGISTER = 16
 _INTEGER_SIZES = (1, 2, 4, 8)
 _MOST_LEAVES = 64  # of one array; more than any descriptor has
 
 
 def integer(size: int, *, is_signed: bool = True) -> CType:
-    return CType(Kind.INTEGER, f"{'' if is_signed else 'u'}int{8 * size}_t", size)
+    return CType(Kind.INTEGER, f"{'' if is_signed else 'u'}int{8 * size}_t", size, is_signed=is_signed)
 
 
 def constant(type_: CType) -> CType:
@@ -100,8 +104,8 @@ def struct_of(name: str, fields: list[tuple[str, CType]]) -> CType:
     return CType(Kind.STRUCT, name, size, members=tuple(members))
 
 
-def scalar_type(type_: Type, pointer_size: int) -> CType | None:
-    """The C type of an MLIR scalar or one-dimensional vector; None where C has no equivalent."""
+def stored_type(type_: Type, pointer_size: int) -> CType | None:
+    """The C type of an MLIR scalar or one-dimensional vector in memory; None where C has no equivalent."""
     if isinstance(type_, IndexType):
         return CType(Kind.INTEGER, "size_t", pointer_size)
     if isinstance(type_, IntegerType):
@@ -110,17 +114,58 @@ def scalar_type(type_: Type, pointer_size: int) -> CType | None:
         size = next((size for size in _INTEGER_SIZES if type_.width <= 8 * size), None)
         return integer(size, is_signed=type_.prefix != "ui") if size else None
     if isinstance(type_, FloatType):
-        if type_.name in _FLOAT_SPELLINGS:
-            return CType(Kind.FLOAT, _FLOAT_SPELLINGS[type_.name], type_.width // 8)
+        if base := _FLOAT_SPELLINGS.get(type_.name):
+            # Few compilers have `__bf16`, so its bits stand in.
+            return CType(Kind.FLOAT, "uint16_t" if type_ == BF16 else base, type_.width // 8, base=base)
         return integer(1, is_signed=False) if type_.width <= 8 else None
     if isinstance(type_, ComplexType):
-        part = scalar_type(type_.part, pointer_size)
+        part = stored_type(type_.part, pointer_size)
+        part = part and structs.replace(part, spelling=part.base or part.spelling)
         return CType(Kind.COMPLEX, f"{part.spelling} _Complex", 2 * part.size, part) if part else None
-    if isinstance(type_, VectorType) and type_.rank == 1 and not type_.scalable:
-        element, count = scalar_type(type_.element, pointer_size), type_.element_count or 0
-        if element and element.kind is not Kind.COMPLEX and count.bit_count() == 1:
-            return CType(Kind.VECTOR, f"vector_{count}x{type_.element}", count * element.size, element)
+    if isinstance(type_, VectorType) and type_.rank == 1 and (type_.element_count or 0).bit_count() == 1:
+        return _vector(type_, type_.element_count or 0, pointer_size)
     return None
+
+
+def passed_type(type_: Type, processor: Processor) -> CType | None:
+    """The same in registers. A vector that takes several is an array of them."""
+    if type_ == BF16:
+        return integer(2, is_signed=False)
+    if not isinstance(type_, VectorType):
+        return stored_type(type_, processor.pointer_size)
+    count, lanes = type_.element_count or 0, (type_.shape or (1,))[-1] or 0
+    lane = _vector(type_, 1, processor.pointer_size)
+    if lane is None or not count:
+        return None
+    padded = lane.size << (lanes - 1).bit_length()
+    if lanes == 1:
+        register = passed_type(type_.element, processor)
+    elif padded > processor.vector_bytes:
+        is_split_evenly, lanes = lanes.bit_count() == 1, processor.vector_bytes // lane.size
+        register = _vector(type_, lanes, processor.pointer_size) if is_split_evenly else None
+    elif padded < 8:  # only x86 keeps such lanes together, at the start of a register
+        is_x86 = processor.architecture == X86_64
+        register = _vector(type_, _SMALLEST_VECTOR_REGISTER // lane.size, processor.pointer_size) if is_x86 else None
+    else:
+        register = _vector(type_, padded // lane.size, processor.pointer_size)
+    return array_of(register, count // lanes) if register and count > lanes else register
+
+
+def is_packed(element: Type) -> bool:
+    """Whether IREE keeps a memref of these as bytes, with several elements in each."""
+    return (bit_width(element) or 8) < 8
+
+
+def _vector(type_: VectorType, lanes: int, pointer_size: int) -> CType | None:
+    element = stored_type(type_.element, pointer_size)
+    if (
+        element is None
+        or element.kind is Kind.COMPLEX
+        or type_.scalable
+        or bit_width(type_.element) not in (8, 16, 32, 64)
+    ):
+        return None
+    return CType(Kind.VECTOR, f"vector_{lanes}x{type_.element}", lanes * element.size, element)
 
 
 def leaves(type_: CType, name: str = "", offset: int = 0) -> list[Member]:

@@ -7,12 +7,14 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from halflow_compiler.abi.binary import Binary, DamagedObjectError, read_binary
+from halflow_compiler.abi.binary import Binary, DamagedObjectError, Format, read_binary
 from halflow_compiler.abi.ctype import Prototype
 from halflow_compiler.abi.dwarf import read_prototypes
 from halflow_compiler.abi.locating import Whereabouts, locate
 from halflow_compiler.abi.objects import ObjectReference, link_unit_of, objects_for, targets_of
+from halflow_compiler.abi.processors import X86_64, Processor, processor_of
 from halflow_compiler.abi.signature import CSignature, signature_of
+from halflow_compiler.abi.sources import Identity, identity
 from halflow_compiler.diagnostics import FilePosition
 from halflow_compiler.model.targets import Target
 from halflow_compiler.settings import Settings
@@ -23,17 +25,40 @@ _CACHED_FILES = 128
 _LARGEST_OBJECT = 1 << 30
 _LINKED_SUFFIXES = (".o", ".obj", ".a", ".lib", ".bc")
 
-Identity = tuple[int, int, int, int] | None
-
 
 class Contents:
-    """One object: its symbols, or why it has none."""
+    """The bytes of one object, or why they cannot be had. What they mean is read when it is first asked for."""
 
-    def __init__(self, binary: Binary | None, problem: str = "", position: FilePosition | None = None) -> None:
-        self.binary = binary
-        self.problem = problem
-        self.position = position  # of a compile error
+    def __init__(self, content: bytes | None, failure: str = "", *, folder: Path | None = None) -> None:
+        self.content = content
+        self.failure = failure  # completes "kernel.o ...", or is a whole clause about a source
+        self.position: FilePosition | None = None  # of a compile error
         self.inputs: dict[Path, Identity] = {}  # the files that it was built from
+        self._folder = folder
+
+    @functools.cached_property
+    def _read(self) -> Binary | DamagedObjectError | None:
+        if self.content is None:
+            return None
+        try:
+            binary = read_binary(self.content)
+            if binary.format is not Format.BITCODE:
+                return binary
+            from halflow_compiler.abi.building import bitcode_as_elf  # its imports would slow every cold check down
+
+            compiled = bitcode_as_elf(self.content)
+            return Binary(Format.BITCODE, read_binary(compiled).files if compiled else ())
+        except DamagedObjectError as error:
+            return error
+
+    @property
+    def binary(self) -> Binary | None:
+        return self._read if isinstance(self._read, Binary) else None
+
+    @property
+    def damage(self) -> str:
+        """Why no linker could read it. Completes "kernel.o ..."."""
+        return str(self._read) if isinstance(self._read, DamagedObjectError) else ""
 
     @functools.cached_property
     def prototypes(self) -> dict[str, Prototype]:
@@ -41,7 +66,7 @@ class Contents:
         return {
             name: prototype
             for file in (reversed(self.binary.files) if self.binary else ())
-            for name, prototype in read_prototypes(file).items()
+            for name, prototype in read_prototypes(file, self._folder).items()
             if file.symbols[name].is_exported or not (self.binary and self.binary.definer(name))
         }
 
@@ -50,18 +75,25 @@ class LinkedObject(Struct, frozen=True, eq=False):
     reference: ObjectReference
     whereabouts: Whereabouts
     stored: Contents | None  # of the embedded data, or of the file as it is on disk
-    built: Contents | None  # of its source, compiled for this machine where the object is missing, stale or lacks DWARF
+    built: Contents | None  # of its source, compiled where the object is missing, stale or lacks debug information
 
     @property
     def name(self) -> str:
         return Path(self.reference.path).name or "the embedded object"
 
     @property
-    def binary(self) -> Binary | None:
+    def contents(self) -> Contents | None:
         """What a run links: the build from source if the object is missing or stale."""
-        if self.whereabouts.needs_build and self.built and self.built.binary:
-            return self.built.binary
-        return self.stored.binary if self.stored else None
+        return self.built if self.whereabouts.needs_build and self.built else self.stored
+
+    @property
+    def binary(self) -> Binary | None:
+        return self.contents.binary if self.contents else None
+
+    @property
+    def consulted(self) -> list[Path]:
+        """The files whose appearing, changing or vanishing may change these facts."""
+        return [*self.whereabouts.consulted, *(self.built.inputs if self.built else ())]
 
     @property
     def is_linked_by_iree(self) -> bool:
@@ -69,7 +101,7 @@ class LinkedObject(Struct, frozen=True, eq=False):
         return Path(self.reference.path).suffix in _LINKED_SUFFIXES
 
     def prototype(self, symbol: str) -> Prototype | None:
-        order = (self.built, self.stored) if self.whereabouts.needs_build else (self.stored, self.built)
+        order = (self.contents, self.built)
         return next((found for contents in order if contents and (found := contents.prototypes.get(symbol))), None)
 
 
@@ -88,8 +120,8 @@ class Link(Struct, frozen=True, eq=False):
         return (self.target.triple_architecture or self.target.format_architecture) if self.target else None
 
     @property
-    def pointer_size(self) -> int:
-        return 4 if (self.architecture or "").endswith("_32") else 8
+    def processor(self) -> Processor:
+        return processor_of(self.target)
 
     @property
     def is_embedded(self) -> bool:
@@ -102,14 +134,9 @@ class Link(Struct, frozen=True, eq=False):
         binaries = [linked.binary for linked in self.objects]
         if not all(binary and not binary.is_opaque for binary in binaries):
             return False
-        files = (file for binary in binaries if binary for file in binary.files)
+        stored = (linked.binary for linked in self.objects if linked.contents is linked.stored)
+        files = (file for binary in stored if binary for file in binary.files)
         return all(self.architecture in (None, file.architecture) for file in files)
-
-    @property
-    def consulted(self) -> list[Path]:
-        """The files whose appearing, changing or vanishing may change these facts."""
-        built = (path for linked in self.objects if linked.built for path in linked.built.inputs)
-        return [*(path for linked in self.objects for path in linked.whereabouts.consulted), *built]
 
     def definer(self, symbol: str) -> LinkedObject | None:
         return next((linked for linked in self.objects if linked.binary and linked.binary.definer(symbol)), None)
@@ -134,65 +161,57 @@ def links_of(op: Op, mlir_path: Path | None, settings: Settings) -> list[Link]:
         return []
     targets: list[Target | None] = [*targets_of(unit)] or [None]
     return [
-        Link(target, [_inspect(reference, target, mlir_path, settings) for reference in objects_for(unit, target)])
+        Link(target, [inspect(reference, target, mlir_path, settings) for reference in objects_for(unit, target)])
         for target in targets
     ]
 
 
 def definition_of(external: Op, mlir_path: Path | None, settings: Settings) -> Definition | None:
     """For a declaration or a ukernel op; an x86-64 object is preferred."""
-    for link in sorted(links_of(external, mlir_path, settings), key=lambda link: link.architecture != "x86_64"):
-        signature = signature_of(external, link.pointer_size)
+    for link in sorted(links_of(external, mlir_path, settings), key=lambda link: link.architecture != X86_64):
+        signature = signature_of(external, link.processor)
         if signature and (linked := link.definer(signature.symbol)):
             return Definition(signature, linked, linked.prototype(signature.symbol))
     return None
 
 
 def read_file(path: Path) -> Contents:
-    return _read_file(path, _identity(path))
+    return _read_file(path, identity(path))
 
 
-def _inspect(reference: ObjectReference, target: Target | None, path: Path | None, settings: Settings) -> LinkedObject:
-    is_cpu = target is None or target.is_cpu
+def inspect(
+    reference: ObjectReference,
+    target: Target | None,
+    mlir_path: Path | None,
+    settings: Settings,
+    processor: Processor | None = None,
+) -> LinkedObject:
+    """Finds an object, and builds it where that is needed: for the target's processor, unless another is given."""
     if reference.data is not None:
-        embedded = _read_embedded(reference) if is_cpu else None
-        return LinkedObject(reference, Whereabouts(None, None, False, ()), embedded, None)
-    found = locate(reference.path, path, settings)
-    stored = read_file(found.path) if found.path and is_cpu else None
-    lacks_dwarf = found.source and stored and stored.binary and not stored.prototypes
-    # The compiler here builds for a 64-bit machine, which says nothing about `size_t` on a 32-bit one.
-    is_buildable = is_cpu and settings.is_trusted and Link(target, []).pointer_size == 8
-    source = found.source if is_buildable and (found.needs_build or lacks_dwarf) else None
-    return LinkedObject(reference, found, stored, _read_source(source, settings) if source else None)
-
-
-def _identity(path: Path) -> Identity:
-    try:
-        status = path.stat()
-    except OSError:
-        return None
-    return status.st_size, status.st_ino, status.st_mtime_ns, status.st_ctime_ns
-
-
-def _read_bytes(content: bytes) -> Contents:
-    try:
-        return Contents(read_binary(content))
-    except DamagedObjectError as error:
-        return Contents(None, str(error))
+        return LinkedObject(reference, Whereabouts(), _read_embedded(reference), None)
+    found = locate(reference.path, mlir_path, settings)
+    stored = read_file(found.path) if found.path else None
+    source = found.c_source if target is None or target.is_cpu else None
+    if source is None or not (found.needs_build or (stored and stored.binary and not stored.prototypes)):
+        return LinkedObject(reference, found, stored, None)
+    slot = _slot((source, processor := processor or processor_of(target), settings))
+    if not slot or any(identity(path) != known for path, known in slot[0].inputs.items()):
+        slot[:] = [_compile(source, processor, settings, found.consulted)]
+    return LinkedObject(reference, found, stored, slot[0])
 
 
 @functools.lru_cache(maxsize=_CACHED_FILES)
-def _read_file(path: Path, identity: Identity) -> Contents:
-    if identity is not None and identity[0] > _LARGEST_OBJECT:
-        return Contents(None)
+def _read_file(path: Path, known: Identity) -> Contents:
+    if known is not None and known[0] > _LARGEST_OBJECT:
+        return Contents(None, "is larger than 1 GiB, the most that halflow reads")
     try:
-        return _read_bytes(path.read_bytes())
+        return Contents(path.read_bytes(), folder=path.parent)
     except OSError as error:
         return Contents(None, f"cannot be read: {error.strerror}")
 
 
 @functools.lru_cache(maxsize=_CACHED_FILES)
-def _slot(_key: Attribute | tuple[Path, Settings] | None) -> list[Contents]:
+def _slot(_key: Attribute | tuple[Path, Processor, Settings] | None) -> list[Contents]:
     """A place for one cached result whose inputs cannot all be part of the key."""
     return []
 
@@ -202,27 +221,22 @@ def _read_embedded(reference: ObjectReference) -> Contents:
     slot = _slot(reference.data) if isinstance(reference.data, DenseAttr) else []
     if not slot:
         content = reference.embedded_bytes()
-        slot.append(Contents(None) if content is None else _read_bytes(content))
+        slot.append(Contents(content, "has data that is elided or malformed" if content is None else ""))
     return slot[0]
 
 
-def _read_source(source: Path, settings: Settings) -> Contents:
-    slot = _slot((source, settings))
-    if not slot or any(_identity(path) != identity for path, identity in slot[0].inputs.items()):
-        slot[:] = [_compile(source, settings)]
-    return slot[0]
-
-
-def _compile(source: Path, settings: Settings) -> Contents:
+def _compile(source: Path, processor: Processor, settings: Settings, consulted: tuple[Path, ...]) -> Contents:
     from halflow_compiler.abi import building  # its imports would slow every cold check down
 
-    before = _identity(source)
+    before = {path: identity(path) for path in consulted}
+    # Without a cross compiler, a build for another 64-bit machine still shows the prototypes.
+    if processor.pointer_size == 8 and not building.can_build_for(processor):
+        processor = building.this_machine()
     try:
-        built = building.build(source, settings)
-        contents, inputs = _read_bytes(built.path.read_bytes()), built.inputs
-    except building.ObjectError as error:
-        contents, inputs = Contents(None, str(error), error.position), (error.position.path,) if error.position else ()
-    except OSError as error:
-        contents, inputs = Contents(None, f"the build of {source.name} cannot be read: {error.strerror}"), ()
-    contents.inputs = {**{path: _identity(path) for path in inputs}, source: before}
+        built = building.build(source, processor, settings)
+        contents, inputs = Contents(built.content), built.paths
+    except building.BuildError as error:
+        contents, inputs = Contents(None, str(error)), [error.position.path] if error.position else []
+        contents.position = error.position
+    contents.inputs = {path: identity(path) for path in inputs} | before
     return contents

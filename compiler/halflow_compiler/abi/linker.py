@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from pathlib import Path
 
-from halflow_compiler.abi.binary import ElfFile, Format
+from halflow_compiler.abi.binary import ElfFile, Format, references_in
 from halflow_compiler.abi.calls import calls_to, externals_in
 from halflow_compiler.abi.library import Link, LinkedObject
 from halflow_compiler.abi.objects import LINK_UNITS, ObjectReference, declared_objects, is_prebuilt, link_unit_of
@@ -14,7 +15,7 @@ from halflow_parser.ir.tree import Op
 
 # IREE links its own microkernels, and a few functions of libc, into the code that it generates.
 # Objects cannot use them.
-_BUILT_IN = re.compile(r"_*iree_\w+|vmvx\..+|(ceil|exp|floor|fma|fmod|pow|rint|round)f?|mem(cpy|move|set)")
+BUILT_IN = re.compile(r"_*iree_\w+|vmvx\..+|(ceil|exp|floor|fma|fmod|pow|rint|round)f?|mem(cpy|move|set)")
 
 
 def direct_calls(unit: Op) -> list[CSignature]:
@@ -23,22 +24,49 @@ def direct_calls(unit: Op) -> list[CSignature]:
     return [signature for signature in signatures if signature and signature.linkage is not Linkage.RUNTIME]
 
 
-def loaded_files(unit: Op, link: Link) -> Iterator[tuple[LinkedObject, ElfFile]]:
-    """What IREE's embedded linker takes in: every object, and those members of an archive that something needs."""
-    if not link.is_embedded or is_prebuilt(unit):
-        return
+def loaded_files(unit: Op, link: Link) -> list[tuple[LinkedObject, ElfFile]]:
+    """The machine code that IREE's linker takes in: every object, and the members of an archive that are needed."""
     needed = {signature.symbol for signature in direct_calls(unit)}
     waiting = [
         (linked, file)
-        for linked in link.objects
-        if linked.binary and linked.is_linked_by_iree
-        for file in linked.binary.files
+        for linked in (link.objects if link.is_cpu and not is_prebuilt(unit) else ())
+        if linked.binary and linked.is_linked_by_iree and Path(linked.reference.path).suffix != ".bc"
+        for file in (linked.binary.files if linked.binary.format is not Format.BITCODE else ())
         if file.architecture == link.architecture
     ]
+    loaded = []
     while ready := next((pair for pair in waiting if _is_loaded(*pair, needed)), None):
         waiting.remove(ready)
         needed.update(ready[1].undefined)
-        yield ready
+        loaded.append(ready)
+    return loaded
+
+
+def embedded_files(unit: Op, link: Link) -> list[tuple[LinkedObject, ElfFile]]:
+    """The same, if they go to IREE's own linker and loader, which have no libraries."""
+    return loaded_files(unit, link) if link.is_embedded else []
+
+
+def surviving_references(unit: Op, files: list[ElfFile]) -> set[tuple[ElfFile, str]]:
+    """The symbols that each file still needs, once the linker has dropped the sections that nothing leads to."""
+    homes = {
+        name: (file, each.address[0]) for file in files[::-1] for name, each in file.symbols.items() if each.is_exported
+    }
+    called = {signature.symbol for signature in direct_calls(unit)}
+    live = {home for name, home in homes.items() if name in called or not home[0].symbols[name].is_hidden}
+    by_section = defaultdict(list)
+    for file in files:
+        for reference in references_in(file):
+            by_section[file, reference.place[0]].append(reference)
+    queue, needed = list(live), set()
+    for file, section in queue:
+        for reference in by_section[file, section]:
+            needed.add((file, reference.name))
+            home = (file, reference.target[0]) if reference.target else homes.get(reference.name)
+            if home and home not in live:
+                live.add(home)
+                queue.append(home)
+    return needed
 
 
 def _is_loaded(linked: LinkedObject, file: ElfFile, needed: set[str]) -> bool:
@@ -48,7 +76,7 @@ def _is_loaded(linked: LinkedObject, file: ElfFile, needed: set[str]) -> bool:
 
 def is_unresolved(signature: CSignature, link: Link) -> bool:
     """Whether IREE's linker surely cannot find a function that is called directly."""
-    if signature.linkage is Linkage.RUNTIME or not calls_to(signature.op) or _BUILT_IN.fullmatch(signature.symbol):
+    if signature.linkage is Linkage.RUNTIME or not calls_to(signature.op) or BUILT_IN.fullmatch(signature.symbol):
         return False
     if not all(op.understood for op in signature.op.ancestors() if op.name in LINK_UNITS):
         return False

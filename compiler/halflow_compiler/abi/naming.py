@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 
 from halflow_compiler.abi.calls import calls_to
-from halflow_parser.ir.tree import Op
+from halflow_compiler.model.spelling import code_of, list_items
+from halflow_parser.ir.tree import Location, Op
 
 # Words of C and C++, and those that a signature or a stub uses itself.
 _RESERVED = re.compile(
@@ -15,7 +16,7 @@ _RESERVED = re.compile(
     "this|throw|true|try|typedef|typename|typeof|union|unix|unsigned|using|virtual|void|volatile|while|xor|NULL|"
     r"result|processor_id|processor_data|arg\d+.*|\w+_t|_\w*"
 )
-_PART_SUFFIX = re.compile(r"_(allocated|offset|rank|real|imag|size\d+|stride\d+)$")
+_PART_SUFFIX = re.compile(r"_(allocated|offset|rank|real|imag|part\d+|size\d+|stride\d+)$")
 
 
 def c_identifier(name: str) -> str:
@@ -28,7 +29,7 @@ def operand_names(external: Op, count: int, *, have_parts: bool) -> list[str]:
 
     With `have_parts`, a buffer `x` also gives `x_offset` and the like, which no other operand may then be called.
     """
-    written = _declared_names(external)
+    written = declared_names(external)
     if len(written) != count:
         written = [value.name for call in calls_to(external)[:1] for value in call.operands()]
     names = [c_identifier(name.removeprefix("%")) for name in written] if len(written) == count else ["_"] * count
@@ -40,8 +41,14 @@ def operand_names(external: Op, count: int, *, have_parts: bool) -> list[str]:
     return [name if is_usable(name) else f"arg{position}" for position, name in enumerate(names)]
 
 
-def _declared_names(external: Op) -> list[str]:
+def declared_names(external: Op) -> list[str]:
     """A declaration has no block to hold its arguments, so their names are in its text alone."""
-    if external.name != "func.func":
+    return [name[0] for argument in argument_spellings(external) if (name := re.match(r"%[\w$.-]+", argument.text))]
+
+
+def argument_spellings(external: Op) -> list[Location]:
+    """Each argument of a declaration in the custom form, with its attributes."""
+    if external.name != "func.func" or external.is_generic:
         return []
-    return re.findall(r"(%[\w$.-]+)\s*:", re.sub(r"//.*", "", external.extent.text))
+    rest = Location(external, external.attribute_location("sym_name").end, external.length)
+    return list_items(rest, code_of(rest).find("(") + 1)

@@ -129,8 +129,12 @@ def targets_of(unit: Op) -> list[Target]:
     return targets_around(unit) or [key for key in keys if key is not None]
 
 
-def host_objects(unit: Op) -> list[ObjectReference]:
-    """The objects to link when the unit runs on this machine."""
+def host_target(unit: Op) -> Target | None:
+    """The target that counts when the unit runs on this machine."""
     keys = (reference.key for reference in declared_objects(unit))
     candidates = (target for target in (*targets_of(unit), *keys) if target is not None)
-    return objects_for(unit, next((target for target in candidates if target.is_cpu and target.loads_on_x86_64), None))
+    return next((target for target in candidates if target.is_cpu and target.loads_on_x86_64), None)
+
+
+def host_objects(unit: Op) -> list[ObjectReference]:
+    return objects_for(unit, host_target(unit))

@@ -10,8 +10,9 @@ from halflow_compiler.abi.calls import UKERNEL, argument, calls_to, externals_in
 from halflow_compiler.abi.ctype import CType, Kind
 from halflow_compiler.abi.naming import c_identifier
 from halflow_compiler.abi.objects import link_unit_of
-from halflow_compiler.abi.signature import CSignature, Linkage, Parameter, Part, signature_of
+from halflow_compiler.abi.signature import Convention, CSignature, Linkage, Parameter, Part, signature_of
 from halflow_parser.ir.tree import Op
+from halflow_parser.ir.types import BF16, element_of
 
 _WIDTH = 100
 _INCLUDES = "#include <stdbool.h>\n#include <stddef.h>\n#include <stdint.h>"
@@ -34,6 +35,21 @@ def declaration_text(signature: CSignature) -> str:
     return "\n\n".join([*_type_definitions([signature]), _declaration(signature)])
 
 
+def remarks(signature: CSignature) -> Iterator[str]:
+    """What the C types do not show about the arguments."""
+    for parameter in signature.parameters:
+        type_ = None if parameter.operand is None else signature.operand_types[parameter.operand]
+        name, element = parameter.name, element_of(type_) if type_ else None
+        if parameter.part in (Part.ALIGNED, Part.DESCRIPTOR) and element and ctype.is_packed(element):
+            is_flat = signature.convention in (Convention.EXPANDED, Convention.C_INTERFACE)
+            unit = "bytes, in one dimension" if is_flat else "elements, not bytes"
+            yield f"{name}: {element} values, packed from the low bits up. Its offset and other numbers count {unit}."
+        elif parameter.part in (Part.ALIGNED, Part.DESCRIPTOR, Part.VALUE) and element == BF16:
+            yield f"{name}: the bits of bf16, which are the upper half of a float."
+        elif parameter.part is Part.VALUE and parameter.type.kind is Kind.ARRAY:
+            yield f"{name}: a {type_}, in one part for each register."
+
+
 def header_text(signatures: Iterable[CSignature], source_name: str) -> str:
     """A header for C and C++."""
     unique = _by_symbol(signatures)
@@ -51,12 +67,13 @@ def header_text(signatures: Iterable[CSignature], source_name: str) -> str:
     return "\n\n".join(blocks) + "\n"
 
 
-def stub_text(signatures: Iterable[CSignature], existing: str = "") -> str:
+def stub_text(signatures: Iterable[CSignature], existing: str = "", *, is_cxx: bool = False) -> str:
     """Definitions with empty bodies. To append to a C file, pass its text: what it already has is left out."""
     unique = _by_symbol(signatures)
     includes = "\n".join(line for line in _INCLUDES.splitlines() if line not in existing)
     types = (text for text in _type_definitions(unique) if text.splitlines()[-1] not in existing)
-    return "\n\n".join(filter(None, [includes, *types, *map(_definition, unique)])) + "\n"
+    definitions = (_definition(signature, is_cxx) for signature in unique)
+    return "\n\n".join(filter(None, [includes, *types, *definitions])) + "\n"
 
 
 def _is_for_c(signature: CSignature) -> bool:
@@ -79,7 +96,8 @@ def _commented(text: str) -> str:
 
 def _comment(signature: CSignature) -> str:
     how = f"{signature.linkage}, {signature.convention}"
-    return _commented(f"// @{signature.name}: {how}." + (" Return 0 for success." if signature.is_packed else ""))
+    first = f"@{signature.name}: {how}." + (" Return 0 for success." if signature.is_packed else "")
+    return "\n".join(_commented(f"// {line}") for line in (first, *remarks(signature)))
 
 
 def _head(signature: CSignature, parameters: str) -> str:
@@ -101,13 +119,14 @@ def _declaration(signature: CSignature) -> str:
     return f'{_wrapped_head(signature)} __asm__("{label}");'
 
 
-def _definition(signature: CSignature) -> str:
-    lines = [_comment(signature)]
+def _definition(signature: CSignature, is_cxx: bool) -> str:
+    lines = [_comment(signature), *['extern "C"'] * is_cxx]
     if c_identifier(signature.symbol) != signature.symbol:
         lines.append(_declaration(signature))
     lines.append(f"{_wrapped_head(signature)} {{")
     if signature.is_packed and signature.packed_struct.members:
-        lines.append(f"  {signature.packed_struct.spelling} *arguments = params;")
+        pointer = f"{signature.packed_struct.spelling} *"
+        lines.append(f"  {pointer}arguments = {f'({pointer})' * is_cxx}params;")
     lines.append("  // Write the kernel here.")
     returned = signature.returned
     if returned.kind is not Kind.VOID:

@@ -13,9 +13,11 @@ from msgspec import Struct, structs
 from halflow_compiler.abi import ctype
 from halflow_compiler.abi.calls import UKERNEL, declaring_op, is_external
 from halflow_compiler.abi.ctype import CType, Kind
-from halflow_compiler.abi.naming import c_identifier, operand_names
-from halflow_compiler.abi.objects import link_unit_of
+from halflow_compiler.abi.naming import argument_spellings, c_identifier, operand_names
+from halflow_compiler.abi.objects import host_target, link_unit_of, targets_of
+from halflow_compiler.abi.processors import Processor, processor_of
 from halflow_compiler.model import functions
+from halflow_compiler.model.spelling import code_of
 from halflow_parser.ir.attributes import Attribute, DictAttr, as_integers, as_items, as_string
 from halflow_parser.ir.tree import Op, cached_on_op
 from halflow_parser.ir.types import (
@@ -23,7 +25,10 @@ from halflow_parser.ir.types import (
     F64,
     ComplexType,
     DialectType,
+    FloatType,
     FunctionType,
+    IndexType,
+    IntegerType,
     MemRefType,
     ShapedType,
     TensorType,
@@ -32,6 +37,7 @@ from halflow_parser.ir.types import (
 )
 
 C_INTERFACE_PREFIX = "_mlir_ciface_"
+_NULL_POINTER = "!iree_codegen.null_pointer"
 
 
 class Linkage(StrEnum):
@@ -50,7 +56,7 @@ class Convention(StrEnum):
 
 
 class Part(StrEnum):
-    """What feeds one C parameter. Offsets, sizes and strides count elements."""
+    """What feeds one C parameter. Offsets, sizes and strides count elements, but a packed descriptor's count bytes."""
 
     VALUE = "value"  # the operand itself: a scalar, a vector or an `!llvm.ptr`
     ALLOCATED = "allocated pointer"
@@ -69,14 +75,18 @@ class Part(StrEnum):
 FIELDS = (Part.PROCESSOR_ID, Part.PROCESSOR_DATA)
 
 
+class Extension(StrEnum):
+    SIGN = "llvm.signext"
+    ZERO = "llvm.zeroext"
+
+
 class Parameter(Struct, frozen=True):
     name: str  # a C identifier, unique in its signature
     type: CType
     part: Part
-    operand: int | None = (
-        None  # among the call's operands, or `op.operands()` of a ukernel; None for the last three parts
-    )
+    operand: int | None = None  # among the operands of the call or the ukernel; None for the last three parts
     dim: int = 0
+    extension: Extension | None = None  # without one, the rest of a narrow integer's register is undefined
 
 
 class CSignature(Struct, frozen=True):
@@ -85,7 +95,7 @@ class CSignature(Struct, frozen=True):
     symbol: str  # what an object or a plugin must define
     linkage: Linkage
     convention: Convention
-    pointer_size: int
+    processor: Processor
     operand_types: tuple[Type, ...]
     result_types: tuple[Type, ...]  # of a ukernel, those that are not tensors
     parameters: tuple[Parameter, ...]
@@ -108,8 +118,8 @@ class CSignature(Struct, frozen=True):
 
     @property
     def c_parameters(self) -> list[Parameter]:
-        """`parameters` as C must declare them: LLVM passes a complex number as two scalars, and C does not."""
-        return [piece for parameter in self.parameters for piece in _split_complex(parameter)]
+        """`parameters` as C must declare them: LLVM passes a complex number or a wide vector in parts."""
+        return [piece for parameter in self.parameters for piece in _split(parameter)]
 
     @property
     def returned(self) -> CType:
@@ -138,24 +148,27 @@ def field_names(op: Op) -> list[str]:
     return [as_string(item) or str(item) for item in as_items(import_attribute(op, "hal.import.fields"))]
 
 
-def signature_of(op: Op, pointer_size: int = 8) -> CSignature | None:
-    """None unless the op is an external declaration or a `ukernel.generic`."""
+def signature_of(op: Op, processor: Processor | None = None) -> CSignature | None:
+    """None unless the op is an external declaration or a `ukernel.generic`. By default, as it runs on this machine."""
     if op.name == UKERNEL and op.understood:
         results = tuple(result.type for result in op.results if not isinstance(result.type, TensorType))
-        function = FunctionType(tuple(operand.type for operand in op.operands()), results)
-        return _Lowering(
-            op, op.string("u_kernel_fn_name") or "", function, pointer_size, Convention.UKERNEL
-        ).signature()
-    if not is_external(op) or (declared := functions.signature_of(op)) is None:
+        function: FunctionType | None = FunctionType(tuple(operand.type for operand in op.operands()), results)
+        name, convention = op.string("u_kernel_fn_name"), Convention.UKERNEL
+    else:
+        function = functions.signature_of(op) if is_external(op) else None
+        name, convention = op.symbol, _convention(op)
+    if function is None:
         return None
-    known = _signatures_in(link_unit_of(op) or op)
-    if (op, pointer_size) not in known:
-        known[op, pointer_size] = _Lowering(op, op.symbol or "", declared, pointer_size, _convention(op)).signature()
-    return known[op, pointer_size]
+    unit = link_unit_of(op)
+    known = _signatures_in(unit) if unit else {}
+    processor = processor or processor_of(unit and (host_target(unit) or next(iter(targets_of(unit)), None)))
+    if (op, processor) not in known:
+        known[op, processor] = _Lowering(op, name or "", function, processor, convention).signature()
+    return known[op, processor]
 
 
 @cached_on_op
-def _signatures_in(_unit: Op) -> dict[tuple[Op, int], CSignature]:
+def _signatures_in(_unit: Op) -> dict[tuple[Op, Processor], CSignature]:
     """Kept on the unit, since parameters may take their names from a call."""
     return {}
 
@@ -163,7 +176,7 @@ def _signatures_in(_unit: Op) -> dict[tuple[Op, int], CSignature]:
 def relowered(signature: CSignature, convention: Convention) -> CSignature:
     """What the same function would be under another convention."""
     function = FunctionType(signature.operand_types, signature.result_types)
-    return _Lowering(signature.op, signature.name, function, signature.pointer_size, convention).signature()
+    return _Lowering(signature.op, signature.name, function, signature.processor, convention).signature()
 
 
 def demoted(signature: CSignature) -> CSignature:
@@ -192,6 +205,17 @@ def _has(op: Op, attribute: str) -> bool:
     return import_attribute(op, attribute) is not None
 
 
+def passed_rank(type_: ShapedType) -> int:
+    """Of its descriptor. IREE flattens a memref of packed elements to one dimension of bytes."""
+    return min(type_.rank, 1) if ctype.is_packed(type_.element) else type_.rank
+
+
+def _extension(op: Op, position: int) -> Extension | None:
+    generic = [str(item) for item in as_items(op.attributes.get("arg_attrs"))]
+    written = "".join((generic or [code_of(each) for each in argument_spellings(op)])[position : position + 1])
+    return next((each for each in Extension if each in written), None)
+
+
 def _fits_bare_pointer(type_: MemRefType) -> bool:
     """A bare pointer carries no sizes, strides or offset, so the type must fix them all."""
     strides, offset = getattr(type_.layout, "strides", ()), getattr(type_.layout, "offset", 0)
@@ -199,9 +223,9 @@ def _fits_bare_pointer(type_: MemRefType) -> bool:
 
 
 class _Lowering:
-    def __init__(self, op: Op, name: str, function: FunctionType, pointer_size: int, convention: Convention) -> None:
-        self.op, self.name, self.function, self.pointer_size = op, name, function, pointer_size
-        self.index = CType(Kind.INTEGER, "intptr_t", pointer_size)
+    def __init__(self, op: Op, name: str, function: FunctionType, processor: Processor, convention: Convention) -> None:
+        self.op, self.name, self.function, self.processor = op, name, function, processor
+        self.index = CType(Kind.INTEGER, "intptr_t", processor.pointer_size)
         self.linkage, self.convention = _linkage(op), convention
 
     def signature(self) -> CSignature:
@@ -211,7 +235,7 @@ class _Lowering:
         results = [self._result(type_) for type_ in outputs]
         result = self._packed_results([result for result in results if result is not None])
         parameters = [parameter for lowered in operands for parameter in lowered or ()]
-        if self.convention is Convention.C_INTERFACE and result.kind is Kind.STRUCT:
+        if self.convention is Convention.C_INTERFACE and result.kind in (Kind.STRUCT, Kind.COMPLEX):
             parameters.insert(0, Parameter("result", self._pointer(result), Part.RESULT))
         return CSignature(
             op=self.op,
@@ -219,7 +243,7 @@ class _Lowering:
             symbol=self._symbol(),
             linkage=self.linkage,
             convention=self.convention,
-            pointer_size=self.pointer_size,
+            processor=self.processor,
             operand_types=inputs,
             result_types=outputs,
             parameters=(*parameters, *self._fields(parameters)),
@@ -254,8 +278,13 @@ class _Lowering:
             return list(self._ranked(type_, position, parameter)) or None
         if isinstance(type_, UnrankedType) and type_.container == "memref":
             return self._unranked(type_, parameter)
-        value = self._value(type_)
-        return [parameter("", value, Part.VALUE)] if value else None
+        if self.convention is Convention.UKERNEL and not isinstance(type_, IndexType | IntegerType | FloatType):
+            null = [parameter("", self._pointer(ctype.VOID), Part.VALUE), parameter("_offset", self.index, Part.OFFSET)]
+            return null if str(type_) == _NULL_POINTER else None
+        value = self._value(type_, is_in_memory=self.linkage is Linkage.RUNTIME)
+        return (
+            [Parameter(name, value, Part.VALUE, position, extension=_extension(self.op, position))] if value else None
+        )
 
     def _ranked(self, type_: ShapedType, position: int, parameter: Callable[..., Parameter]) -> Iterator[Parameter]:
         data = self._data(type_.element)
@@ -272,10 +301,12 @@ class _Lowering:
             yield parameter("_allocated", data, Part.ALLOCATED)
             yield parameter("", data, Part.ALIGNED)
             yield parameter("_offset", self.index, Part.OFFSET)
-            yield from (parameter(f"_size{dim}", self.index, Part.SIZE, dim) for dim in range(type_.rank))
-            yield from (parameter(f"_stride{dim}", self.index, Part.STRIDE, dim) for dim in range(type_.rank))
+            yield from (parameter(f"_size{dim}", self.index, Part.SIZE, dim) for dim in range(passed_rank(type_)))
+            yield from (parameter(f"_stride{dim}", self.index, Part.STRIDE, dim) for dim in range(passed_rank(type_)))
 
     def _unranked(self, type_: UnrankedType, parameter: Callable[..., Parameter]) -> list[Parameter] | None:
+        if ctype.is_packed(type_.element):
+            return None
         if self.convention is Convention.C_INTERFACE:
             return [parameter("", self._pointer(self._unranked_descriptor(type_)), Part.UNRANKED_DESCRIPTOR)]
         if self.convention is Convention.EXPANDED:
@@ -301,7 +332,9 @@ class _Lowering:
             return self._descriptor(type_)
         if isinstance(type_, UnrankedType) and type_.container == "memref":
             return None if is_bare else self._unranked_descriptor(type_)
-        return self._value(type_)
+        is_stored = self.convention is Convention.C_INTERFACE and len(self.function.results) > 1
+        value = self._value(type_, is_in_memory=is_stored or self.linkage is Linkage.RUNTIME)
+        return None if value and value.kind is Kind.ARRAY else value  # C returns no vector in several registers
 
     def _packed_results(self, results: list[CType]) -> CType:
         if len(results) <= 1:
@@ -309,16 +342,17 @@ class _Lowering:
         fields = [(f"result{position}", result) for position, result in enumerate(results)]
         return ctype.struct_of(f"{c_identifier(self.name)}_results_t", fields)
 
-    def _value(self, type_: Type) -> CType | None:
-        if isinstance(type_, DialectType) and type_.name in ("!llvm.ptr", "!iree_codegen.null_pointer"):
+    def _value(self, type_: Type, *, is_in_memory: bool) -> CType | None:
+        if isinstance(type_, DialectType) and type_.name in ("!llvm.ptr", _NULL_POINTER):
             return self._pointer(ctype.VOID)
-        return ctype.scalar_type(type_, self.pointer_size)
+        return ctype.stored_type(type_, self.index.size) if is_in_memory else ctype.passed_type(type_, self.processor)
 
     def _pointer(self, target: CType) -> CType:
-        return ctype.pointer_to(target, self.pointer_size)
+        return ctype.pointer_to(target, self.index.size)
 
     def _data(self, element: Type) -> CType:
-        return self._pointer(ctype.scalar_type(element, self.pointer_size) or ctype.VOID)
+        stored = ctype.integer(1, is_signed=False) if ctype.is_packed(element) else None
+        return self._pointer(stored or ctype.stored_type(element, self.index.size) or ctype.VOID)
 
     def _descriptor(self, type_: ShapedType | UnrankedType) -> CType:
         data, element = self._data(type_.element), c_identifier(str(type_.element))
@@ -326,17 +360,18 @@ class _Lowering:
         if isinstance(type_, UnrankedType):
             fields.append(("sizes_and_strides", ctype.array_of(self.index, 0)))
             return ctype.struct_of(f"memref_nd_{element}_t", fields)
-        if type_.rank:
-            fields += [(name, ctype.array_of(self.index, type_.rank)) for name in ("sizes", "strides")]
-        return ctype.struct_of(f"memref_{type_.rank}d_{element}_t", fields)
+        if rank := passed_rank(type_):
+            fields += [(name, ctype.array_of(self.index, rank)) for name in ("sizes", "strides")]
+        return ctype.struct_of(f"memref_{rank}d_{element}_t", fields)
 
     def _unranked_descriptor(self, type_: UnrankedType) -> CType:
         fields = [("rank", self.index), ("descriptor", self._pointer(self._descriptor(type_)))]
         return ctype.struct_of(f"memref_unranked_{c_identifier(str(type_.element))}_t", fields)
 
 
-def _split_complex(parameter: Parameter) -> list[Parameter]:
-    half = parameter.type.target
-    if parameter.type.kind is not Kind.COMPLEX or half is None:
+def _split(parameter: Parameter) -> list[Parameter]:
+    whole, piece = parameter.type, parameter.type.target
+    if whole.kind not in (Kind.COMPLEX, Kind.ARRAY) or piece is None:
         return [parameter]
-    return [structs.replace(parameter, name=f"{parameter.name}_{word}", type=half) for word in ("real", "imag")]
+    words = ("real", "imag") if whole.kind is Kind.COMPLEX else (f"part{n}" for n in range(whole.size // piece.size))
+    return [structs.replace(parameter, name=f"{parameter.name}_{word}", type=piece) for word in words]

@@ -43,7 +43,7 @@ def binding_spellings(op: Op) -> list[Location]:
     """Each binding in the layout of an op, by slot."""
     layout = layout_spelling(op)
     lists = re.finditer(r"\bbindings\s*=\s*\[", code_of(layout))
-    return [_written_out(item) for opener in lists for item in _items(layout, opener.end())]
+    return [_written_out(item) for opener in lists for item in list_items(layout, opener.end())]
 
 
 def reference_spelling(op: Op, reference: SymbolRef) -> Location | None:
@@ -60,7 +60,7 @@ def operand_type_spelling(use: Use) -> Location | None:
         return None
     rest = Location(op, operands[-1].end, op.length)
     openers = list(re.finditer(r":\s*\(", code_of(rest)))
-    types = _items(rest, openers[-1 if op.is_generic else 0].end()) if openers else []
+    types = list_items(rest, openers[-1 if op.is_generic else 0].end()) if openers else []
     return types[operands.index(use)] if len(types) == len(operands) else None
 
 
@@ -92,7 +92,7 @@ def _written_out(location: Location) -> Location:
     return location
 
 
-def _items(location: Location, start: int) -> list[Location]:
+def list_items(location: Location, start: int) -> list[Location]:
     """The entries of the list whose opening bracket ends at `start`."""
     code, depth, items = code_of(location), 0, []
     for mark in _LIST_PUNCTUATION.finditer(code, start):

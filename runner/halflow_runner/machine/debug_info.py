@@ -8,13 +8,12 @@ from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
-from halflow_compiler.abi.binary import open_elf
+from halflow_compiler.abi.binary import SHF_EXECINSTR, open_elf, relocations
 from halflow_compiler.abi.dwarf import source_position
 from halflow_compiler.diagnostics import FilePosition
 from halflow_runner.machine.linking import LoadedObject
 
 _R_X86_64_PC32, _R_X86_64_PLT32 = 2, 4
-_SHF_EXECINSTR = 4
 
 
 class CodePlace(Struct, frozen=True):
@@ -27,7 +26,7 @@ class CodePlace(Struct, frozen=True):
 
 def first_place(objects: Sequence[LoadedObject], addresses: Iterable[int]) -> CodePlace | None:
     """The place of the first address that lies in one of the objects."""
-    placed = [(linked, _section_shifts(linked)) for linked in objects]
+    placed = [(linked, section_shifts(linked)) for linked in objects]
     for address, (linked, shifts) in itertools.product(addresses, placed):
         for symbol in linked.file.symbols.values():
             section, value = symbol.address
@@ -38,24 +37,23 @@ def first_place(objects: Sequence[LoadedObject], addresses: Iterable[int]) -> Co
     return None
 
 
-def _section_shifts(linked: LoadedObject) -> dict[int, int]:
-    """What was added to the symbol values of each code section."""
+def section_shifts(linked: LoadedObject) -> dict[int, int]:
+    """What was added to the symbol values of each loaded section."""
     symbols = linked.file.symbols
     shifts = {symbols[name].address[0]: at - symbols[name].address[1] for name, at in linked.addresses.items()}
     if linked.is_shared:
         return shifts
-    # A section with only static functions, such as `.text.unlikely`, is found through a jump into it.
+    # A section with only static symbols, such as `.text.unlikely` or `.bss`, is found through code that addresses it.
     elf = open_elf(linked.file.content)
-    pending = list(shifts)
+    pending = [section for section in shifts if elf.get_section(section)["sh_flags"] & SHF_EXECINSTR]
+    references = list(relocations(elf, lambda section: section["sh_flags"] & SHF_EXECINSTR))
     for source in pending:
-        for table in (table for table in elf.iter_sections("SHT_RELA") if table["sh_info"] == source):
-            for relocation in table.iter_relocations():
-                target = elf.get_section(table["sh_link"]).get_symbol(relocation["r_info_sym"])
-                section = target["st_shndx"]
-                is_jump = relocation["r_info_type"] in (_R_X86_64_PC32, _R_X86_64_PLT32) and isinstance(section, int)
-                if is_jump and section not in shifts and elf.get_section(section)["sh_flags"] & _SHF_EXECINSTR:
-                    place = shifts[source] + relocation["r_offset"]
-                    distance = ctypes.c_int32.from_address(place).value
-                    shifts[section] = place + distance - relocation["r_addend"] - target["st_value"]
-                    pending.append(section)
+        for _, relocation, target in (each for each in references if each[0] == source):
+            section = target["st_shndx"]
+            is_relative = relocation["r_info_type"] in (_R_X86_64_PC32, _R_X86_64_PLT32) and isinstance(section, int)
+            if is_relative and section not in shifts:
+                place = shifts[source] + relocation["r_offset"]
+                distance = ctypes.c_int32.from_address(place).value
+                shifts[section] = place + distance - relocation["r_addend"] - target["st_value"]
+                pending += [section] if elf.get_section(section)["sh_flags"] & SHF_EXECINSTR else []
     return shifts

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import functools
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from halflow_compiler.abi.binary import ElfFile, Format
 from halflow_compiler.abi.library import read_file
 from halflow_compiler.abi.objects import link_unit_of
 from halflow_compiler.backend import native
+from halflow_compiler.diagnostics import Diagnostic
 from halflow_compiler.settings import Settings
 from halflow_parser.ir.tree import Op
 from halflow_runner.machine.objects import FoundObject, find_objects, first_definitions_win, is_defined, needed_files
@@ -25,13 +27,14 @@ from halflow_runner.protocol import codes
 from halflow_runner.protocol.failures import RunFailure
 
 _PROVIDED_BY_LINKER = "_GLOBAL_OFFSET_TABLE_", "__dso_handle"
+_STATELESS = re.compile(r"mem(cpy|move|set|cmp|chr)|str(n?(len|cmp|cpy)|chr)|f?(printf|puts)|putchar|abort|__\w+f[23]")
 
 
 class LoadedObject(Struct, frozen=True):
     """Code of the user's."""
 
     file: ElfFile
-    addresses: dict[str, int]  # of its exported functions
+    addresses: dict[str, int]  # of its exported functions and variables
     is_shared: bool = False
 
 
@@ -46,6 +49,8 @@ class Image:
         self.objects: list[LoadedObject] = []
         self.objects_by_kernel: dict[str, list[LoadedObject]] = {}  # only of kernels that call the user's code
         self.pieces_by_kernel = {name: piece for piece in program.pieces for name in piece.defines}
+        self.notes: list[Diagnostic] = []
+        self.may_keep_state = False  # in a library, where the next run in this process would find it
         self._runtime = runtime
         self._plugins = plugins
         self._kept: list[object] = []
@@ -67,7 +72,10 @@ class Image:
         direct = [external for external in externals.values() if not external.is_runtime_import]
         files = needed_files(objects, direct)
         libraries = [(found, _open_library(found)) for found in objects if found.binary.format is Format.SHARED]
-        imports = {**self._runtime.services, **_resolve(direct, files, [library for _, library in libraries])}
+        borrowed = _resolve(direct, files, [library for _, library in libraries])
+        self.notes += [found.note for found in objects if found.note]
+        self.may_keep_state |= bool(libraries) or len(direct) < len(externals) or not all(map(_is_stateless, borrowed))
+        imports = {**self._runtime.services, **borrowed}
         imports |= {each.symbol: self._import(each) for each in externals.values() if each.is_runtime_import}
         imports |= {constant.symbol: self._place(constant.data) for piece in pieces for constant in piece.constants}
         builder = binding.JITLibraryBuilder()
@@ -78,13 +86,13 @@ class Image:
             builder.import_symbol(name, address)
         defined = [name for piece in pieces for name in piece.defines]
         try:
-            library = self._runtime.link(builder, [*defined, *(name for file in files for name in _functions(file))])
+            library = self._runtime.link(builder, [*defined, *(name for file in files for name in _exports(file))])
         except RuntimeError as error:
-            location = objects[0].reference.location if objects else pieces[0].source.location
+            location = objects[0].location if objects else pieces[0].source.location
             raise RunFailure(codes.LINK.at(location, f"the code cannot be linked: {str(error).strip()}")) from None
         self._kept.append(library)
         self.addresses |= {name: library[name] for name in defined}
-        linked = [LoadedObject(file, {name: library[name] for name in _functions(file)}) for file in files]
+        linked = [LoadedObject(file, {name: library[name] for name in _exports(file)}) for file in files]
         linked += [_describe_library(found.binary.files[0], handle) for found, handle in libraries]
         if len(direct) < len(externals):
             plugins = ((read_file(path).binary, handle) for path, handle in self._plugins.libraries)
@@ -127,6 +135,11 @@ def _resolve(externals: list[native.External], files: list[ElfFile], libraries: 
     return addresses
 
 
+def _is_stateless(name: str) -> bool:
+    is_math = _address_in(_system()[1], name) and not _address_in(ctypes.CDLL("libc.so.6"), name)
+    return bool(_STATELESS.fullmatch(name) or (is_math and not name.startswith("fe")))
+
+
 @functools.cache
 def _system() -> list[ctypes.CDLL]:
     return [LIBC, *(ctypes.CDLL(name) for name in ("libm.so.6", "libgcc_s.so.1"))]
@@ -140,17 +153,21 @@ def _address_in(library: Any, name: str) -> int | None:
 
 
 def _open_library(found: FoundObject) -> ctypes.CDLL:
+    path, stored = found.linked.whereabouts.path, found.linked.stored
+    if path is None:  # embedded in the text
+        path = Path(f"/proc/self/fd/{os.memfd_create('object')}")
+        path.write_bytes((stored and stored.content) or b"")
     try:
-        return ctypes.CDLL(os.fspath(found.path.absolute()))
+        return ctypes.CDLL(os.fspath(path.absolute()))
     except OSError as error:
         message = f"the shared library cannot be loaded: {error}"
-        raise RunFailure(codes.LINK.at(found.reference.location, message)) from None
+        raise RunFailure(codes.LINK.at(found.location, message)) from None
 
 
-def _functions(file: ElfFile) -> list[str]:
-    return [name for name, symbol in file.symbols.items() if symbol.is_exported and symbol.is_function]
+def _exports(file: ElfFile) -> list[str]:
+    return [name for name, symbol in file.symbols.items() if symbol.is_exported and name not in file.thread_locals]
 
 
 def _describe_library(file: ElfFile, library: ctypes.CDLL) -> LoadedObject:
-    addresses = {name: address for name in _functions(file) if (address := _address_in(library, name))}
+    addresses = {name: address for name in _exports(file) if (address := _address_in(library, name))}
     return LoadedObject(file, addresses, is_shared=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import os
 from collections.abc import Sequence
@@ -14,7 +15,7 @@ from halflow_runner.machine.runtime import LIBC, Runtime, StoppedError, words_at
 _QUERY = "iree_hal_executable_plugin_query"
 _VERSION = 1
 _LOAD_SECONDS = 30
-_LOAD, _RESOLVE = 1, 3  # places in the plugin's table
+_LOAD, _UNLOAD, _RESOLVE = 1, 2, 3  # places in the plugin's table
 _CALLOC, _REALLOC, _FREE = 1, 2, 3
 _RESOURCE_EXHAUSTED = 8
 
@@ -50,14 +51,22 @@ _ENVIRONMENT = (c_void_p * 2)(None, ctypes.cast(_ALLOCATOR, c_void_p))
 
 
 class Plugins:
-    """Loads them when the first import is needed. Each is written `PATH` or `PATH?key=value&key=value`."""
+    """Loads them when the first import is needed. Each is `[embedded:]PATH`, or `PATH?key=value&key=value`."""
 
     def __init__(self, specifications: Sequence[str], directory: Path, runtime: Runtime) -> None:
         self.libraries: list[tuple[Path, ctypes.CDLL]] = []
         self._pending = list(specifications)
         self._directory = directory
         self._runtime = runtime
-        self._resolvers: list[tuple[int, int]] = []
+        self._loaded: list[tuple[list[int], int]] = []  # the table and the instance of each, the latest first
+
+    def close(self) -> None:
+        """Lets each plugin write its log and free what it holds. One that crashes over it changes no result."""
+        with contextlib.suppress(StoppedError), self._runtime.time_limit(_LOAD_SECONDS):
+            while self._loaded:
+                functions, instance = self._loaded.pop(0)
+                if functions[_UNLOAD] and not self._runtime.was_interrupted:
+                    self._runtime.call(functions[_UNLOAD], instance)
 
     def resolve(self, name: str) -> ctypes.Array[c_uint64]:
         """The import's function and context. As in IREE, a later plugin comes first."""
@@ -66,9 +75,9 @@ class Plugins:
         try:
             with self._runtime.time_limit(_LOAD_SECONDS):
                 while self._pending:
-                    self._resolvers.insert(0, self._load(self._pending.pop(0)))
-                for resolver, instance in self._resolvers:
-                    self._runtime.call(resolver, instance, addressof(parameters), addressof(resolution))
+                    self._loaded.insert(0, self._load(self._pending.pop(0)))
+                for functions, instance in self._loaded:
+                    self._runtime.call(functions[_RESOLVE], instance, addressof(parameters), addressof(resolution))
                     if entry[0]:
                         return entry
         except StoppedError:
@@ -78,8 +87,8 @@ class Plugins:
             "pass --executable_plugin=FILE.so, or declare it `hal.import.static` to link it from an object",
         )
 
-    def _load(self, specification: str) -> tuple[int, int]:
-        written, _, query = specification.partition("?")
+    def _load(self, specification: str) -> tuple[list[int], int]:
+        written, _, query = specification.removeprefix("embedded:").partition("?")
         path = self._directory / written
         try:
             library = ctypes.CDLL(os.fspath(path.absolute()))
@@ -98,4 +107,4 @@ class Plugins:
         arguments = addressof(_ENVIRONMENT), len(texts) // 2, addressof(views), addressof(instance)
         if status := self._runtime.call(functions[_LOAD], *arguments):
             raise PluginError(f"{path.name} failed to load, with status {status & 0x1F}")
-        return functions[_RESOLVE], instance.value
+        return functions, instance.value

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import functools
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from llvmlite import ir
+from msgspec.structs import replace
 
 from halflow_compiler.abi.calls import UKERNEL
-from halflow_compiler.abi.signature import Convention, CSignature, Parameter, Part, signature_of
-from halflow_compiler.backend.native import External, ExternalCall, FaultKind, LoweringError
+from halflow_compiler.abi.ctype import CType, Kind, is_packed
+from halflow_compiler.abi.signature import Convention, CSignature, Extension, Parameter, Part, signature_of
+from halflow_compiler.backend.native import External, ExternalCall, FaultKind, LoweringError, storage_bits
 from halflow_compiler.diagnostics import Related
 from halflow_compiler.lower.core import flattening
 from halflow_compiler.lower.core.context import Lowering
@@ -17,16 +20,27 @@ from halflow_compiler.lower.core.guards import fault_if
 from halflow_compiler.lower.core.regions import call_region
 from halflow_compiler.lower.core.registry import lowers, unsupported
 from halflow_compiler.lower.core.workgroup import CURSOR, CURSOR_CALL
-from halflow_compiler.lower.dialects.memref import aligned_pointer, laid_out
+from halflow_compiler.lower.dialects import descriptors
+from halflow_compiler.lower.dialects.memref import laid_out
 from halflow_compiler.lower.llvm.builder import Builder
-from halflow_compiler.lower.llvm.values import INT32, POINTER, VOID, WORD, Buffer, Lowered, Origin, llvm_type, word
+from halflow_compiler.lower.llvm.values import (
+    INT32,
+    POINTER,
+    VOID,
+    WORD,
+    Buffer,
+    Index,
+    Lowered,
+    Origin,
+    llvm_type,
+    vector_constant,
+    word,
+)
 from halflow_compiler.model import functions
 from halflow_compiler.model.functions import body_of, callee_of
 from halflow_parser.ir.tree import Op, Region, Value
 from halflow_parser.ir.types import (
-    BF16,
     F16,
-    I1,
     FunctionType,
     MemRefType,
     TensorType,
@@ -44,6 +58,9 @@ _FEATURE_BITS = {
     50: "amx-tile amx-int8 amx-bf16",
 }
 _PROCESSOR_DATA_BYTES = 64
+
+BUILT_IN: dict[str, Callable[[Lowering, Op, list[ir.Value]], ir.Value | None]] = {}
+"""By symbol, the functions that IREE links in itself. Each takes the C arguments."""
 
 
 @lowers("func.call", "util.call")
@@ -112,15 +129,16 @@ def _call_c(cx: Lowering, op: Op, signature: CSignature, operands: Sequence[Lowe
         raise LoweringError(op.location, message)
     b, result = cx.b, _result_type(op, signature)
     slot = b.stack(result, align=64) if any(part.part is Part.RESULT for part in signature.parameters) else None
-    arguments = [
-        slot if parameter.part is Part.RESULT else _argument(cx, op, signature, parameter, operands)
-        for parameter in signature.parameters
-    ]
-    with _calling(cx, op, signature):
-        if signature.is_packed:
+    arguments: list[ir.Value] = []
+    for parameter in signature.parameters:
+        value = slot if parameter.part is Part.RESULT else _argument(cx, op, signature, parameter, operands)
+        is_in_registers = parameter.part is Part.VALUE and not signature.is_packed
+        arguments += _in_registers(b, parameter, value) if is_in_registers else [value]
+    if signature.is_packed:
+        with _calling(cx, op, signature.symbol):
             returned = _call_import(cx, op, signature, result, arguments)
-        else:
-            returned = _call_directly(cx, op, signature, VOID if slot else result, [_promote(b, a) for a in arguments])
+    else:
+        returned = call_c_symbol(cx, op, signature.symbol, VOID if slot else result, arguments)
     if slot is not None:
         returned = b.load(slot, typ=result)
     types = list(signature.result_types)
@@ -129,21 +147,25 @@ def _call_c(cx: Lowering, op: Op, signature: CSignature, operands: Sequence[Lowe
 
 
 @contextmanager
-def _calling(cx: Lowering, op: Op, signature: CSignature) -> Iterator[None]:
+def _calling(cx: Lowering, op: Op, symbol: str) -> Iterator[None]:
     """Leaves the call's site where the runner finds it, should the C code crash or hang."""
     if not cx.options.guards:
         yield
         return
     place = cx.b.advance(cx.b.read_word(cx.workgroup, CURSOR, POINTER), WORD, CURSOR_CALL)
-    cx.b.publish(word(cx.unit.site(ExternalCall(op, symbol=signature.symbol))), place)
+    cx.b.publish(word(cx.unit.site(ExternalCall(op, symbol=symbol))), place)
     yield
     cx.b.publish(word(0), place)
 
 
-def _call_directly(cx: Lowering, op: Op, signature: CSignature, result: ir.Type, arguments: list[ir.Value]) -> ir.Value:
-    cx.unit.externals.setdefault(signature.symbol, External(signature.symbol, signature.symbol, op))
-    returned = cx.b.call_symbol(signature.symbol, result, arguments)
-    cx.unit.module.globals[signature.symbol].attributes.add("nobuiltin")  # the user's `exp` need not be libm's
+def call_c_symbol(cx: Lowering, op: Op, symbol: str, result: ir.Type, arguments: list[ir.Value]) -> ir.Value:
+    """A direct call. IREE leaves the rest of a narrow integer's register undefined, which for a constant is zeros."""
+    if symbol in BUILT_IN:
+        return BUILT_IN[symbol](cx, op, arguments)
+    cx.unit.externals.setdefault(symbol, External(symbol, symbol, op))
+    with _calling(cx, op, symbol):
+        returned = cx.b.call_symbol(symbol, result, [_widened(cx.b, each, signed=False) for each in arguments])
+    cx.unit.module.globals[symbol].attributes.add("nobuiltin")  # the user's `exp` need not be libm's
     return returned
 
 
@@ -168,12 +190,15 @@ def _argument(
     if parameter.operand is None:
         if parameter.part is Part.PROCESSOR_ID:
             return b.call_symbol("sched_getcpu", INT32, [])
-        return cx.unit.constant(_processor_data(cx.unit.features))
+        return cx.unit.constant(processor_data(cx.unit.features))
     operand, value = operands[parameter.operand], op.operands()[parameter.operand]
     if not isinstance(operand, Buffer):
-        return b.bitcast(operand, _c_scalar(value.type))
-    is_ukernel = signature.convention is Convention.UKERNEL
-    base, offset = (operand.base, operand.offset) if is_ukernel else aligned_pointer(cx, operand, value)
+        return operand if parameter.part is Part.VALUE else word(0)  # the offset of a ukernel's null pointer
+    if signature.convention is Convention.UKERNEL:
+        base, offset = operand.base, descriptors.base_and_offset(cx, op, operand, value)[1]
+    else:
+        base, offset = descriptors.pointer_and_offset(cx, operand, value)
+        operand, offset = _as_bytes(b, operand, offset) if operand.is_packed else (operand, offset)
     match parameter.part:
         case Part.ALLOCATED | Part.ALIGNED:
             return base
@@ -187,21 +212,50 @@ def _argument(
     return descriptor if parameter.part is Part.DESCRIPTOR else b.spill([word(operand.rank), descriptor])
 
 
-def _processor_data(features: frozenset[str]) -> bytes:
+def _as_bytes(b: Builder, buffer: Buffer, offset: Index) -> tuple[Buffer, Index]:
+    """IREE flattens a memref of packed elements to the bytes that they span."""
+    bits = storage_bits(buffer.element)
+    span = functools.reduce(b.greatest, map(b.times, buffer.sizes, buffer.strides), 0)
+    size = b.quotient(b.plus(b.times(span, bits), 7), 8)
+    return replace(buffer, sizes=(size,)[: buffer.rank], strides=(1,)[: buffer.rank]), b.quotient(
+        b.times(offset, bits), 8
+    )
+
+
+def _in_registers(b: Builder, parameter: Parameter, value: ir.Value) -> list[ir.Value]:
+    type_, piece = parameter.type, parameter.type.target
+    if type_.kind is Kind.COMPLEX and piece:
+        parts = [b.extract_value(value, position) for position in range(2)]
+    elif isinstance(value.type, ir.VectorType) and type_.kind is not Kind.VECTOR:
+        lanes = value.type.count // (type_.size // piece.size if piece else 1)
+        starts = range(0, value.type.count, lanes)
+        parts = [
+            b.shuffle_vector(value, value, vector_constant(INT32, range(start, start + lanes)))
+            if lanes > 1
+            else b.extract_element(value, INT32(start))
+            for start in starts
+        ]
+    else:
+        return [
+            _widened(b, value, signed=True) if parameter.extension is Extension.SIGN else _as_float(b, value, type_)
+        ]
+    return [_as_float(b, part, piece or type_) for part in parts]
+
+
+def _as_float(b: Builder, value: ir.Value, type_: CType) -> ir.Value:
+    """A 16-bit float is an integer here, and travels in a float register."""
+    return b.bitcast(value, ir.HalfType()) if (type_.kind, type_.size) == (Kind.FLOAT, 2) else value
+
+
+def processor_data(features: frozenset[str]) -> bytes:
     runs = (enumerate(names.split(), first) for first, names in _FEATURE_BITS.items())
     bits = sum(1 << bit for run in runs for bit, name in run if name in features)
     return bits.to_bytes(_PROCESSOR_DATA_BYTES, "little")
 
 
-def _c_scalar(type_: Type) -> ir.Type:
-    """C passes both 16-bit floats in a float register."""
-    return ir.HalfType() if type_ in (F16, BF16) else llvm_type(type_)
-
-
-def _promote(b: Builder, value: ir.Value) -> ir.Value:
-    """Code from clang expects narrow integers to arrive extended."""
+def _widened(b: Builder, value: ir.Value, *, signed: bool) -> ir.Value:
     is_narrow = isinstance(value.type, ir.IntType) and value.type.width < 32
-    return b.resize(value, 32, signed=value.type != llvm_type(I1)) if is_narrow else value
+    return b.resize(value, 32, signed=signed) if is_narrow else value
 
 
 def _result_type(op: Op, signature: CSignature) -> ir.Type:
@@ -209,9 +263,11 @@ def _result_type(op: Op, signature: CSignature) -> ir.Type:
         if isinstance(type_, UnrankedType):
             raise unsupported(op, f"of a C function that returns {type_}")
         if not isinstance(type_, MemRefType):
-            return _c_scalar(type_)
+            return ir.HalfType() if type_ == F16 else llvm_type(type_)
         if signature.convention in (Convention.BARE_POINTER, Convention.UKERNEL):
             return POINTER
+        if is_packed(type_.element):
+            raise unsupported(op, f"of a C function that returns the descriptor of a {type_}")
         return ir.LiteralStructType([POINTER, POINTER, *[WORD] * (1 + 2 * type_.rank)])
 
     types = [lowered(type_) for type_ in signature.result_types]

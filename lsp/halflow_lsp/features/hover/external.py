@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from halflow_compiler.abi.calls import UKERNEL, address_operands, is_external
+from halflow_compiler.abi.calls import UKERNEL, is_external
 from halflow_compiler.abi.comparing import compare
 from halflow_compiler.abi.library import Definition, definition_of
 from halflow_compiler.abi.printing import declaration_text, external_signatures
@@ -37,7 +37,7 @@ def _found(signature: CSignature, definition: Definition | None) -> str:
     place = (
         f"{prototype.position.path.name}:{prototype.position.line}" if prototype.position else definition.linked.name
     )
-    verdict = "it **differs**" if compare(signature, prototype, address_operands(signature.op)) else "it matches"
+    verdict = "it **differs**" if compare(signature, prototype) else "it matches"
     return paragraphs(f"**Found** at {code(place)}, and {verdict}", code_block(_wrapped(f"{prototype};"), "c"))
 
 

@@ -20,11 +20,11 @@ EXTERNALS = ("func.func", UKERNEL)
 _LINKS: weakref.WeakKeyDictionary[Context, dict[Op | None, list[Link]]] = weakref.WeakKeyDictionary()
 
 
-def _links(op: Op, context: Context) -> list[Link]:
+def checked_links(op: Op, context: Context) -> list[Link]:
     known, unit = _LINKS.setdefault(context, {}), link_unit_of(op)
     if unit not in known:
         known[unit] = links_of(op, context.path, context.settings)
-        context.depend_on(*(path for link in known[unit] for path in link.consulted))
+        context.depend_on(*(path for link in known[unit] for linked in link.objects for path in linked.consulted))
     return known[unit]
 
 
@@ -46,8 +46,8 @@ def check_linked(function: Callable[[CSignature, Link], Iterable[Diagnostic]]) -
     @check(*EXTERNALS)
     @functools.wraps(function)
     def run(op: Op, context: Context) -> Iterable[Diagnostic]:
-        for link in _links(op, context) if op.name == UKERNEL or is_external(op) else ():
-            signature = signature_of(op, link.pointer_size)
+        for link in checked_links(op, context) if op.name == UKERNEL or is_external(op) else ():
+            signature = signature_of(op, link.processor)
             if signature and link.is_cpu and (found := list(function(signature, link))):
                 return found
         return ()
@@ -61,7 +61,7 @@ def check_objects(function: Callable[[Op, Link], Iterable[Diagnostic]]) -> Check
     @check(*LINK_UNITS)
     @functools.wraps(function)
     def run(unit: Op, context: Context) -> Iterable[Diagnostic]:
-        each = _links(unit, context) if declared_objects(unit) else ()
+        each = checked_links(unit, context) if declared_objects(unit) else ()
         return dict.fromkeys(found for link in each for found in function(unit, link))
 
     return run

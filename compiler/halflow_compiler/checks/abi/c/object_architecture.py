@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from halflow_compiler.abi.binary import Format
 from halflow_compiler.abi.library import Link
 from halflow_compiler.checks.abi.c.boundary import check_objects
 from halflow_compiler.diagnostics import Diagnostic, Severity, rule
@@ -21,7 +22,8 @@ def object_architecture(_unit: Op, link: Link) -> Iterator[Diagnostic]:
     # A triple and a format that disagree are a mistake of their own, and one of the two fits the object.
     allowed = {target.triple_architecture, target.format_architecture} - {None} if target else set()
     for linked in link.objects if target and allowed else ():
-        files = linked.stored.binary.files if linked.stored and linked.stored.binary else ()
+        binary = linked.stored.binary if linked.stored else None
+        files = binary.files if binary and binary.format is not Format.BITCODE and link.is_cpu else ()
         if target and (foreign := next((file for file in files if file.architecture not in allowed), None)):
             how = f"`clang --target={target.triple}`" if target.triple else "a cross compiler"
             yield RULE.at(

@@ -18,10 +18,10 @@ RULE = rule(
 
 @check_objects
 def object_damaged(unit: Op, link: Link) -> Iterator[Diagnostic]:
-    for linked in () if is_prebuilt(unit) else link.objects:
-        if linked.is_linked_by_iree and linked.stored and linked.stored.problem:
+    for linked in () if is_prebuilt(unit) or not link.is_cpu else link.objects:
+        if linked.is_linked_by_iree and linked.stored and linked.stored.damage:
             yield RULE.at(
                 linked.reference.location,
-                f"{linked.name} {linked.stored.problem}",
+                f"{linked.name} {linked.stored.damage}",
                 help="build it again with `cc -g -fPIC -ffreestanding -c`",
             )

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from halflow_compiler.abi.library import Link, LinkedObject
+from halflow_compiler.abi.locating import source_name
 from halflow_compiler.checks.abi.c.boundary import check_objects
 from halflow_compiler.checks.wording import nearest_name
 from halflow_compiler.diagnostics import Diagnostic, Edit, Fix, Severity, rule
@@ -15,35 +16,33 @@ RULE = rule(
     Severity.ERROR,
     "An object file is not beside the MLIR file, in its parent folders, in the working directory or on the search "
     "path, and there is no source to build it from. IREE itself tries only the working directory and each "
-    "`--iree-hal-executable-object-search-path`. Correct the path, or name the folder in `halflow.toml`.",
+    "`--iree-hal-executable-object-search-path`. Correct the path, or name the folder in `halflow.toml`. It is a "
+    "warning when there is a source that halflow does not compile, such as a shader.",
 )
-_OTHER_SOURCES = {
-    ".o": (".cc", ".cpp", ".cxx", ".s", ".S", ".rs", ".zig"),
-    ".bc": (".c", ".cc", ".cpp", ".cu", ".ll"),
-    ".spv": (".glsl", ".comp", ".hlsl", ".slang"),
-    ".ptx": (".cu",),
-    ".co": (".cu", ".hip"),
-    ".hsaco": (".cu", ".hip"),
-}
 
 
 @check_objects
 def object_missing(_unit: Op, link: Link) -> Iterator[Diagnostic]:
     for linked in link.objects:
         found, reference = linked.whereabouts, linked.reference
-        if not reference.path or reference.data or found.path or found.source:
+        if not reference.path or reference.data or found.path or linked.built:
             continue
-        neighbours = _neighbours(linked)
-        if source := _other_source(Path(reference.path), neighbours):
-            message = f"`{reference.path}` is not yet built from {source.name}, which halflow does not compile"
-            yield RULE.at(reference.location, message, severity=Severity.INFORMATION)
+        if found.source:
+            message = f"`{reference.path}` is not yet built from {found.source.name}, which halflow does not compile"
+            advice = "build it; until then nothing is compared with it"
+            yield RULE.at(reference.location, message, help=advice, severity=Severity.WARNING)
             continue
-        nearest = _nearest_object(Path(reference.path), neighbours)
+        nearest = _nearest_object(Path(reference.path), _neighbours(linked))
         can_edit = nearest is not None and reference.location.text == reference.path
+        advice = "build it, or add its folder to the object search path"
+        if link.is_cpu and Path(reference.path).suffix == ".o":
+            advice = (
+                f"write {source_name(reference.path)}, for which `halflow header --stubs` gives a start; or {advice}"
+            )
         yield RULE.at(
             reference.location,
             f"cannot find the object `{reference.path}`, or a source to build it from",
-            help=f"did you mean `{nearest}`?" if nearest else "build it, or add its folder to the object search path",
+            help=f"did you mean `{nearest}`?" if nearest else advice,
             fixes=[Fix(f"Change to {nearest}", (Edit(reference.location, nearest),))] if nearest and can_edit else [],
         )
 
@@ -58,12 +57,6 @@ def _neighbours(linked: LinkedObject) -> list[Path]:
         with contextlib.suppress(OSError, ValueError):
             found += [folder / file.name for file in sorted((home / folder).iterdir())]
     return found
-
-
-def _other_source(written: Path, files: list[Path]) -> Path | None:
-    """`kernels.cu` for `kernels_sm_52.ptx`."""
-    sources = (file for file in files if file.suffix in _OTHER_SOURCES.get(written.suffix, ()))
-    return next((file for file in sources if f"{written.stem}_".startswith(f"{file.stem}_")), None)
 
 
 def _nearest_object(written: Path, files: list[Path]) -> str | None:

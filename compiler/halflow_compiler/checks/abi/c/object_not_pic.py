@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from halflow_compiler.abi.library import Link
-from halflow_compiler.abi.linker import loaded_files
+from halflow_compiler.abi.linker import embedded_files
 from halflow_compiler.checks.abi.c.boundary import check_objects
 from halflow_compiler.checks.abi.c.externals import file_label
 from halflow_compiler.diagnostics import Diagnostic, Severity, rule
@@ -19,7 +19,7 @@ RULE = rule(
 
 @check_objects
 def object_not_pic(unit: Op, link: Link) -> Iterator[Diagnostic]:
-    for linked, file in loaded_files(unit, link):
+    for linked, file in embedded_files(unit, link):
         if file.absolute_references:
             yield RULE.at(
                 linked.reference.location,

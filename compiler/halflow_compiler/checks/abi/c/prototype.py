@@ -4,12 +4,21 @@ from collections.abc import Iterator
 
 from msgspec import structs
 
-from halflow_compiler.abi.calls import address_operands, calls_to
+from halflow_compiler.abi.calls import calls_to
 from halflow_compiler.abi.comparing import Mismatch, compare, fits_exactly, fits_when_demoted
-from halflow_compiler.abi.ctype import Prototype
+from halflow_compiler.abi.ctype import Kind, Prototype
 from halflow_compiler.abi.library import Link
 from halflow_compiler.abi.printing import prototype_line
-from halflow_compiler.abi.signature import Convention, CSignature, Linkage, Parameter, Part, field_names, relowered
+from halflow_compiler.abi.signature import (
+    Convention,
+    CSignature,
+    Linkage,
+    Parameter,
+    Part,
+    field_names,
+    passed_rank,
+    relowered,
+)
 from halflow_compiler.checks.abi.c.boundary import check_linked
 from halflow_compiler.checks.abi.c.externals import adding, c_location, label, removing
 from halflow_compiler.checks.sites import name_location
@@ -23,7 +32,8 @@ RULE = rule(
     "The arguments that a declaration or a ukernel op lowers to do not fit the C function's parameters. Nothing in "
     "IREE compares the two: the call gives wrong numbers or crashes. The prototype comes from the object's debug "
     "information, else from its C source. It is a warning when the call works for some values, as with an `int` for "
-    "an `index`. `halflow header` writes the prototypes that fit.",
+    "an `index`, or when only the parameters' names show that one is lost or two are exchanged. That C takes fewer "
+    "parameters is otherwise information. `halflow header` writes the prototypes that fit.",
 )
 
 
@@ -32,28 +42,30 @@ def prototype(signature: CSignature, link: Link) -> Iterator[Diagnostic]:
     linked, found = link.definer(signature.symbol), link.prototype(signature.symbol)
     if linked is None or found is None or signature.is_packed or not signature.is_complete:
         return
-    mismatches = compare(signature, found, address_operands(signature.op))
+    mismatches = compare(signature, found)
     if not mismatches or fits_when_demoted(signature, found):
         return
-    first, *others = sorted(mismatches, key=lambda mismatch: not mismatch.is_fatal)
+    first, *others = sorted(mismatches, key=lambda mismatch: list(Severity).index(mismatch.severity))
     related = [c_location(linked, found, first.taken.position if first.taken else None)]
     for other in others:
         place = c_location(linked, found, other.taken.position if other.taken else None).location
-        related.append(Related(place, f"also: {_message(signature, found, other)}"))
+        related.append(Related(place, f"also: {mismatch_message(signature, found, other)}"))
     advice, fixes = _way_out(signature, found, first)
-    severity = Severity.ERROR if first.is_fatal else Severity.WARNING
     yield RULE.at(
         name_location(signature.op),
-        _message(signature, found, first),
+        mismatch_message(signature, found, first),
         related=related,
         help=advice,
         fixes=fixes,
-        severity=severity if calls_to(signature.op) else Severity.INFORMATION,
+        severity=first.severity if calls_to(signature.op) else Severity.INFORMATION,
     )
 
 
-def _message(signature: CSignature, found: Prototype, mismatch: Mismatch) -> str:
+def mismatch_message(signature: CSignature, found: Prototype, mismatch: Mismatch) -> str:
     name = label(signature)
+    if mismatch.taken is None and mismatch.passed is not None:
+        passed, left = count(len(signature.c_parameters), "C argument"), _describe(signature, mismatch.passed)
+        return f"{name} lowers to {passed}, but C's parameters end before {left}: {mismatch.reason}"
     if mismatch.taken is None:
         expected = ", ".join(map(str, signature.result_types)) or "nothing"
         return f"{name} returns {expected}, but the C function returns `{found.result.spelling}`: {mismatch.reason}"
@@ -79,8 +91,18 @@ def _way_out(signature: CSignature, found: Prototype, mismatch: Mismatch) -> tup
         if signature.linkage is Linkage.STATIC:
             return "hal.import.static passes no fields; use hal.import.bitcode", adding(op, Linkage.BITCODE)
         return f"IREE appends no fields when the last arguments have their types; reorder them, or {in_c}", []
+    if (
+        mismatch.passed
+        and mismatch.taken
+        and mismatch.passed.type.kind is mismatch.taken.type.kind is Kind.VECTOR
+        and mismatch.shifts_the_rest
+    ):
+        feature = "+avx" if mismatch.taken.type.size == 32 else "+avx512f"
+        return f'give the target `cpu_features = "{feature}"`, or pass the vector in a memref', []
     if signature.convention is Convention.EXPANDED and any(isinstance(t, MemRefType) for t in signature.operand_types):
         why = "without llvm.bareptr a memref of rank r is 3 + 2r arguments"
+        if any(isinstance(each, MemRefType) and passed_rank(each) < each.rank for each in signature.operand_types):
+            why += ", and one of elements narrower than a byte has rank 1"
         if fits_exactly(relowered(signature, Convention.BARE_POINTER), found):
             return f"{why}; add llvm.bareptr, or {in_c}", adding(op, Convention.BARE_POINTER)
         return f"{why}; change the declaration, or {in_c}", []

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from halflow_compiler.abi.calls import address_operands, argument, calls_to, is_input_only, read_only_origin
+from halflow_compiler.abi.calls import argument, calls_to, is_input_only, read_only_origin
 from halflow_compiler.abi.comparing import compare
 from halflow_compiler.abi.ctype import CParameter, CType, Kind, Prototype
 from halflow_compiler.abi.library import Link
@@ -40,9 +40,7 @@ def readonly_argument(signature: CSignature, link: Link) -> Iterator[Diagnostic]
     linked, prototype = link.definer(signature.symbol), link.prototype(signature.symbol)
     if linked is None or prototype is None or signature.is_packed or not signature.is_complete:
         return
-    if any(
-        each.is_fatal or each.shifts_the_rest for each in compare(signature, prototype, address_operands(signature.op))
-    ):
+    if any(each.severity is Severity.ERROR or each.shifts_the_rest for each in compare(signature, prototype)):
         return
     for call in calls_to(signature.op):
         pointers = _pointers(signature, prototype, call)

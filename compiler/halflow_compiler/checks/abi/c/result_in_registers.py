@@ -40,5 +40,5 @@ def _differs_from_c(result: CType) -> bool:
     if result.size <= 2 * _REGISTER_BYTES:
         return len({member.offset // _REGISTER_BYTES for member in members}) < len(members)
     # With more than it has registers for, LLVM falls back on memory, as C does.
-    floats = sum(member.type.kind is Kind.FLOAT for member in members)
+    floats = sum(member.type.kind in (Kind.FLOAT, Kind.VECTOR) for member in members)
     return len(members) - floats <= 3 and floats <= 4

@@ -11,7 +11,9 @@ from halflow_compiler.abi.library import Link, LinkedObject
 from halflow_compiler.abi.linker import is_unresolved, unmatched_object
 from halflow_compiler.abi.naming import c_identifier
 from halflow_compiler.abi.objects import declared_objects, link_unit_of
+from halflow_compiler.abi.printing import external_signatures
 from halflow_compiler.abi.signature import C_INTERFACE_PREFIX, Convention, CSignature, import_attribute
+from halflow_compiler.abi.sources import written_function
 from halflow_compiler.checks.abi.c.boundary import check_linked
 from halflow_compiler.checks.abi.c.externals import adding, c_location, file_label, label, removing
 from halflow_compiler.checks.sites import name_location
@@ -42,6 +44,9 @@ def symbol_missing(signature: CSignature, link: Link) -> Iterator[Diagnostic]:
     if not link.objects:
         yield _without_objects(signature, f"{needs}, but this executable links no object")
         return
+    if hidden := _hidden_definition(signature, link, needs):
+        yield hidden
+        return
     symbols = {
         name: (linked, symbol)
         for linked in reversed(link.objects)
@@ -60,6 +65,24 @@ def symbol_missing(signature: CSignature, link: Link) -> Iterator[Diagnostic]:
         related=map(_contents, link.objects),
         help="define it in C (`halflow header --stubs` writes an empty one), or link the object that has it",
     )
+
+
+def _hidden_definition(signature: CSignature, link: Link, needs: str) -> Diagnostic | None:
+    """An optimising compiler drops a `static` or `inline` function that nothing calls, so only the source shows it."""
+    for linked in link.objects:
+        source = linked.whereabouts.c_source
+        if source and (written := written_function(source, signature.symbol)) and written.hiding_word:
+            kind = "a static" if written.word == "static" else "an inline"
+            return RULE.at(
+                name_location(signature.op),
+                f"{needs}, but {source.name} has it only as {kind} function",
+                related=[Related(written.hiding_word, f"`{written.word}` keeps it from the linker")],
+                help=f"remove `{written.word}` from its definition",
+            )
+        if linked.binary and linked.binary.definer("__gnu_lto_slim"):
+            message = f"{needs}, but {linked.name} holds only gcc's intermediate code, which IREE's linker cannot read"
+            return RULE.at(name_location(signature.op), message, help="compile it without -flto")
+    return None
 
 
 def _without_objects(signature: CSignature, message: str) -> Diagnostic:
@@ -84,14 +107,18 @@ def _nearest_symbol(signature: CSignature, symbols: dict[str, Symbol]) -> Symbol
     renamed = as_string(import_attribute(signature.op, "hal.import.name"))
     certain = [signature.symbol, signature.name, C_INTERFACE_PREFIX + signature.name, renamed]
     certain += [name for name in symbols if mangled.fullmatch(name)]
-    functions = [name for name, symbol in symbols.items() if symbol.is_exported and symbol.is_function]
+    certain += [name for name in symbols if name.startswith(f"{signature.symbol}.")]  # gcc's clones of a static one
+    # A function that has a declaration of its own is not what this one means.
+    unit = link_unit_of(signature.op)
+    taken = {each.symbol for each in external_signatures(unit)} if unit else set()
+    functions = [name for name, each in symbols.items() if each.is_exported and each.is_function and name not in taken]
     name = next((name for name in certain if name in symbols), None) or nearest_name(signature.symbol, functions)
     return symbols[name] if name else None
 
 
 def _explain(signature: CSignature, near: Symbol) -> _Explanation:
     op, name = signature.op, near.name
-    if name == signature.symbol:
+    if name.partition(".")[0] == signature.symbol or name == signature.symbol:
         return _Explanation("has it only as a static function", "remove `static` from its definition")
     if name.startswith("_Z"):
         return _Explanation(f"has it only under the C++ name `{name}`", 'declare it `extern "C"`')
