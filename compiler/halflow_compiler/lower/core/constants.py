@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import binascii
+import contextlib
 import ctypes
 import math
 import mmap
@@ -20,18 +21,21 @@ from halflow_compiler.lower.llvm import memory
 from halflow_compiler.lower.llvm.values import Buffer, Origin, Splat, UnsupportedTypeError, llvm_type
 from halflow_compiler.model.parameters import ParameterName, parameter_named
 from halflow_parser.ir.attributes import (
+    ArrayAttr,
     Attribute,
     DenseAttr,
     DialectAttr,
     FloatAttr,
     IntegerAttr,
+    OpaqueAttr,
     ResourceAttr,
     StringAttr,
     as_integer,
-    as_items,
 )
 from halflow_parser.ir.tree import Op
 from halflow_parser.ir.types import F32, F64, I1, ComplexType, FloatType, ShapedType, Type, VectorType, bit_width
+from halflow_parser.syntax.attributes.parser import parse_piece
+from halflow_parser.syntax.scanner import ParseError
 from halflow_parser.text.editable import Excerpt
 
 _WORDS = re.compile(r"[^\s\[\](),]+")
@@ -119,8 +123,8 @@ def serialize(cx: Lowering, op: Op, attribute: Attribute) -> NDArray[np.uint8]:
     if not isinstance(attribute, DialectAttr):
         return elements(op, attribute).reshape(-1).view(np.uint8)
     if attribute.name == "util.composite":
-        parts = [serialize(cx, op, part) for part in as_items(attribute.positional[-1])]
-        return np.concatenate([np.zeros(0, np.uint8), *parts])
+        parts = [serialize(cx, op, part) for part in _parts_of(op, attribute)]
+        return np.concatenate([np.zeros(0, np.uint8), *parts]) if len(parts) != 1 else parts[0]
     type_ = _type_of(op, attribute)
     size = -(-(type_.element_count or 0) * storage_bits(type_.element) // 8)
     if name := parameter_named(attribute):
@@ -132,6 +136,18 @@ def serialize(cx: Lowering, op: Op, attribute: Attribute) -> NDArray[np.uint8]:
     if size > _MOST_SPLAT_BYTES:
         raise unsupported(op, f"with a repeated value that fills more than {_MOST_SPLAT_BYTES >> 30} GiB")
     return np.full(size, (as_integer(next(iter(attribute.positional), None)) or 0) % 256, np.uint8)
+
+
+def _parts_of(op: Op, composite: DialectAttr) -> tuple[Attribute, ...]:
+    """IREE prints a comma after the last, which makes the body no ordinary attribute."""
+    parts = composite.positional[-1] if composite.positional else None
+    if isinstance(parts, OpaqueAttr):
+        aliases = {name: alias.attributes["value"] for name, alias in op.document.aliases.items() if alias.attributes}
+        with contextlib.suppress(ParseError):
+            parts = parse_piece("attribute", parts.text[parts.text.find("[") :].rstrip(" \t\r\n,]") + "]", aliases)
+    if not isinstance(parts, ArrayAttr):
+        raise unsupported(op, "with a `#util.composite` whose parts cannot be read")
+    return parts.items
 
 
 def _type_of(op: Op, attribute: Attribute) -> ShapedType:
