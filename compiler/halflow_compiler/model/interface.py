@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from halflow_compiler.model.buffers import Effect, Trace, is_buffer, trace
+from halflow_compiler.model.captures import captures_of
 from halflow_compiler.model.executables import EXECUTABLES, Export, Kind, exports_running
 from halflow_compiler.model.functions import CALLS, callee_of, calls_in, reachable_functions
 from halflow_compiler.model.layouts import PipelineLayout, layout_of, read_flags
@@ -96,7 +97,7 @@ class Interface(Struct, frozen=True, eq=False):
         """By the layout, else by the arguments, else by the highest slot that an older bare function reads."""
         if self.layout:
             return self.layout.constants
-        return max((read.slot for read in self.constants), default=-1) + 1
+        return len(self.scalar_arguments) or max((read.slot for read in self.constants), default=-1) + 1
 
     @property
     def binding_count(self) -> int:
@@ -125,7 +126,7 @@ class Interface(Struct, frozen=True, eq=False):
 
 
 def interface_of(export: Export) -> Interface:
-    """Empty for an export without a body, and for a `flow.dispatch.region`, which captures what it needs."""
+    """Empty for an export without a body. A `flow.dispatch.region` has only arguments: what it captures and gives."""
     interfaces = _interfaces_in(_holder_of(export))
     if export.op not in interfaces:
         interfaces[export.op] = _read_interface(export)
@@ -210,8 +211,12 @@ def _interfaces_in(_holder: Op) -> dict[Op, Interface]:
 
 def _read_interface(export: Export) -> Interface:
     body = export.body
-    if body is None or export.kind is Kind.REGION:
+    if body is None:
         return Interface(export.layout)
+    if export.kind is Kind.REGION:
+        captures = captures_of(export.op)
+        scalars, buffers = [*captures.scalars, *captures.sizes], [*captures.tensors, *export.op.results]
+        return Interface(None, scalar_arguments=scalars, buffer_arguments=buffers)
     functions = reachable_functions(body.op)
     scans = [_scan(function) for function in functions]
     ops = [op for scan in scans for op in scan.interface_ops]

@@ -99,9 +99,9 @@ def _while(cx: Lowering, op: Op) -> None:
     flattening.receive(cx, op.results, passed)
 
 
-@lowers("scf.execute_region", "memref.alloca_scope", "flow.dispatch.region")
+@lowers("scf.execute_region", "memref.alloca_scope")
 def _run_once(cx: Lowering, op: Op) -> None:
-    region = op.region("body") or op.regions[0]
+    region = op.regions[0]
     flattening.receive(cx, op.results, run_region(cx, region, [result.type for result in op.results]))
 
 

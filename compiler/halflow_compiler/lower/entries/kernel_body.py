@@ -9,17 +9,24 @@ from halflow_compiler.lower.core import flattening, workgroup
 from halflow_compiler.lower.core.context import Lowering
 from halflow_compiler.lower.core.regions import call_region
 from halflow_compiler.lower.core.words import WordReader
+from halflow_compiler.lower.dialects.dispatch_region import run_workgroup
 from halflow_compiler.lower.dialects.interface import view_binding
+from halflow_compiler.lower.entries.lowered_kernel import call_lowered
 from halflow_compiler.lower.llvm.values import word
 from halflow_compiler.model.buffers import is_buffer
-from halflow_compiler.model.executables import Export
+from halflow_compiler.model.executables import Export, Kind
 from halflow_compiler.model.interface import interface_of
 from halflow_parser.ir.tree import Region
 from halflow_parser.ir.types import ShapedType
 
 
 def call_body(cx: Lowering, export: Export, body: Region) -> None:
-    call_region(cx, body, _arguments(cx, export, body))
+    if export.is_lowered:
+        call_lowered(cx, export, body)
+    elif export.kind is Kind.REGION:
+        run_workgroup(cx, export.op, body)
+    else:
+        call_region(cx, body, _arguments(cx, export, body))
 
 
 def _arguments(cx: Lowering, export: Export, body: Region) -> list[ir.Value]:

@@ -39,13 +39,14 @@ def agreed_shape(cx: Lowering, op: Op, shapes: Sequence[tuple[Sequence[Index], s
     return tuple(agreed(cx, op, [(sizes[dim], dimension(dim, name)) for sizes, name in shapes]) for dim in ranks)
 
 
-def as_typed(cx: Lowering, op: Op, sizes: Sequence[Index]) -> tuple[Index, ...]:
-    """The sizes of an op's result, with what its type knows."""
-    shape = shape_of(op, op.result)
+def as_typed(cx: Lowering, op: Op, sizes: Sequence[Index], result: Value | None = None) -> tuple[Index, ...]:
+    """The sizes of a result, by default the first, with what its type knows."""
+    result = result or op.result
+    shape = shape_of(op, result)
     if len(shape) != len(sizes):
         raise unsupported(op, f"with a result of rank {len(shape)}, where it gives rank {len(sizes)}")
     typed = [size if static is None else static for static, size in zip(shape, sizes, strict=True)]
-    return agreed_shape(cx, op, [(typed, str(op.result.type)), (sizes, "the value")])
+    return agreed_shape(cx, op, [(typed, str(result.type)), (sizes, "the value")])
 
 
 def result_sizes(cx: Lowering, op: Op, group: str) -> list[Index]:

@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 
 from llvmlite import ir
+from msgspec.structs import replace
 
-from halflow_compiler.lower.core import access, guards
+from halflow_compiler.lower.core import access, guards, words
 from halflow_compiler.lower.core.registry import unsupported
 from halflow_compiler.lower.dialects import promises
 from halflow_compiler.lower.llvm.values import BIT, Access, Buffer, Index, word
@@ -19,10 +20,11 @@ from halflow_compiler.lower.tensors.loops.expressions import Element, Expr, Line
 from halflow_compiler.lower.tensors.loops.folds import new_scope
 from halflow_compiler.lower.tensors.loops.nests import Store
 from halflow_compiler.lower.tensors.ops.sorting import axis_of, each_line
-from halflow_compiler.lower.tensors.plan import Plan, lowers_tensors
+from halflow_compiler.lower.tensors.plan import Plan, block_of, lowers_tensors
 from halflow_compiler.lower.tensors.tensor import Computed, Stored
+from halflow_parser.ir.attributes import as_items
 from halflow_parser.ir.tree import Op, Value
-from halflow_parser.ir.types import I1, INDEX, MemRefType, TensorType
+from halflow_parser.ir.types import I1, INDEX, TensorType, VectorType
 
 
 @lowers_tensors("iree_linalg_ext.scan")
@@ -82,7 +84,7 @@ class _Slices:
         return None if self._mask is None else self._arithmetic.cast(self._mask.at(at[: self._batch_rank]), I1)
 
 
-def _each_element(plan: Plan, nest: ExitStack, sizes: Sequence[Index]) -> list[Index]:
+def each_element(plan: Plan, nest: ExitStack, sizes: Sequence[Index]) -> list[Index]:
     return [nest.enter_context(plan.cx.b.loop(0, size)).index for size in sizes]
 
 
@@ -90,7 +92,7 @@ def _enter_slices(
     plan: Plan, nest: ExitStack, slices: _Slices, sizes: Sequence[Index]
 ) -> tuple[list[Index], list[Index]]:
     """Opens loops over the part, skipping what the mask turns off. Gives the indices in the part and in the whole."""
-    at, scope = _each_element(plan, nest, sizes), new_scope(plan.cx, is_fast=False)
+    at, scope = each_element(plan, nest, sizes), new_scope(plan.cx, is_fast=False)
     subscripts = tuple(map(linear, at))
     if (is_enabled := slices.is_enabled(subscripts)) is not None:
         nest.enter_context(plan.cx.b.if_then(scope.value(is_enabled)))
@@ -128,14 +130,35 @@ def _gather(plan: Plan, op: Op) -> Stored:
     return result
 
 
+def _in_memory(plan: Plan, op: Op, value: Value) -> Stored:
+    if isinstance(value.type, VectorType):
+        return plan.owning(words.spill(plan.cx, plan.cx[value], value.type), block_of(op))
+    return plan.stored(value)
+
+
+@lowers_tensors("iree_linalg_ext.custom_op")
+def _custom(plan: Plan, op: Op) -> list[Stored]:
+    """The whole is one tile, which starts at 0 in each loop."""
+    cx, block = plan.cx, op.regions[0].entry
+    if len(block.arguments) != len(op.uses):
+        raise unsupported(op, "unless its region takes each operand")
+    for argument, value in zip(block.arguments, op.operands(), strict=True):
+        cx.bind(argument, plan.read(value) if isinstance(value.type, TensorType) else cx[value])
+    outer, plan.loop_indices = plan.loop_indices, [word(0)] * len(as_items(op.attributes.get("iterator_types")))
+    terminator = cx.lower_block(block)
+    results = [plan.take(value, terminator) for value in terminator.operands()] if terminator else []
+    plan.leave(block)
+    plan.loop_indices = outer
+    typed = (replace(it, sizes=shapes.as_typed(cx, op, it.sizes, value)) for it, value in zip(results, op.results))  # noqa: B905
+    return [plan.owning(buffer, block_of(op)) for buffer in typed]
+
+
 @lowers_tensors("iree_linalg_ext.map_store")
 def _map_store(plan: Plan, op: Op) -> Stored:
     cx, (value, output) = plan.cx, op.operands()
-    if not isinstance(value.type, TensorType | MemRefType):
-        raise unsupported(op, f"on {value.type}")
-    source, result = plan.stored(value), plan.destination(output, op)
+    source, result = _in_memory(plan, op, value), plan.destination(output, op)
     with ExitStack() as nest:
-        at = _each_element(plan, nest, source.sizes)
+        at = each_element(plan, nest, source.sizes)
         *place, is_enabled = cx.inline(op.regions[0].entry, at)
         with cx.b.if_then(is_enabled):
             access.store(cx, op, result.buffer, place, access.load(cx, op, source.buffer, at))
@@ -145,9 +168,9 @@ def _map_store(plan: Plan, op: Op) -> Stored:
 @lowers_tensors("iree_linalg_ext.map_load")
 def _map_load(plan: Plan, op: Op) -> Stored:
     cx, b, (value, output) = plan.cx, plan.cx.b, op.operands()
-    source, result = plan.stored(value).buffer, plan.destination(output, op)
+    source, result = _in_memory(plan, op, value).buffer, plan.destination(output, op)
     with ExitStack() as nest:
-        at = _each_element(plan, nest, result.sizes)
+        at = each_element(plan, nest, result.sizes)
         *place, padding = plan.cx.inline(op.regions[0].entry, at)
         is_inside = ir.Constant(BIT, 1)
         for index, size in zip(place, source.sizes, strict=True):
