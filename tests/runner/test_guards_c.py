@@ -9,11 +9,12 @@ from halflow_compiler.settings import Settings
 from halflow_runner.process.client import Runner
 from halflow_runner.protocol.requests import FunctionCall, RunRequest
 from support.kernels import C_BODY_LINE, DOUBLE_IN_C, on_a_constant, write_c_program
-from support.running import arrays_of, only_report
+from support.running import arrays_of, assert_clean, only_report
 
 X = "19xf32=" + " ".join(map(str, range(1, 20)))
 DOUBLED = list(range(2, 40, 2))
-COUNTER = "static volatile int calls;"  # makes a kernel one that must not be run twice
+COUNTER = "static volatile int calls;"
+ONCE, GETPID = "getpid();", "int getpid(void);"  # a kernel that calls the C library must not be run twice
 
 
 @pytest.fixture(scope="module")
@@ -89,7 +90,7 @@ def test_one_before_the_start(diagnose, access, verb):
 
 
 def test_a_canary_finds_an_underrun_of_a_kernel_that_runs_once(diagnose):
-    report = diagnose(DOUBLE_IN_C + "calls++; out[-2] = 1;", before=COUNTER)
+    report = diagnose(DOUBLE_IN_C + ONCE + "out[-2] = 1;", before=GETPID)
     assert report.code == "run/out-of-bounds" and "writes element -2" in report.message
 
 
@@ -113,10 +114,11 @@ for (; i + 4 <= end; i += 4) *(volatile four *)(out + i) = *(volatile four *)(x 
 for (; i < end; i++) out[i] = 2 * x[i];"""
 
 
-@pytest.mark.parametrize("effect", ["", "calls++;"])
+@pytest.mark.parametrize("effect", ["", ONCE])
 def test_a_kernel_may_rely_on_alignment(run_c, effect):
-    outcome, _ = run_c(ALIGNED + effect, before=COUNTER if effect else "")
-    assert outcome.reports == () and arrays_of(outcome)[0].tolist() == DOUBLED
+    outcome, _ = run_c(ALIGNED + effect, before=GETPID)
+    assert [each.code for each in outcome.reports if each.code.startswith("run/")] == ["run/unguarded"] * bool(effect)
+    assert arrays_of(outcome)[0].tolist() == DOUBLED
 
 
 def test_overrun_of_a_kernel_that_relies_on_alignment(diagnose):
@@ -166,9 +168,9 @@ def test_timeout(diagnose):
     assert f"`tile` (tile.c:{C_BODY_LINE + 1}), in workgroup (2, 0, 0)" in report.message
 
 
-@pytest.mark.parametrize("effect", ["", "calls++;"])
+@pytest.mark.parametrize("effect", ["", ONCE])
 def test_unwritten(diagnose, effect):
-    report = diagnose(effect + "if (end - begin == 8)" + DOUBLE_IN_C, before=COUNTER if effect else "")
+    report = diagnose(effect + "if (end - begin == 8)" + DOUBLE_IN_C, before=GETPID)
     assert report.message == "elements 16 to 18 of binding 1 were never written by @kernel"
 
 
@@ -179,7 +181,7 @@ def test_overlap(diagnose):
 
 def test_atomics_are_not_an_overlap(run_c):
     outcome, _ = run_c("__atomic_fetch_add(out, 1, __ATOMIC_RELAXED);", "19xi32", element="i32", in_place=True)
-    assert outcome.reports == () and arrays_of(outcome)[0][0] == 3
+    assert arrays_of(assert_clean(outcome))[0][0] == 3
 
 
 def test_first_infinity(diagnose):
@@ -188,7 +190,74 @@ def test_first_infinity(diagnose):
     assert report.message.startswith("workgroup (1, 0, 0) of @kernel writes INF to element 9 of binding 1")
 
 
-def test_a_kernel_with_state_runs_once(run_c):
+@pytest.mark.parametrize("storage", ["static", ""])
+def test_workgroups_share_a_variable(diagnose, storage):
+    body = "for (size_t i = begin; i < end; i++) scratch[0] = x[i], out[i] = scratch[0];"
+    report = diagnose(body, x="19xf32=1", before=f"{storage} volatile float scratch[8];")
+    assert (
+        report.message == "workgroup (0, 0, 0) and workgroup (1, 0, 0) of @kernel both write the C variable `scratch`"
+    )
+
+
+def test_a_variable_that_is_only_read_or_is_divided_is_no_race(run_c):
+    body = "for (size_t i = begin; i < end; i++) rows[i] = two * x[i], out[i] = rows[i];"
+    outcome, _ = run_c(body, before="float two = 2; static volatile float rows[19];")
+    assert outcome.reports == () and arrays_of(outcome)[0].tolist() == DOUBLED
+
+
+def test_a_workgroup_reads_what_another_writes(diagnose):
+    report = diagnose("for (size_t i = begin; i < end; i++) out[i] += x[i % 8];", in_place=True)
+    assert report.code == "run/race" and "reads what workgroup (0, 0, 0) writes" in report.message
+
+
+def test_a_kernel_that_runs_once_says_so(run_c):
+    outcome, _ = run_c(ONCE + DOUBLE_IN_C, before=GETPID)
+    assert outcome.reports[-1].message.startswith("@kernel calls `getpid`, so it ran only once")
+
+
+@pytest.mark.parametrize("element", ["f32", "i32", "i8"])
+def test_c_accumulates_into_a_fresh_result(diagnose, element):
+    report = diagnose("for (size_t i = begin; i < end; i++) out[i] += x[i];", x=f"19x{element}=1", element=element)
+    assert report.code == "run/unwritten" and "binding 1" in report.message
+
+
+def with_memory(tmp_path, body, definition):
+    """C gets `%small` as `x`, in a kernel of one workgroup."""
+    text, path = write_c_program(tmp_path, body)
+    base = "%small_base, %a, %b, %c = iree_codegen.extract_strided_metadata %small : memref<4xf32> -> memref<f32>, index, index, index"
+    if "subspan" in definition:
+        text = re.sub(r"%x(_base, %x_at.*| = hal.interface.*)", "", text)
+    text = text.replace(
+        "func.call @tile(%x_base", f"%small = {definition} : memref<4xf32>\n{base}\nfunc.call @tile(%small_base"
+    )
+    return RunRequest(text=text, call=FunctionCall("main", ("8xf32=1",)), path=path)
+
+
+TILE, SUBSPAN = "memref.alloca()", "hal.interface.binding.subspan layout(#layout) binding(0)"
+CLEAR = "for (size_t i = 0; i < 8; i++) out[i] = 0;"
+
+
+@pytest.mark.parametrize(
+    ("definition", "access", "words"),
+    [
+        (TILE, "x[4] = 1;", "writes element 4 (byte offset 16) of %small, which has 4 elements"),
+        (TILE, "out[0] = x[-1];", "reads element -1 (byte offset -4) of %small"),
+        (TILE, "out[0] = x[3];", "%small is read before it is written"),
+        (SUBSPAN, "out[0] = x[4];", "reads element 4 (byte offset 16) of %small (bytes 0 to 15 of binding 0)"),
+    ],
+)
+def test_c_leaves_a_tile_or_a_subspan(runner, tmp_path, definition, access, words):
+    request = with_memory(tmp_path, CLEAR + access, definition)
+    assert words in only_report(runner.run(request), request.text)[0].message
+
+
+@pytest.mark.parametrize(("definition", "setup"), [(TILE, "((volatile float *)x)[3] = 1;"), (SUBSPAN, "")])
+def test_c_stays_in_a_tile_or_a_subspan(runner, tmp_path, definition, setup):
+    outcome = runner.run(with_memory(tmp_path, f"{CLEAR} {setup} out[0] = x[3];", definition))
+    assert outcome.reports == () and arrays_of(outcome)[0][0] == 1
+
+
+def test_the_guards_leave_no_trace_in_the_variables_of_c(run_c):
     outcome, _ = run_c("calls++; for (size_t i = begin; i < end; i++) out[i] = calls;", before=COUNTER)
     np.testing.assert_array_equal(arrays_of(outcome)[0], np.repeat([1, 2, 3], [8, 8, 3]))
 

@@ -21,7 +21,7 @@ def diagnose(text, x=X, **fields):
 def test_a_correct_kernel_gets_no_report(size, in_place):
     x = np.arange(size, dtype="f4")
     outcome = run(each_element(in_place=in_place), "main", x)
-    assert outcome.reports == ()
+    assert [report.code for report in outcome.reports] == ["run/unguarded"] * (size > 8192)
     np.testing.assert_array_equal(arrays_of(outcome)[0], 2 * x)
 
 
@@ -181,6 +181,50 @@ def test_atomics_are_not_an_overlap():
     body = """%one = arith.constant 1 : i32
     %old = memref.atomic_rmw addi %one, %out[%c0] : (i32, memref<?xi32>) -> i32"""
     assert call(program(body, element="i32", in_place=True), "main", np.zeros(19, "i4"))[0] == 3
+
+
+def test_a_guard_that_gives_up_says_why():
+    atomic = "%old = memref.atomic_rmw addi %word, %out[%c0] : (i32, memref<?xi32>) -> i32"
+    report, line = diagnose(program(atomic, element="i32", in_place=True), np.zeros(19, "i4"))
+    assert (report.code, report.severity) == ("run/unguarded", "information") and "flow.dispatch" in line
+    assert report.message == "@kernel uses atomics, so races between its workgroups were not looked for"
+    assert (
+        "is too large to watch each workgroup alone (256 of 2500 were)"
+        in diagnose(each_element(), "20000xf32")[0].message
+    )
+
+
+def neighbour(index):
+    """In place, each workgroup adds an element of another to its own."""
+    compute = f"""%other = affine.apply affine_map<(i)[n] -> ({index})>(%i)[%n]
+    %w = memref.load %x[%other] : memref<?xf32>
+    %y = arith.addf %v, %w : f32"""
+    return each_element(compute, in_place=True)
+
+
+@pytest.mark.parametrize(
+    ("index", "message"),
+    [
+        (
+            "i mod 8",
+            "workgroup (1, 0, 0) of @kernel reads what workgroup (0, 0, 0) writes (elements 0 to 7 of binding 0): "
+            "element 8 of binding 0 is 11 in one order of the workgroups, and 10 in another",
+        ),
+        ("i mod 8 + 8", "workgroup (0, 0, 0) of @kernel reads what workgroup (1, 0, 0) writes (elements 8 to 15 "),
+    ],
+)
+def test_a_workgroup_reads_what_another_writes(index, message):
+    report, line = diagnose(neighbour(index), X[:16])
+    assert report.code == "run/race" and report.message.startswith(message) and "memref.store" in line
+
+
+def test_a_race_in_a_grid_too_large_to_watch():
+    report, _ = diagnose(neighbour("i mod 8 + 2400000"), np.ones(4_800_000, "f4"))
+    assert report.code == "run/race" and "element 0 of binding 0 is 2 in one order" in report.message
+
+
+def test_a_workgroup_may_read_what_it_writes_itself():
+    assert run(neighbour("i floordiv 8 * 8"), "main", X).reports == ()
 
 
 def test_first_nan():

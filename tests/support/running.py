@@ -40,15 +40,16 @@ def arrays_of(outcome):
 
 def assert_clean(outcome):
     """NaNs and notes are allowed."""
-    reports = [report for report in outcome.reports if report.code not in ("run/non-finite", "run/note")]
+    reports = [each for each in outcome.reports if each.code not in ("run/non-finite", "run/note", "run/unguarded")]
     assert outcome.status == "ok" and not reports, [outcome.message, *reports]
     return outcome
 
 
 def only_report(outcome, text):
-    """The run's one report, and the line of `text` that it marks."""
-    assert len(outcome.reports) == 1, [outcome.message, *outcome.reports]
-    (report,) = outcome.reports
+    """The run's one report, apart from those of guards that gave up, and the line of `text` that it marks."""
+    reports = [report for report in outcome.reports if report.code != "run/unguarded"] or outcome.reports
+    assert len(reports) == 1, [outcome.message, *outcome.reports]
+    (report,) = reports
     return report, text.splitlines()[text.count("\n", 0, report.location.start)].strip()
 
 

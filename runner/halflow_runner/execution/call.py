@@ -3,22 +3,20 @@
 from __future__ import annotations
 
 import contextlib
-import ctypes
 import os
 import statistics
 import time
 from collections.abc import Callable, Iterator, Sequence
 
-import numpy as np
-
 from halflow_compiler.backend import native
 from halflow_compiler.diagnostics import Diagnostic, Related
 from halflow_parser.ir.tree import Op, Span
-from halflow_parser.ir.types import ShapedType
+from halflow_runner.execution.entry import Entry
 from halflow_runner.execution.expectations import judge_check_op
 from halflow_runner.execution.tracing import Tracer
+from halflow_runner.execution.undefined import EVERY_SITE, FILLINGS, NO_SITE, UndefinedReads
 from halflow_runner.guards import findings
-from halflow_runner.guards.buffers import GuardedBinding
+from halflow_runner.guards.buffers import GuardedBuffer
 from halflow_runner.guards.commands import CommandWatch
 from halflow_runner.guards.crashes import FAULT_RULES, explain_stop
 from halflow_runner.guards.dispatching import GuardedDispatch
@@ -33,7 +31,7 @@ from halflow_runner.protocol.outcomes import Progress, TimedDispatch, Timing, Ve
 from halflow_runner.protocol.requests import RunRequest
 from halflow_runner.values.arrays import Array, Elements
 from halflow_runner.values.showing import find_non_finite, spell, spell_element
-from halflow_runner.values.words import read_values, write_values
+from halflow_runner.values.words import read_values
 
 _BENCH_SECONDS = 1.0
 _LEAST_BENCH_RUNS, _MOST_BENCH_RUNS = 5, 10_000
@@ -67,35 +65,45 @@ class Execution:
         self._seeks_non_finite = seeks_non_finite
         self._timeout = min(request.settings.timeout, LONGEST_TIMEOUT)
         self._spare_seconds = self._timeout
+        self._threads = min(request.settings.threads or len(os.sched_getaffinity(0)), MOST_THREADS)
+        self._reads: UndefinedReads | None = None  # during a call
         self._commands = CommandWatch(self.findings, self.tracer.note if request.trace else None)
         self._table = image.dispatch_table()
         self._kernels: dict[int, Kernel] = {}
         self._is_repeating = False  # what is reported has been heard before
 
     def call(self, arguments: Sequence[Array]) -> list[Array]:
-        words, _blocks = write_values(arguments, self._runtime)
-        inputs, outputs = self._word_arrays(words)
-        with self._listening(), self._runtime.time_limit(self._timeout):
-            self._runtime.call(self._image.addresses[native.INITIALIZE])
-            self.seconds = 0.0
-            elapsed = self._call_entry(inputs, outputs)
-            self.seconds += elapsed
-        return read_values(ctypes.addressof(outputs), self._image.program.signature.results, self._runtime.adopt)
+        entry, sites = Entry(self._runtime, self._image, arguments), self._image.program.sites.items()
+        kernels = (self._kernel(number) for number, site in sites if isinstance(site, native.DispatchSite))
+        is_repeatable = self._request.guards and all(kernel.is_repeatable for kernel in kernels)
+        reads = self._reads = UndefinedReads(entry, self._target, self._threads)
+        # In a program that runs only once, junk at least keeps the intended numbers from showing.
+        littering = self._runtime.littering(NO_SITE if is_repeatable else EVERY_SITE, FILLINGS[0])
+        try:
+            with self._listening(), littering, self._runtime.time_limit(self._timeout):
+                entry.initialize()
+                self.seconds = 0.0
+                elapsed = entry.call()
+                self.seconds += elapsed
+        except RunFailure:
+            self.findings.update(enumerate(reads.unconfirmed()))
+            raise
+        results = entry.take_results()
+        is_sought = is_repeatable and not self._seeks_non_finite
+        self.findings.update(enumerate(reads.find(results) if is_sought else reads.unconfirmed()))
+        self._reads = None  # it holds the arguments
+        return results
 
     def bench(self, arguments: Sequence[Array]) -> Timing:
         """After `call`. Each sample covers a whole call, with allocating and releasing its results."""
-        words, _blocks = write_values(arguments, self._runtime)
-        inputs, outputs = self._word_arrays(words)
-        types = self._image.program.signature.results
-        starts = np.cumsum([0, *map(native.word_count, types)]).tolist()
-        shaped = [start for start, type_ in zip(starts, types, strict=False) if isinstance(type_, ShapedType)]
+        entry = Entry(self._runtime, self._image, arguments)
         samples: list[float] = []
         self._is_repeating, spent = True, 0.0
         with self._listening():
             while len(samples) < _LEAST_BENCH_RUNS or (spent < _BENCH_SECONDS and len(samples) < _MOST_BENCH_RUNS):
                 self._progress(Progress("running", f"run {len(samples) + 1}", min(spent / _BENCH_SECONDS, 1.0)))
                 with self._runtime.time_limit(self._timeout):
-                    samples.append(self._call_entry(inputs, outputs, released=shaped))
+                    samples.append(entry.call(keeps_results=False))
                 spent += samples[-1]
         return Timing(1e3 * statistics.median(samples), 1e3 * min(samples), len(samples))
 
@@ -106,29 +114,11 @@ class Execution:
             if row.count and (site := self._kernel(row.site).site)
         ]
 
-    def _word_arrays(self, words: list[int]) -> tuple[ctypes.Array[ctypes.c_uint64], ctypes.Array[ctypes.c_uint64]]:
-        result_count = sum(map(native.word_count, self._image.program.signature.results))
-        return (ctypes.c_uint64 * len(words))(*words), (ctypes.c_uint64 * result_count)()
-
-    def _call_entry(
-        self,
-        inputs: ctypes.Array[ctypes.c_uint64],
-        outputs: ctypes.Array[ctypes.c_uint64],
-        released: Sequence[int] = (),
-    ) -> float:
-        entry = self._image.addresses[native.ENTRY], ctypes.addressof(inputs), ctypes.addressof(outputs)
-        started = time.perf_counter()
-        self._runtime.call(*entry)
-        for position in released:
-            self._runtime.release(outputs[position])
-        return time.perf_counter() - started
-
     @contextlib.contextmanager
     def _listening(self) -> Iterator[None]:
-        threads = min(self._request.settings.threads or len(os.sched_getaffinity(0)), MOST_THREADS)
         on_dispatch = self._untimed(self._on_dispatch) if self._request.guards else None
         self._progress(Progress("running", "running"))
-        with self._runtime.listening(self._table, threads, self._untimed(self._on_report), on_dispatch):
+        with self._runtime.listening(self._table, self._threads, self._untimed(self._on_report), on_dispatch):
             try:
                 yield
             except StoppedError as error:
@@ -163,8 +153,11 @@ class Execution:
         self._progress(Progress("running", f"running {dispatch.kernel.label}"))
         inputs = (buffer for buffer in dispatch.buffers if not buffer.facts.is_fresh)
         may_be_first = self._seeks_non_finite and all(find_non_finite(buffer.array) is None for buffer in inputs)
-        for key, finding in dispatch.run(self._before_repeating).items():
-            self.findings.setdefault((number, key), finding)
+        dispatch.run(self._before_repeating)
+        for position, finding in enumerate(dispatch.findings):
+            self.findings.setdefault((number, finding.code, position), finding)
+        if dispatch.unwritten is not None and self._reads and not self._reads.unwritten.get(number):
+            self._reads.unwritten[number] = dispatch.unwritten
         self._is_repeating = False
         for buffer in dispatch.outputs:
             self._note_output(dispatch, buffer, may_be_first)
@@ -175,8 +168,8 @@ class Execution:
         if self.first_non_finite:
             raise RunFailure(self.first_non_finite)
 
-    def _note_output(self, dispatch: GuardedDispatch, buffer: GuardedBinding, may_be_first: bool) -> None:
-        writers, key = dispatch.writers(buffer.slot), (dispatch.kernel.site.op, buffer.slot)
+    def _note_output(self, dispatch: GuardedDispatch, buffer: GuardedBuffer, may_be_first: bool) -> None:
+        writers, key = dispatch.writers(buffer), (dispatch.kernel.site.op, buffer.slot)
         self.writers.pop(key, None)
         if writers is not None and self._request.trace:
             self.writers[key] = writers, _grid(dispatch.grid)
@@ -205,6 +198,8 @@ class Execution:
             return
         if self._is_repeating:
             return
+        if self._reads:
+            self._reads.hear(number, words)
         values = read_values(words, site.types)
         if isinstance(site, native.Trace) and self._is_picked(site):
             self.tracer.note(site, values[0])

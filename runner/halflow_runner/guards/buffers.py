@@ -1,17 +1,20 @@
-"""One binding during a guarded dispatch: where the kernel sees it, and who wrote what."""
+"""One binding, stack tile or C variable during a guarded dispatch: where the kernel sees it, and who wrote what."""
 
 from __future__ import annotations
 
+import itertools
 import math
 
 import numpy as np
 from msgspec import Struct
 
 from halflow_compiler.backend import native
-from halflow_parser.ir.types import I8, TensorType
+from halflow_parser.ir.types import I8, ShapedType, TensorType
 from halflow_runner.guards.fences import Fence, Side
-from halflow_runner.machine.runtime import Bytes, bytes_at
+from halflow_runner.guards.kernels import GRID_WORDS, Kernel, Window
+from halflow_runner.machine.runtime import Bytes, bytes_at, words_at
 from halflow_runner.values.arrays import Array, Elements, load
+from halflow_runner.values.showing import spell_element
 
 NOBODY = -1
 # Quiet NaNs in every float type of that size, so that arithmetic hands them on.
@@ -24,20 +27,36 @@ class Overlap(Struct, frozen=True):
     later: int
 
 
-class GuardedBinding:
+class GuardedBuffer:
     """It is examined in *units*: elements, or halves of those that take 16 bytes."""
 
-    def __init__(self, slot: int, facts: native.BoundBuffer, address: int, size: int, is_fenced: bool) -> None:
-        self.slot = slot
-        self.facts = facts
-        self.size = size
-        self.type = facts.type or TensorType((size,), I8)
+    def __init__(
+        self,
+        slot: int,
+        facts: native.BoundBuffer,
+        whole: Bytes,
+        window: Window | None = None,
+        *,
+        label: str | None = None,
+        is_fenced: bool = False,
+        is_aliased: bool = False,
+    ) -> None:
+        """Only the window of the memory is looked at. `slot` is `NO_BINDING` for what is none."""
+        self.slot, self.facts, self.is_aliased = slot, facts, is_aliased
+        self.start, self.end, type_, name = window or (0, whole.size, facts.type, "")
+        self.size = self.end - self.start
+        self.is_whole = self.size == whole.size
+        self.type = type_ or TensorType((self.size,), I8)
         self.element_bits = native.storage_bits(self.type.element)
-        self.home_address = address
-        self.fence = Fence(size) if is_fenced else None
+        part = f"{name} (bytes {self.start} to {self.end - 1} of binding {slot})"
+        self.label = label or (f"binding {slot}" if self.is_whole else part)
+        self.home_address = whole.ctypes.data + self.start
+        self.fence = Fence(self.size, self.start % native.ALIGNMENT) if is_fenced else None
         self._unit = min(max(self.element_bits // 8, 1), 8)
-        self._home = self._memory = bytes_at(address, size)
+        self._home = self._memory = whole[self.start : self.end]
         self._original: Bytes | None = None
+        if facts.is_fresh and not self.is_whole:
+            whole[:] = 0
 
     @property
     def address(self) -> int:
@@ -86,15 +105,76 @@ class GuardedBinding:
     def poisoned(self) -> Elements:
         return np.asarray(self.units == _POISON[self._unit])
 
+    def spell_unit(self, units: Elements, unit: int) -> str:
+        """The element that a unit of these contents belongs to."""
+        element = int(self.elements_of(np.array([unit]))[0])
+        return spell_element(load(units.view(np.uint8), self.type.element, self.shape), element)
+
     def elements_of(self, units: Elements) -> Elements:
         """From positions of units to those of elements."""
-        return units if self.element_bits <= 64 else np.unique(units // 2)
+        return np.unique(units // 2) if self.element_bits > 64 else units * max(8 // self.element_bits, 1)
+
+
+def bindings_of(kernel: Kernel, launch: int) -> list[GuardedBuffer]:
+    """C gets a fenced copy of each, unless the kernel could then miss its own write through another."""
+    bound = kernel.site.bindings
+    words = words_at(launch + 8 * GRID_WORDS, 2 * len(bound))
+    addresses, sizes = words[::2], words[1::2]
+    windows = [_window(kernel, slot, launch, size) for slot, size in enumerate(sizes)]
+    spans = [
+        (at + window.start, at + window.end) if window else (at, at + size)
+        for at, size, window in zip(addresses, sizes, windows, strict=True)
+    ]
+    aliased = {
+        slot
+        for pair in itertools.combinations(range(len(bound)), 2)
+        if max(spans[n][0] for n in pair) < min(spans[n][1] for n in pair)
+        if not all(bound[n].is_readonly for n in pair)
+        for slot in pair
+    }
+    return [
+        GuardedBuffer(
+            slot,
+            facts,
+            bytes_at(addresses[slot], sizes[slot]),
+            windows[slot],
+            is_fenced=kernel.calls_c and slot not in aliased,
+            is_aliased=slot in aliased,
+        )
+        for slot, facts in enumerate(bound)
+    ]
+
+
+def _window(kernel: Kernel, slot: int, launch: int, size: int) -> Window | None:
+    """For what C gets, and for plain bytes, of which a kernel mostly uses a small part."""
+    is_typed = kernel.site.bindings[slot].type is not None
+    window = kernel.window(slot, launch) if kernel.calls_c or not is_typed else None
+    is_inside = window is not None and window.start < window.end <= size
+    return window if window and is_inside and not (is_typed and window.end - window.start == size) else None
+
+
+def tiles_of(kernel: Kernel) -> list[GuardedBuffer]:
+    def guarded(tile: native.Tile) -> GuardedBuffer:
+        value = tile.op.result
+        facts = native.BoundBuffer(value.type if isinstance(value.type, ShapedType) else None, False, False)
+        memory = np.zeros(tile.size, np.uint8)
+        return GuardedBuffer(native.NO_BINDING, facts, memory, label=value.name, is_fenced=True)
+
+    return list(map(guarded, kernel.tiles.values()))
+
+
+def variables_of(kernel: Kernel) -> list[GuardedBuffer]:
+    facts = native.BoundBuffer(None, False, False)
+    return [
+        GuardedBuffer(native.NO_BINDING, facts, bytes_at(address, size), label=f"the C variable `{name}`")
+        for name, address, size in kernel.variables
+    ]
 
 
 class Watch:
     """Compares a buffer after each step with what it held, to learn which workgroup wrote each unit."""
 
-    def __init__(self, buffer: GuardedBinding, *, undoes: bool) -> None:
+    def __init__(self, buffer: GuardedBuffer, *, undoes: bool) -> None:
         self.buffer = buffer
         self.writers = np.full(buffer.units.size, NOBODY, np.int32)
         self.overlap: Overlap | None = None

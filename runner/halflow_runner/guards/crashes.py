@@ -10,7 +10,7 @@ from halflow_compiler.backend import native
 from halflow_compiler.diagnostics import Diagnostic, Related, Rule
 from halflow_compiler.model.functions import reachable_functions
 from halflow_parser.ir.tree import Op
-from halflow_runner.guards.buffers import GuardedBinding
+from halflow_runner.guards.buffers import GuardedBuffer
 from halflow_runner.guards.findings import spell_outside
 from halflow_runner.guards.kernels import Kernel
 from halflow_runner.machine.debug_info import CodePlace, first_place
@@ -41,13 +41,13 @@ FAULT_RULES = {
 }
 
 
-def explain_access(kernel: Kernel, grid: Sequence[int], buffer: GuardedBinding, stop: Stop) -> Diagnostic:
+def explain_access(kernel: Kernel, grid: Sequence[int], buffer: GuardedBuffer, stop: Stop) -> Diagnostic:
     """For a fault in or beside a binding."""
     offset = stop.address - buffer.address
     place = _c_place(kernel, stop)
     if 0 <= offset < buffer.size:
         element = f"element {offset * 8 // buffer.element_bits} (byte offset {offset})"
-        rule, what = codes.READONLY, f"writes {element} of binding {buffer.slot}, which is ReadOnly"
+        rule, what = codes.READONLY, f"writes {element} of {buffer.label}, which is ReadOnly"
     else:
         rule, what = codes.OUT_OF_BOUNDS, f"{_verb(stop)} {spell_outside(buffer, offset)}"
     message = f"{place or 'the kernel'} {what}, in {kernel.spell_workgroup(stop.workgroup, grid)}"

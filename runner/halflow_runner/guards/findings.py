@@ -3,29 +3,39 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
+from halflow_compiler.backend.native import NO_BINDING, DispatchSite, Site
 from halflow_compiler.checks.wording import count, listed
 from halflow_compiler.diagnostics import Diagnostic, Related
-from halflow_runner.guards.buffers import GuardedBinding, Overlap
+from halflow_runner.guards.buffers import GuardedBuffer, Overlap
 from halflow_runner.guards.kernels import Kernel, spell_grid, spell_id
 from halflow_runner.protocol import codes
 from halflow_runner.values.arrays import Elements
 from halflow_runner.values.showing import spell_element, spell_position
 
 _MOST_RANGES = 3
+_UNTIED = "a result that is not tied starts undefined; write it first, or tie it to a filled tensor"
 
 
-def unwritten(kernel: Kernel, grid: Sequence[int], buffer: GuardedBinding, units: Elements) -> Diagnostic:
+class Pair(NamedTuple):
+    """Two workgroups, of which one reads what the other writes."""
+
+    reader: int
+    writer: int
+    written: list[tuple[GuardedBuffer, Elements]]  # all the writer's units
+
+
+def unwritten(kernel: Kernel, grid: Sequence[int], buffer: GuardedBuffer, units: Elements) -> Diagnostic:
     elements = buffer.elements_of(units)
-    subject = f"{_spell_elements(elements, buffer.shape)} of binding {buffer.slot}"
+    subject = f"{_spell_elements(elements, buffer.shape)} of {buffer.label}"
     was = "was" if elements.size == 1 else "were"
     related = [Related(writer.location, "it is written here")] if (writer := kernel.writer_of(buffer.slot)) else []
     if buffer.units[units].any():
         message = f"{subject} {was} read by {kernel.label} before being written"
-        advice = "a result that is not tied starts undefined; write it first, or tie it to a filled tensor"
-        return codes.UNWRITTEN.at(kernel.site.op.location, message, related=related, help=advice)
+        return codes.UNWRITTEN.at(kernel.site.op.location, message, related=related, help=_UNTIED)
     if grid_place := kernel.count_location():
         related.append(Related(grid_place, f"the grid is {spell_grid(grid)}"))
     message = f"{subject} {was} never written by {kernel.label}"
@@ -34,51 +44,93 @@ def unwritten(kernel: Kernel, grid: Sequence[int], buffer: GuardedBinding, units
 
 
 def overlap(
-    kernel: Kernel, grid: Sequence[int], buffer: GuardedBinding, found: Overlap, steps: list[range]
+    kernel: Kernel, grid: Sequence[int], buffer: GuardedBuffer, found: Overlap, steps: list[range]
 ) -> Diagnostic:
     earlier, later = (_spell_step(steps[step], grid) for step in (found.earlier, found.later))
-    elements = _spell_elements(found.elements, buffer.shape)
-    return codes.OVERLAP.at(
-        (kernel.writer_of(buffer.slot) or kernel.site.op).location,
-        f"{earlier} and {later} of {kernel.label} both write {elements} of binding {buffer.slot}",
+    what, advice = f"{_spell_elements(found.elements, buffer.shape)} of {buffer.label}", None
+    place = kernel.writer_of(buffer.slot)
+    if buffer.slot == NO_BINDING:
+        what, place, advice = buffer.label, kernel.only_call, "all of IREE's threads share it; use a local variable"
+    elif repeated := kernel.repeated_writer_of(buffer.slot):
+        place, advice = repeated, "every workgroup runs what stands outside the `scf.forall`; move this into it"
+    message = f"{earlier} and {later} of {kernel.label} both write {what}"
+    related = [kernel.dispatched_here(grid)]
+    return codes.OVERLAP.at((place or kernel.site.op).location, message, related=related, help=advice)
+
+
+def race(
+    kernel: Kernel, grid: Sequence[int], buffer: GuardedBuffer, unit: int, values: tuple[str, str], pair: Pair | None
+) -> Diagnostic:
+    element = _spell_units(buffer, np.array([unit]))
+    cause = f"the workgroups of {kernel.label} race"
+    if pair:
+        parts = [_spell_units(*each) for each in pair.written]
+        cause = f"{kernel.spell_workgroup(pair.reader, grid)} reads what workgroup {spell_id(pair.writer, grid)} writes"
+        cause += f" ({listed(parts)})" * bool(pair.written)
+    return codes.RACE.at(
+        (kernel.repeated_writer_of(buffer.slot) or kernel.writer_of(buffer.slot) or kernel.body).location,
+        f"{cause}: {element} is {values[0]} in one order of the workgroups, and {values[1]} in another",
         related=[kernel.dispatched_here(grid)],
+        help="workgroups cannot wait for each other; write to another buffer, or use two dispatches",
     )
 
 
-def overrun(kernel: Kernel, grid: Sequence[int], buffer: GuardedBinding, offset: int) -> Diagnostic:
+def unguarded(kernel: Kernel, gap: str) -> Diagnostic:
+    return codes.UNGUARDED.at(kernel.site.op.location, f"{kernel.label} {gap}")
+
+
+def uninitialized(site: Site, change: str) -> Diagnostic:
+    """`site` made the memory, or is the dispatch whose fresh result it is."""
+    if isinstance(site, DispatchSite):
+        fresh = listed(f"binding {slot}" for slot, facts in enumerate(site.bindings) if facts.is_fresh)
+        message = f"@{site.name} reads or leaves unwritten a part of {fresh}: with other contents there, {change}"
+        return codes.UNWRITTEN.at(site.op.location, message, help=_UNTIED)
+    name = site.op.results[0].name if site.op.results else "this memory"
+    message = f"{name} is read before it is written: with other contents than zeros, {change}"
+    return codes.UNINITIALIZED.at(site.op.location, message, help="fill it first, as with `linalg.fill`")
+
+
+def overrun(kernel: Kernel, grid: Sequence[int], buffer: GuardedBuffer, offset: int) -> Diagnostic:
     """For a write that only a canary noticed, so that its workgroup is not known."""
     return codes.OUT_OF_BOUNDS.at(
-        (kernel.writer_of(buffer.slot) or kernel.body).location,
+        (kernel.writer_of(buffer.slot) or kernel.only_call or kernel.body).location,
         f"{kernel.label} writes {spell_outside(buffer, offset)}",
         related=[kernel.dispatched_here(grid)],
     )
 
 
-def constant_written(kernel: Kernel, grid: Sequence[int], buffer: GuardedBinding) -> Diagnostic:
+def constant_written(kernel: Kernel, grid: Sequence[int], buffer: GuardedBuffer) -> Diagnostic:
     return codes.READONLY.at(
         (kernel.writer_of(buffer.slot) or kernel.body).location,
-        f"{kernel.label} writes binding {buffer.slot}, which holds a constant",
+        f"{kernel.label} writes {buffer.label}, which holds a constant",
         related=[kernel.dispatched_here(grid)],
         help="tie the operand to a result, so that the kernel gets a copy",
     )
 
 
-def spell_outside(buffer: GuardedBinding, offset: int) -> str:
+def spell_outside(buffer: GuardedBuffer, offset: int) -> str:
     element = offset * 8 // buffer.element_bits
     size = f"{count(buffer.size * 8 // buffer.element_bits, 'element')} ({buffer.size} bytes)"
-    return f"element {element} (byte offset {offset}) of binding {buffer.slot}, which has {size}"
+    return f"element {element} (byte offset {offset}) of {buffer.label}, which has {size}"
 
 
 def non_finite(
-    kernel: Kernel, grid: Sequence[int], buffer: GuardedBinding, position: int, writers: Elements | None
+    kernel: Kernel, grid: Sequence[int], buffer: GuardedBuffer, position: int, writers: Elements | None
 ) -> Diagnostic:
     array = buffer.array
     who = kernel.label if writers is None else kernel.spell_workgroup(int(writers[position]), grid)
-    element = f"element {spell_position(position, array.data.shape)} of binding {buffer.slot}"
+    element = f"element {spell_position(position, array.data.shape)} of {buffer.label}"
     return codes.NON_FINITE.at(
         (kernel.only_call or kernel.writer_of(buffer.slot) or kernel.site.op).location,
         f"{who} writes {spell_element(array, position)} to {element}, though all its inputs are finite",
         related=[kernel.dispatched_here(grid)],
+    )
+
+
+def _spell_units(buffer: GuardedBuffer, units: Elements) -> str:
+    is_variable = buffer.slot == NO_BINDING
+    return (
+        buffer.label if is_variable else f"{_spell_elements(buffer.elements_of(units), buffer.shape)} of {buffer.label}"
     )
 
 

@@ -2,39 +2,49 @@
 
 from __future__ import annotations
 
-import ctypes
 import functools
-import re
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-from halflow_compiler.abi.binary import open_elf
 from halflow_compiler.backend import native
 from halflow_compiler.diagnostics import Related
-from halflow_compiler.model.buffers import Effect
+from halflow_compiler.model.buffers import Access, Effect, trace
+from halflow_compiler.model.distribution import dealt_loop, iteration_count
 from halflow_compiler.model.executables import export_of
+from halflow_compiler.model.footprints import extent_of, storage_bits
 from halflow_compiler.model.functions import reachable_functions
-from halflow_compiler.model.interface import interface_of
-from halflow_parser.ir.tree import Location, Op
-from halflow_runner.machine.linking import Image, LoadedObject
-from halflow_runner.machine.objects import is_defined
+from halflow_compiler.model.interface import Interface, interface_of
+from halflow_compiler.model.lone_exports import known_values
+from halflow_parser.ir.tree import Location, Op, Value
+from halflow_parser.ir.types import MemRefType, ShapedType, element_of
+from halflow_runner.guards import objects
+from halflow_runner.machine.linking import Image
+from halflow_runner.machine.runtime import words_at
 
-_SHF_WRITE, _SHF_EXECINSTR = 1, 4
-_HARMLESS_IMPORTS = re.compile(r"mem(cpy|move|set|cmp)|abort|__assert_fail|__stack_chk_fail|_GLOBAL_OFFSET_TABLE_")
-# A `lock` prefix before an instruction that can take it, with an operand in memory.
-_LOCKED_INSTRUCTION = re.compile(
-    rb"\x66?\xf0\x66?[\x40-\x4f]?(?:\x0f[\xab\xb0\xb1\xb3\xba\xbb\xc0\xc1\xc7]"
-    rb"|[\x00\x01\x08\x09\x20\x21\x28\x29\x30\x31\x80\x81\x83\xfe\xff])[\x00-\xbf]"
-)
+GRID_WORDS = 3
+
+
+class Window(NamedTuple):
+    """The bytes of a binding that its subspans cover."""
+
+    start: int
+    end: int
+    type: ShapedType | None  # None if there are several, or one with gaps
+    name: str
 
 
 class Kernel:
     def __init__(self, image: Image, site: native.DispatchSite) -> None:
         self.site = site
         self.objects = image.objects_by_kernel.get(site.kernel, [])
+        self.watched_bytes = 0  # compared so far, in all executions
         self._piece = image.pieces_by_kernel[site.kernel]
         self._sites = image.program.sites
         self._export = export_of(self._piece.source)
+        self._interface = interface_of(self._export) if self._export else Interface(None)
         self.body: Op = (self._export and self._export.function) or self._piece.source
+        self.dealt_loop = dealt_loop(self._export) if self._export else None
 
     @property
     def label(self) -> str:
@@ -50,19 +60,75 @@ class Kernel:
         return calls.pop() if len(calls) == 1 else None
 
     @functools.cached_property
+    def lasting_effect(self) -> str | None:
+        """Why it must run only once, continuing "it ...". Bindings and C's variables can be put back."""
+        uses = (op for op in self.ops if op.name == "memref.get_global")
+        is_written = any(
+            _may_write(access) for op in uses if not _is_shared(op) for access in trace(op.result).accesses
+        )
+        return "writes a `memref.global`" if is_written else next(objects.lasting_effects(self.objects), None)
+
+    @property
     def is_repeatable(self) -> bool:
-        """Whether running it twice can be told from running it once only by its bindings."""
-        has_globals = any(op.name == "memref.get_global" for op in self.ops)
-        return not has_globals and all(_is_pure(linked, self.objects) for linked in self.objects)
+        return self.lasting_effect is None
 
     @functools.cached_property
     def may_use_atomics(self) -> bool:
-        in_c = any(_sections(linked.file.content)[1] for linked in self.objects)
-        return in_c or any("atomic" in op.name or op.name == "llvm.cmpxchg" for op in self.ops)
+        in_c = any(map(objects.may_synchronize, self.objects))
+        return in_c or any("atomic" in op.name.lower() or op.name == "llvm.cmpxchg" for op in self.ops)
 
     @functools.cached_property
     def ops(self) -> list[Op]:
         return [op for function in reachable_functions(self.body) for op in function.walk()]
+
+    @functools.cached_property
+    def variables(self) -> list[objects.Variable]:
+        return objects.variables_of(self.objects)
+
+    @functools.cached_property
+    def tiles(self) -> dict[int, native.Tile]:
+        sites = self._sites.items() if self.calls_c else ()
+        return {number: site for number, site in sites if isinstance(site, native.Tile) and site.op in self.ops}
+
+    def known_values(self, launch: int) -> dict[Value, int]:
+        """The constants of one launch."""
+        types = map(self._interface.constant_type, range(self._interface.constant_count))
+        *starts, count = itertools.accumulate(map(native.word_count, types), initial=0)
+        words = words_at(launch + 8 * (GRID_WORDS + 2 * len(self.site.bindings)), count)
+        return known_values(self._interface, [words[start] for start in starts])
+
+    def implied_workgroups(self, launch: int) -> int | None:
+        """How many IREE will launch, where the text leaves that to the loop that is dealt to them."""
+        region = self._export.count_region if self._export else None
+        if not (self.dealt_loop and region and any("workgroup_count_from" in op.name for op in region.ops)):
+            return None
+        return iteration_count(self.dealt_loop, self.known_values(launch))
+
+    def window(self, slot: int, launch: int) -> Window | None:
+        """None where it is not known. A subspan of rank 0 serves as a plain pointer."""
+        subspans, known = self._interface.subspans_of(slot), self.known_values(launch)
+        extents = [extent for subspan in subspans if (extent := extent_of(subspan, known)) and extent.type.rank]
+        if not self._is_followed(slot) or len(extents) < len(subspans):
+            return None
+        start = min(each.offset - each.offset % max(storage_bits(each.type.element) // 8, 1) for each in extents)
+        end = max(-(-each.end_bit // 8) for each in extents)
+        type_ = extents[0].type if len(set(extents)) == 1 and extents[0].is_dense else None
+        return Window(start, end, type_, subspans[0].value.name if len(subspans) == 1 else "the subspans")
+
+    def may_read(self, slot: int) -> bool:
+        return not self._is_followed(slot) or not all(map(_only_writes, self._accesses(slot)))
+
+    def writes_whole_elements(self, slot: int, bits: int) -> bool:
+        views = (view for subspan in self._interface.subspans_of(slot) for view in subspan.trace.views)
+        return all(storage_bits(element_of(view.type)) == bits for view in views if isinstance(view.type, ShapedType))
+
+    def _is_followed(self, slot: int) -> bool:
+        """Whether the model knows all that happens to a binding."""
+        is_known = all(access.effect is not Effect.UNKNOWN for access in self._accesses(slot))
+        return self._interface.is_complete and bool(self._interface.subspans_of(slot)) and is_known
+
+    def _accesses(self, slot: int) -> Iterator[Access]:
+        return (access for subspan in self._interface.subspans_of(slot) for access in subspan.trace.accesses)
 
     def call_at(self, site: int) -> Op | None:
         """The call that a cursor names."""
@@ -70,10 +136,14 @@ class Kernel:
 
     def writer_of(self, slot: int) -> Op | None:
         """The op that writes a binding, if only one can."""
-        subspans = interface_of(self._export).subspans_of(slot) if self._export else []
-        effects = (Effect.WRITE, Effect.EXTERNAL)
-        writers = {use.op for subspan in subspans for effect in effects for use in subspan.trace.having(effect)}
+        writers = {access.use.op for access in self._accesses(slot) if _may_write(access)}
         return writers.pop() if len(writers) == 1 else None
+
+    def repeated_writer_of(self, slot: int) -> Op | None:
+        """An op that writes a binding outside the loop that is dealt to the workgroups."""
+        loop = self.dealt_loop
+        writers = (access.use.op for access in self._accesses(slot) if _may_write(access))
+        return next((op for op in writers if loop and self.body in op.ancestors() and loop not in op.ancestors()), None)
 
     def count_location(self) -> Location | None:
         region = self._export.count_region if self._export else None
@@ -95,25 +165,16 @@ def spell_grid(grid: Sequence[int]) -> str:
     return "x".join(map(str, grid))
 
 
-def _is_pure(linked: LoadedObject, others: list[LoadedObject]) -> bool:
-    files = [other.file for other in others]
-    imports = (name for name in linked.file.undefined if not is_defined(name, files))
-    return not linked.is_shared and not _sections(linked.file.content)[0] and all(map(_has_no_effects, imports))
+def _may_write(access: Access) -> bool:
+    return access.effect is not Effect.READ
 
 
-@functools.cache
-def _has_no_effects(name: str) -> bool:
-    is_math = hasattr(ctypes.CDLL("libm.so.6"), name) and not hasattr(ctypes.CDLL("libc.so.6"), name)
-    return is_math or bool(_HARMLESS_IMPORTS.fullmatch(name))
+def _only_writes(access: Access) -> bool:
+    """An op with `outs` may accumulate into them."""
+    use = access.use
+    return access.effect is Effect.WRITE and not use.is_in(use.op.traits.reads) and not use.is_in("outputs")
 
 
-@functools.lru_cache(maxsize=32)
-def _sections(content: bytes) -> tuple[bool, bool]:
-    """Whether an object has variables, and whether its code seems to hold an atomic instruction."""
-    sections = [section for section in open_elf(content).iter_sections() if section["sh_size"]]
-    return (
-        any(section["sh_flags"] & _SHF_WRITE and not section.name.startswith(".data.rel.ro") for section in sections),
-        any(
-            section["sh_flags"] & _SHF_EXECINSTR and _LOCKED_INSTRUCTION.search(section.data()) for section in sections
-        ),
-    )
+def _is_shared(op: Op) -> bool:
+    """Whether a global is a GPU's workgroup memory, which ends with its workgroup."""
+    return isinstance(op.result.type, MemRefType) and op.result.type.space is not None

@@ -14,6 +14,7 @@ from halflow_compiler.backend.native import ALIGNMENT, FaultKind, storage_bits
 from halflow_compiler.lower.core import access, flattening, guards, undefined
 from halflow_compiler.lower.core.context import Lowering
 from halflow_compiler.lower.core.registry import lowers, unsupported
+from halflow_compiler.lower.dialects import descriptors
 from halflow_compiler.lower.llvm import memory, scalars
 from halflow_compiler.lower.llvm.floats import as_bits
 from halflow_compiler.lower.llvm.values import (
@@ -240,7 +241,7 @@ def _subview(cx: Lowering, op: Op) -> Lowered:
 def _reinterpret(cx: Lowering, op: Op) -> Lowered:
     (offset,), sizes, strides = (tuple(cx.indices(op.mixed(group))) for group in ("offsets", "sizes", "strides"))
     source = cx.buffer(op.operand("source"))
-    offset = cx.b.plus(offset, _hidden_offset(cx, source, op.operand("source")))
+    offset = cx.b.plus(offset, descriptors.pointer_shift(cx, source, op.operand("source")))
     return replace(source, offset=offset, sizes=sizes, strides=strides)
 
 
@@ -301,25 +302,10 @@ def _expand(cx: Lowering, op: Op) -> Lowered:
 @lowers("memref.extract_strided_metadata", "iree_codegen.extract_strided_metadata")
 def _metadata(cx: Lowering, op: Op) -> list[Lowered]:
     source = cx.buffer(op.operand("source"))
-    hidden = _hidden_offset(cx, source, op.operand("source")) if op.name.startswith("memref.") else 0
-    base = replace(source, offset=hidden, sizes=(), strides=())
-    return [base, cx.b.minus(source.offset, hidden), *source.sizes, *source.strides]
+    return [*descriptors.base_and_offset(cx, op, source, op.operand("source")), *source.sizes, *source.strides]
 
 
 @lowers("memref.extract_aligned_pointer_as_index")
 def _pointer(cx: Lowering, op: Op) -> Lowered:
     source = op.operand("source")
-    return cx.b.ptrtoint(aligned_pointer(cx, cx.buffer(source), source)[0], WORD)
-
-
-def aligned_pointer(cx: Lowering, buffer: Buffer, value: Value) -> tuple[ir.Value, Index]:
-    """The pointer and offset that a descriptor holds."""
-    hidden = _hidden_offset(cx, buffer, value)
-    return memory.address(cx.b, replace(buffer, offset=hidden)), cx.b.minus(buffer.offset, hidden)
-
-
-def _hidden_offset(cx: Lowering, buffer: Buffer, value: Value) -> Index:
-    """Where a type fixes the offset, IREE moves the pointer by the rest, such as the byte offset of a subspan."""
-    layout = value.type.layout if isinstance(value.type, MemRefType) else StridedLayout((), None)
-    fixed = layout.offset if isinstance(layout, StridedLayout) else 0 if layout is None else None
-    return 0 if fixed is None else cx.b.minus(buffer.offset, fixed)
+    return cx.b.ptrtoint(descriptors.pointer_and_offset(cx, cx.buffer(source), source)[0], WORD)

@@ -10,11 +10,12 @@ from contextlib import contextmanager
 
 from llvmlite import ir
 
+from halflow_compiler.abi.offsets import subspan_under
 from halflow_compiler.backend.native import ALIGNMENT, FaultKind, storage_bits
 from halflow_compiler.lower.core import guards
 from halflow_compiler.lower.core.context import Lowering
 from halflow_compiler.lower.core.registry import AFTER_BINDING, AFTER_ELEMENTWISE, AFTER_OP
-from halflow_compiler.lower.dialects.memref import aligned_pointer
+from halflow_compiler.lower.dialects.descriptors import pointer_and_offset
 from halflow_compiler.lower.llvm import memory
 from halflow_compiler.lower.llvm.floats import widen
 from halflow_compiler.lower.llvm.values import INT32, POINTER, WORD, Buffer, Index, constant, lane_type, word
@@ -130,11 +131,8 @@ def _check_cast(cx: Lowering, op: Op) -> None:
         compare(f"size {dim}", buffer.sizes[dim], type_.shape[dim])
         has_steps = b.and_(b.compare(">", buffer.sizes[dim], 1), b.compare(">", b.product(buffer.sizes), 0))
         compare(f"stride {dim}", buffer.strides[dim], stride, has_steps)
-    if source.producer and source.op.name == "memref.subview":
-        whole = cx.buffer(source.op.operand("source"))
-        offset = b.plus(
-            aligned_pointer(cx, whole, source.op.operand("source"))[1], b.minus(buffer.offset, whole.offset)
-        )
+    if subspan_under(source) is not None:
+        offset = pointer_and_offset(cx, buffer, source)[1]
         layout = type_.layout or StridedLayout((), 0)
         compare("the offset", offset, layout.offset if isinstance(layout, StridedLayout) else None)
 

@@ -1,0 +1,116 @@
+"""Undefined memory is reported where it reaches a result, and only there."""
+
+import numpy as np
+import pytest
+
+from support.kernels import each_element
+from support.running import arrays_of, only_report, run
+
+
+def reduction(element, combine, start="%raw"):
+    return f"""func.func @main(%x: tensor<4x{element}>) -> tensor<{element}> {{
+      %unread = tensor.empty() : tensor<4x{element}>
+      %copy = linalg.copy ins(%x : tensor<4x{element}>) outs(%unread : tensor<4x{element}>) -> tensor<4x{element}>
+      %raw = tensor.empty() : tensor<{element}>
+      %y = linalg.reduce {{ {combine} }} ins(%copy : tensor<4x{element}>) outs({start} : tensor<{element}>) dimensions = [0]
+      return %y : tensor<{element}>
+    }}"""
+
+
+@pytest.mark.parametrize(
+    ("element", "combine", "value"),
+    [
+        *((element, "arith.addf", "1") for element in ("f32", "f64", "f16", "bf16", "f8E4M3FN")),
+        *((element, "arith.addi", "1") for element in ("i64", "i32", "i8", "i4")),
+        ("f32", "arith.maxnumf", "1"),
+        ("f32", "arith.minnumf", "-1"),
+        ("i8", "arith.minsi", "-100"),
+        ("i1", "arith.ori", "00 00 00 00"),
+    ],
+)
+def test_an_accumulator_that_starts_empty(element, combine, value):
+    text = reduction(element, combine)
+    report, line = only_report(run(text, "main", f"4x{element}={value}"), text)
+    assert report.code == "run/uninitialized" and line.startswith("%raw = tensor.empty")
+
+
+def test_the_message_shows_what_changes():
+    text = reduction("i32", "arith.addi")
+    outcome = run(text, "main", "4xi32=1")
+    assert arrays_of(outcome) == [4]
+    assert only_report(outcome, text)[0].message == (
+        "%raw is read before it is written: with other contents than zeros, the result is 2071690111, not 4"
+    )
+
+
+PADDED = """func.func @main(%x: tensor<3xf32>) -> tensor<{0}xf32> {{
+  %raw = tensor.empty() : tensor<4xf32>
+  %padded = tensor.insert_slice %x into %raw[0] [3] [1] : tensor<3xf32> into tensor<4xf32>
+  %kept = util.optimization_barrier %padded : tensor<4xf32>
+  %y = arith.mulf %kept, %kept : tensor<4xf32>
+  %cut = tensor.extract_slice %y[0] [{0}] [1] : tensor<4xf32> to tensor<{0}xf32>
+  return %cut : tensor<{0}xf32>
+}}"""
+
+
+def test_padding_may_be_read_and_thrown_away():
+    assert run(PADDED.format(3), "main", "3xf32=2").reports == ()
+    report, _ = only_report(run(PADDED.format(4), "main", "3xf32=2"), PADDED.format(4))
+    assert "element 3 of the result" in report.message
+
+
+def test_unwritten_elements_of_a_dispatch_may_be_thrown_away():
+    cut = """%cut = tensor.extract_slice %result[0] [%c16] [1] : tensor<?xf32> to tensor<?xf32>
+    return %cut"""
+    text = each_element(rounding="floordiv").replace("return %result", "%c16 = arith.constant 16 : index\n" + cut)
+    assert run(text, "main", "19xf32=1").reports == ()
+
+
+@pytest.mark.parametrize("allocation", ["memref.alloca()", "memref.alloc()"])
+@pytest.mark.parametrize("written", [0, 1])
+def test_scratch_memory_of_a_kernel(allocation, written):
+    text = each_element(
+        f"""%scratch = {allocation} : memref<2xi32>
+        memref.store %v, %scratch[%c{written}] : memref<2xi32>
+        %y = memref.load %scratch[%c0] : memref<2xi32>""",
+        element="i32",
+    )
+    outcome = run(text, "main", "19xi32=7")
+    if written:
+        assert allocation in only_report(outcome, text)[1]
+    else:
+        assert outcome.reports == () and set(arrays_of(outcome)[0]) == {7}
+
+
+def test_integers_accumulate_into_a_fresh_result():
+    text = each_element("%old = memref.load %out[%i] : memref<?xi32>\n%y = arith.addi %old, %v : i32", element="i32")
+    report, line = only_report(run(text, "main", np.ones(8, "i4")), text)
+    assert report.code == "run/unwritten" and "flow.dispatch" in line
+
+
+def test_a_check_counts_as_a_result():
+    text = """func.func @main() {
+      %raw = tensor.empty() : tensor<2xi32>
+      check.expect_eq_const(%raw, dense<0> : tensor<2xi32>) : tensor<2xi32>
+      return
+    }"""
+    assert only_report(run(text, "main"), text)[0].message.endswith("a checked or printed value changes")
+
+
+def test_junk_as_an_index():
+    text = """func.func @main(%x: tensor<4xf32>) -> f32 {
+      %raw = tensor.empty() : tensor<index>
+      %i = tensor.extract %raw[] : tensor<index>
+      %y = tensor.extract %x[%i] : tensor<4xf32>
+      return %y : f32
+    }"""
+    assert "the run fails: reads %x[" in only_report(run(text, "main", "4xf32=1"), text)[0].message
+
+
+def test_each_culprit_is_named():
+    text = """func.func @main() -> (tensor<2xf32>, tensor<2xi8>) {
+      %a = tensor.empty() : tensor<2xf32>
+      %b = tensor.empty() : tensor<2xi8>
+      return %a, %b : tensor<2xf32>, tensor<2xi8>
+    }"""
+    assert [report.message[:2] for report in run(text, "main").reports] == ["%a", "%b"]
