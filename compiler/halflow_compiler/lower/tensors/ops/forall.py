@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
-from halflow_compiler.lower.core.parallel import parallel_range
+from halflow_compiler.lower.core.context import Lowering
+from halflow_compiler.lower.core.parallel import own_iterations, parallel_range
 from halflow_compiler.lower.core.registry import unsupported
+from halflow_compiler.lower.llvm.builder import Builder
 from halflow_compiler.lower.llvm.values import Buffer, Index
 from halflow_compiler.lower.tensors import shapes
 from halflow_compiler.lower.tensors.ops.slices import Slice, write_into
@@ -18,6 +21,9 @@ from halflow_parser.ir.tree import Op, Value
 _DIALECTS_FOR_ANY_THREAD = ("affine", "arith", "complex", "index", "linalg", "math", "scf", "tensor", "vector")
 _OPS_FOR_ANY_THREAD = ("memref.load", "memref.store", "memref.subview", "memref.dim")
 _OPERATIONS = 16  # a guess, for each element of the results and each iteration
+
+DEALERS: list[Callable[[Lowering, Op, Sequence[Index]], AbstractContextManager[list[Index]] | None]] = []
+"""Each takes a loop's counts. If it runs that loop, it gives what surrounds the body, with the number of each turn."""
 
 
 def _bounds(plan: Plan, op: Op, name: str) -> list[Index]:
@@ -42,19 +48,10 @@ def _forall(plan: Plan, op: Op) -> list[Stored]:
     counts = [cx.b.ceil_quotient(span, step) for span, step in zip(spans, steps, strict=True)]
     results = [plan.destination(output, op) for output in op.operands("outputs")]
     shared = {value: result.buffer for value, result in zip(block.arguments[len(counts) :], results, strict=True)}
-    total = cx.b.product(counts)
-    work = cx.b.times(cx.b.greatest(total, cx.b.product(results[0].sizes) if results else 0), _OPERATIONS)
-    uses_threads = _may_use_threads(op) and cx.unit.wants_speed() and not cx.unit.picked
-    with (
-        parallel_range(cx, total, work) if uses_threads else nullcontext((0, total)) as share,
-        cx.b.loop(*share) as loop,
-    ):
-        rest: Index = loop.index
-        for dim in reversed(range(len(counts))):
-            cx.bind(
-                block.arguments[dim], cx.b.plus(lows[dim], cx.b.times(cx.b.remainder(rest, counts[dim]), steps[dim]))
-            )
-            rest = cx.b.quotient(rest, counts[dim])
+    dealt = next(filter(None, (deal(cx, op, counts) for deal in DEALERS)), None)
+    with dealt or _in_order(cx, op, counts, cx.b.product(results[0].sizes) if results else 0) as indices:
+        for argument, index, low, step in zip(block.arguments, indices, lows, steps, strict=False):
+            cx.bind(argument, cx.b.plus(low, cx.b.times(index, step)))
         for value, buffer in shared.items():
             cx.bind(value, buffer)
         terminator = cx.lower_block(block)
@@ -62,6 +59,25 @@ def _forall(plan: Plan, op: Op) -> list[Stored]:
             _insert(plan, insertion, shared)
         plan.leave(block)
     return results
+
+
+@contextmanager
+def _in_order(cx: Lowering, op: Op, counts: Sequence[Index], elements: Index) -> Iterator[list[Index]]:
+    b = cx.b
+    first, stride, own = own_iterations(cx, op, b.product(counts))
+    work = b.times(b.greatest(own, elements), _OPERATIONS)
+    uses_threads = _may_use_threads(op) and cx.unit.wants_speed() and not cx.unit.picked
+    with parallel_range(cx, own, work) if uses_threads else nullcontext((0, own)) as share, cx.b.loop(*share) as loop:
+        yield split_number(cx.b, cx.b.plus(first, cx.b.times(loop.index, stride)), counts[::-1])[::-1]
+
+
+def split_number(b: Builder, number: Index, counts: Sequence[Index]) -> list[Index]:
+    """Its digits, of which the first varies fastest."""
+    digits = []
+    for count in counts:
+        digits.append(b.remainder(number, count))
+        number = b.quotient(number, count)
+    return digits
 
 
 def _insert(plan: Plan, op: Op, shared: dict[Value, Buffer]) -> None:

@@ -1,0 +1,131 @@
+"""How a GPU kernel uses its threads. IREE hands the work down step by step, so that depends on the stage."""
+
+from __future__ import annotations
+
+import math
+from enum import Enum, auto
+
+from msgspec import Struct
+
+from halflow_compiler.model.executables import Export, targets_around
+from halflow_compiler.model.functions import reachable_functions, translation_info_of
+from halflow_compiler.model.interface import interface_of
+from halflow_parser.ir.attributes import DialectAttr, as_integer, as_integers, as_items
+from halflow_parser.ir.tree import Op
+from halflow_parser.ir.types import TensorType
+
+_GPU_BACKENDS = ("cuda", "rocm", "vulkan-spirv", "metal-spirv", "webgpu-spirv")
+_CUDA_WARP = 32
+
+
+class Level(Enum):
+    """Who gets the iterations of an `scf.forall`."""
+
+    WORKGROUPS = auto()
+    SUBGROUPS = auto()
+    THREADS = auto()
+    LANES = auto()
+
+
+_LEVELS = {
+    "iree_codegen.workgroup_mapping": Level.WORKGROUPS,
+    "gpu.warp": Level.SUBGROUPS,
+    "gpu.thread": Level.THREADS,
+    "gpu.lane": Level.LANES,
+    "iree_gpu.lane_id": Level.LANES,
+}
+
+
+class Mapping(Struct, frozen=True):
+    level: Level
+    axes: tuple[int, ...]  # for each loop; 0 is x, or the one that varies fastest
+    is_linear: bool  # the loops are numbered as one, and not dealt out along x, y and z
+
+    @property
+    def is_of_workgroups(self) -> bool:
+        return self.level is Level.WORKGROUPS
+
+
+class Threading(Struct, frozen=True):
+    counts: tuple[int, ...]  # x, y, z
+    subgroup_size: int | None
+    is_per_thread: bool  # each thread runs the whole body. If not, threads start at the loops that are mapped to them
+    shares_buffers: bool  # false while the threads work on tensors, which cannot race
+
+    @property
+    def count(self) -> int:
+        return math.prod(self.counts)
+
+
+def mapping_of(op: Op) -> Mapping | None:
+    items = as_items(op.attributes.get("mapping")) if op.name == "scf.forall" else ()
+    levels = {_LEVELS.get(item.name) if isinstance(item, DialectAttr) else None for item in items}
+    if len(levels) != 1 or (level := levels.pop()) is None:
+        return None
+    words = [str(item).partition("<")[2].strip(">") for item in items]
+    axes = tuple(map(_axis, words))
+    return Mapping(level, axes, is_linear=level is not Level.THREADS or not set(words) <= set("xyz"))
+
+
+def _axis(word: str) -> int:
+    """From `y`, `linear_dim_1`, `1`, or `z:1`, which is the axis after z."""
+    digits = "".join(filter(str.isdigit, word))
+    return max("xyz".find(word[:1]), 0) + int(digits or 0)
+
+
+def is_within_workgroup(op: Op) -> bool:
+    """Whether it is an `scf.forall` over subgroups, threads or lanes."""
+    mapping = mapping_of(op)
+    return mapping is not None and not mapping.is_of_workgroups
+
+
+def is_distributed(op: Op) -> bool:
+    """Whether it is an `inner_tiled` of which each lane holds a part."""
+    semantics = op.attributes.get("semantics")
+    return isinstance(semantics, DialectAttr) and bool(as_integer(semantics.get("distributed")))
+
+
+def needs_thread(op: Op) -> bool:
+    return op.traits.needs_thread or is_distributed(op)
+
+
+def cooperates(op: Op) -> bool:
+    """Whether the code inside it must run on threads that exist side by side."""
+    ops = (inner for holder in reachable_functions(op) for inner in holder.walk())
+    return any(needs_thread(inner) or inner.traits.is_barrier for inner in ops)
+
+
+def threading_of(export: Export) -> Threading | None:
+    """None for a kernel that gives its results without any threads: that of a CPU, or an early stage of a GPU's."""
+    ops = list(interface_of(export).walk())
+    loops = list(filter(is_within_workgroup, ops))
+    in_loops = {inner for loop in loops for holder in reachable_functions(loop) for inner in holder.walk()}
+    target = next(iter(targets_around(export.op)), None)
+    counts = export.thread_counts
+    has_many = math.prod(counts) > 1
+    is_per_thread = any(needs_thread(op) for op in ops if op not in in_loops) or (
+        has_many and not loops and target is not None and target.backend in _GPU_BACKENDS and _is_final(export, ops)
+    )
+    shares_buffers = is_per_thread or (has_many and any(not loop.results for loop in loops))
+    if not shares_buffers and not any(map(cooperates, loops)):
+        return None
+    return Threading(counts, subgroup_size_of(export), is_per_thread, shares_buffers)
+
+
+def _is_final(export: Export, ops: list[Op]) -> bool:
+    """Whether IREE has nothing left to deal out, so that every thread runs the code as it stands."""
+    info = translation_info_of(export.function) if export.function else None
+    if info and info.pipeline and not any(word in str(info.pipeline) for word in ("no_pipeline", "None")):
+        return False
+    has_tensors = any(isinstance(value.type, TensorType) for op in ops for value in op.results)
+    return not has_tensors and not any(op.name.startswith(("linalg.", "iree_linalg_ext.")) for op in ops)
+
+
+def subgroup_size_of(export: Export) -> int | None:
+    """As stated, else the one that IREE prefers on the target."""
+    if export.subgroup_size:
+        return export.subgroup_size
+    target = next(iter(targets_around(export.op)), None)
+    limits = target.gpu.get("wgp") if target and target.gpu else None
+    choices = as_integers(limits.get("subgroup_size_choices")) if isinstance(limits, DialectAttr) else None
+    return choices[0] if choices else _CUDA_WARP if target and target.backend == "cuda" else None

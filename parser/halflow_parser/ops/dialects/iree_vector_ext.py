@@ -1,0 +1,22 @@
+"""iree_vector_ext."""
+
+from halflow_parser.ops.definitions import OpDefinition as Op
+from halflow_parser.ops.definitions import declare
+
+declare(
+    Op(
+        "iree_vector_ext.to_layout",
+        "The same value, with the threads that are to hold each element.",
+        "input -> output: same(input)",
+        "$input `to` `layout` `(` $layout `)` attr-dict `:` type($input)",
+    ),
+    Op(
+        "iree_vector_ext.yield",
+        "Hands values to the enclosing op.",
+        "values*",
+        "attr-dict ($values `:` type($values))?",
+        is_terminator=True,
+    ),
+    Op("iree_vector_ext.transfer_gather", "Reads a vector whose indices may come from other vectors.", reads="*"),
+    Op("iree_vector_ext.transfer_scatter", "Writes a vector whose indices may come from other vectors.", writes="*"),
+)
