@@ -1,5 +1,7 @@
 """Each run diagnostic, from a kernel that is broken in MLIR."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -225,6 +227,31 @@ def test_a_race_in_a_grid_too_large_to_watch():
 
 def test_a_workgroup_may_read_what_it_writes_itself():
     assert run(neighbour("i floordiv 8 * 8"), "main", X).reports == ()
+
+
+def dealt(before, source):
+    """A kernel that leaves its grid to IREE."""
+    body = f"""{before}
+    scf.forall (%i) in (%n) {{
+      %v = memref.load %x[{source}] : memref<?xf32>
+      %y = arith.addf %v, %v : f32
+      memref.store %y, %out[%i] : memref<?xf32>
+    }} {{mapping = [#iree_codegen.workgroup_mapping<x>]}}"""
+    text = re.sub(r".*%(id|begin|full|end) = .*", "", program(body, in_place=True))
+    return re.sub(r"%count = .*", "%count, %y, %z = iree_tensor_ext.dispatch.workgroup_count_from_slice(%n)", text)
+
+
+def test_each_iteration_of_a_loop_over_workgroups_is_a_workgroup():
+    outcome = run(dealt("", "%i"), "main", X)
+    assert outcome.reports == () and outcome.dispatches[0].grid == (19, 1, 1)
+    np.testing.assert_array_equal(arrays_of(outcome)[0], 2 * X)
+    assert diagnose(dealt("", "%c0"))[0].code == "run/race"
+
+
+def test_a_store_that_every_workgroup_repeats():
+    store = "memref.store %nine, %out[%c0] : memref<?xf32>"
+    report, line = diagnose(dealt(f"%nine = arith.constant 9.0 : f32\n{store}", "%i"))
+    assert (report.code, line) == ("run/overlap", store) and "outside the `scf.forall`" in report.help
 
 
 def test_first_nan():

@@ -45,6 +45,8 @@ class GuardedDispatch:
         self._runtime = runtime
         self._launch = launch
         self._table = (ctypes.c_uint64 * (GRID_WORDS + 2 * len(kernel.site.bindings))).from_address(launch)
+        if self._table[:GRID_WORDS] == [1, 1, 1]:
+            self._table[0] = kernel.implied_workgroups(launch) or 1
         self.grid: list[int] = self._table[:GRID_WORDS]
         self._workgroups = range(math.prod(self.grid))
         self.buffers = bindings_of(kernel, launch)

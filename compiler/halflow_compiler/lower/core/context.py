@@ -192,7 +192,7 @@ def split_terminator(block: Block) -> tuple[list[Op], Op | None]:
 
 
 def require_understood(op: Op) -> None:
-    if op.is_opaque:
+    if op.is_opaque and not op.understood:
         raise unsupported(op)
     if not op.understood:
         raise LoweringError(op.location, f"this `{op.name}` cannot be run, because it could not be read")

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from halflow_compiler.lower.core import access
@@ -99,6 +100,9 @@ def _load(cx: Lowering, op: Op) -> Lowered:
     if _holds_vectors(op, op.result):
         return access.load(cx, op, *element_of_op(cx, op))
     transfer = _access(cx, op, cx.buffer(op.operand("base")), op.result)
+    if transfer.shape == (1,) and transfer.indices:  # IREE lowers a gather to these
+        transfer.buffer, transfer.indices = _as_one_row(cx, transfer.buffer, transfer.indices)
+        transfer.dims = [transfer.buffer.rank - 1]
     vector = transfer.read()
     return vector if transfer.mask is None else cx.b.select(transfer.mask, vector, cx[op.operand("pass_thru")])
 
@@ -161,12 +165,15 @@ def _scattered(cx: Lowering, op: Op, buffer: Buffer, mask: ir.Value) -> tuple[Bu
         first, steps = cx.indices(op.operands("offsets")), b.resize(cx[op.operand("indices")], 64, signed=True)
     else:
         first, steps = cx.indices(op.operands("indices")), _active_lanes_before(cx, mask)
-    indices = [*first[:-1], b.plus(first[-1], steps)]
-    if buffer.rank > 1 and memory.is_dense(buffer):  # the steps may lead on into other rows
-        rows = memory.dense(b, buffer.element, buffer.base, buffer.sizes)
-        indices = [memory.position(b, rows, indices)]
-        buffer = Buffer(buffer.element, buffer.base, buffer.offset, (b.product(buffer.sizes),), (1,), buffer.origin)
-    return buffer, indices
+    return _as_one_row(cx, buffer, [*first[:-1], b.plus(first[-1], steps)])
+
+
+def _as_one_row(cx: Lowering, buffer: Buffer, indices: list[Index]) -> tuple[Buffer, list[Index]]:
+    """For an access whose last index may lead on into other rows."""
+    if buffer.rank < 2 or not memory.is_dense(buffer):
+        return buffer, indices
+    position = memory.position(cx.b, memory.dense(cx.b, buffer.element, buffer.base, buffer.sizes), indices)
+    return replace(buffer, sizes=(cx.b.product(buffer.sizes),), strides=(1,)), [position]
 
 
 def _active_lanes_before(cx: Lowering, mask: ir.Value) -> ir.Value:
