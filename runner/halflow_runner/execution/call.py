@@ -8,7 +8,7 @@ import statistics
 import time
 from collections.abc import Callable, Iterator, Sequence
 
-from halflow_compiler.backend import native
+from halflow_compiler.backend import native, threads
 from halflow_compiler.diagnostics import Diagnostic, Related
 from halflow_parser.ir.tree import Op, Span
 from halflow_runner.execution.entry import Entry
@@ -21,6 +21,7 @@ from halflow_runner.guards.commands import CommandWatch
 from halflow_runner.guards.crashes import FAULT_RULES, explain_stop
 from halflow_runner.guards.dispatching import GuardedDispatch
 from halflow_runner.guards.kernels import Kernel
+from halflow_runner.guards.threads import ThreadListener
 from halflow_runner.machine.linking import Image
 from halflow_runner.machine.runtime import Listener, Runtime, StoppedError, words_at
 from halflow_runner.machine.streams import STDOUT
@@ -54,6 +55,7 @@ class Execution:
         self.findings: dict[object, Diagnostic] = {}  # one for each mistake, however often it is made
         self.checks: dict[Op, Verdict] = {}
         self.writers: dict[tuple[Op, int], tuple[Elements, native.Grid]] = {}  # by dispatch and binding
+        self.thread_listener = ThreadListener(keeps_writers=request.trace)
         self.first_non_finite: Diagnostic | None = None
         self.on_launch: Callable[[native.DispatchSite, int], None] | None = None  # gets the address of the launch
         self.seconds = 0.0  # of the call, without what guards and traces add
@@ -186,18 +188,25 @@ class Execution:
         site = self._image.program.sites[number]
         if isinstance(site, native.Observed):
             self._commands.hear(site, words_at(words, len(site.types)))
-            return
-        if isinstance(site, native.Fault):
-            message, related = self._in_workgroup(
-                site.describe(*words_at(words, len(site.types))), None if site.names_workgroup else workgroup
-            )
-            fault = FAULT_RULES[site.kind].at(site.op.location, message, related=related)
-            if site.is_fatal:
-                raise RunFailure(fault)
-            self.findings.setdefault((site.op.location.span, site.kind), fault)
-            return
-        if self._is_repeating:
-            return
+        elif isinstance(site, native.Fault):
+            self._on_fault(site, words, None if site.names_workgroup else workgroup)
+        elif isinstance(site, threads.Device) and (row := self._runtime.running):
+            if finding := self.thread_listener.hear(site, words, self._kernel(row.site)):
+                self._keep(finding)
+        elif not self._is_repeating:
+            self._on_values(number, site, words, workgroup)
+
+    def _on_fault(self, site: native.Fault, words: int, workgroup: int | None) -> None:
+        message, related = self._in_workgroup(site.describe(*words_at(words, len(site.types))), workgroup)
+        fault = FAULT_RULES[site.kind].at(site.op.location, message, related=related)
+        if site.is_fatal:
+            raise RunFailure(fault)
+        self._keep(fault)
+
+    def _keep(self, finding: Diagnostic) -> None:
+        self.findings.setdefault((finding.location.span, finding.code), finding)
+
+    def _on_values(self, number: int, site: native.Site, words: int, workgroup: int) -> None:
         if self._reads:
             self._reads.hear(number, words)
         values = read_values(words, site.types)

@@ -100,7 +100,8 @@ class GuardedDispatch:
 
     @property
     def _can_race(self) -> bool:
-        return self._workgroups.stop > 1 and any(buffer.size for buffer in self._shared)
+        is_many = self._workgroups.stop > 1 and not self.kernel.has_threads
+        return is_many and any(buffer.size for buffer in self._shared)
 
     def _watch_of(self, buffer: GuardedBuffer) -> Watch | None:
         return next((watch for watch in self._watches if watch.buffer is buffer), None)
@@ -213,8 +214,9 @@ class GuardedDispatch:
             self._table[GRID_WORDS + 2 * buffer.slot] = buffer.address - buffer.start
 
     def _run(self, workgroups: range, *, on_threads: bool = False) -> None:
+        is_serial = self._tiles or self.kernel.has_threads
         with self._explaining():
-            self._runtime.run_workgroups(self._launch, workgroups, on_threads=on_threads and not self._tiles)
+            self._runtime.run_workgroups(self._launch, workgroups, on_threads=on_threads and not is_serial)
 
     @contextlib.contextmanager
     def _explaining(self) -> Iterator[None]:

@@ -16,6 +16,7 @@ from halflow_compiler.model.footprints import extent_of, storage_bits
 from halflow_compiler.model.functions import reachable_functions
 from halflow_compiler.model.interface import Interface, interface_of
 from halflow_compiler.model.lone_exports import known_values
+from halflow_compiler.model.threads import threading_of
 from halflow_parser.ir.tree import Location, Op, Value
 from halflow_parser.ir.types import MemRefType, ShapedType, element_of
 from halflow_runner.guards import objects
@@ -44,6 +45,7 @@ class Kernel:
         self._export = export_of(self._piece.source)
         self._interface = interface_of(self._export) if self._export else Interface(None)
         self.body: Op = (self._export and self._export.function) or self._piece.source
+        self.has_threads = bool(self._export and threading_of(self._export))  # the virtual GPU then finds its races
         self.dealt_loop = dealt_loop(self._export) if self._export else None
 
     @property

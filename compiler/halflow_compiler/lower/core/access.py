@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
@@ -11,7 +12,7 @@ from msgspec.structs import replace
 from halflow_compiler.lower.core import guards
 from halflow_compiler.lower.core.context import Lowering
 from halflow_compiler.lower.llvm import memory
-from halflow_compiler.lower.llvm.values import Access, Buffer, Index, llvm_type, width_of
+from halflow_compiler.lower.llvm.values import WORD, Access, Buffer, Index, llvm_type, width_of
 from halflow_parser.ir.tree import Op
 
 
@@ -85,6 +86,10 @@ def copy(cx: Lowering, op: Op, source: Buffer, target: Buffer) -> None:
     if not cx.unit.observers:
         memory.copy(cx.b, source, target)
         return
-    with ExitStack() as nest:
+    # Bufferization leaves copies of a whole output to itself in each thread. IREE drops them, so they are no race.
+    starts = [cx.b.ptrtoint(view.base, WORD) for view in (source, target)]
+    pairs = starts, *zip((source.offset, *source.strides), (target.offset, *target.strides), strict=True)
+    moves = functools.reduce(cx.b.or_, (cx.b.compare("!=", *pair) for pair in pairs))
+    with cx.b.if_then(moves), ExitStack() as nest:
         at = [nest.enter_context(cx.b.loop(0, size)).index for size in source.sizes]
         store(cx, op, target, at, load(cx, op, source, at, fits=True), fits=True)
