@@ -6,15 +6,30 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from halflow.bisecting import BisectRow, bisect
     from halflow.checking import InputError, check
     from halflow.loading import Module, RunError, RunWarning, load
     from halflow.reports import Related, Report
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "Module", "Related", "Report", "RunError", "RunWarning", "__version__", "check", "load"]
+__all__ = [
+    "BisectRow",
+    "InputError",
+    "Module",
+    "Related",
+    "Report",
+    "RunError",
+    "RunWarning",
+    "__version__",
+    "bisect",
+    "check",
+    "load",
+]
 
 # Loaded on first use, so that checking does not wait for numpy and LLVM.
 _HOMES = {
+    "BisectRow": "bisecting",
+    "bisect": "bisecting",
     "InputError": "checking",
     "check": "checking",
     "Module": "loading",

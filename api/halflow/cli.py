@@ -7,6 +7,7 @@ import gc
 import importlib
 import io
 import os
+import re
 import signal
 import sys
 from collections.abc import Sequence
@@ -18,6 +19,7 @@ _COMMANDS = {
     "check": "report the mistakes in MLIR files",
     "run": "run a function or one export on this machine's CPU",
     "test": "run the tests and expectations in MLIR files",
+    "bisect": "name the dispatch and the pass that made the numbers wrong",
     "bench": "time a function or one export",
     "build": "compile a file's C sources into the objects that it names",
     "header": "print the C prototypes that a file's external functions lower to",
@@ -64,6 +66,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return status
 
 
+def _split_off_compile_flags(arguments: list[str]) -> tuple[list[str], list[str] | None]:
+    """Those after `--` are for `iree-compile`, unless it only marks the start of a file's name."""
+    cut = arguments.index("--") if "--" in arguments and arguments[0] in ("run", "bisect") else 0
+    rest = arguments[cut + 1 :]
+    return (arguments[:cut], rest) if cut > 1 and (not rest or re.match(r"--\w|-O\d", rest[0])) else (arguments, None)
+
+
 def _run(arguments: Sequence[str]) -> int:
     parser = argparse.ArgumentParser(prog="halflow", description="Check and run hand-written IREE dispatches.")
     parser.add_argument("--version", action="version", version=f"halflow {halflow.__version__}")
@@ -81,7 +90,9 @@ def _run(arguments: Sequence[str]) -> int:
     try:
         if _RUNNING.intersection(arguments[:1]):
             arguments = list(importlib.import_module("halflow.iree_flags").expand_flags(arguments))
-        options = parser.parse_args(arguments)
+        own, compile_flags = _split_off_compile_flags(list(arguments))
+        options = parser.parse_args(own)
+        options.compile_flags = compile_flags
         status: int = options.main(options)
     except halflow.InputError as error:
         sys.stdout.flush()

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from halflow.checking import open_file
+from halflow.opening import open_to_run
 from halflow.reports import Report, to_report
 from halflow_compiler.backend.native import LoweringError
 from halflow_parser.incremental.source import SourceFile
@@ -44,8 +44,8 @@ class Module:
     """The functions of a file as it was when loaded, as attributes. `module["a.b"]` reaches any name."""
 
     def __init__(self, path: str | os.PathLike[str], *, guards: bool = True, parameters: Sequence[str] = ()) -> None:
-        source, self._settings = open_file(Path(path))
-        self._name, self._path, self._guards = os.fspath(path), Path(path).absolute(), guards
+        source = open_to_run(Path(path))
+        self._name, self._path, self._settings, self._guards = source.label, source.path, source.settings, guards
         self._parameters = tuple(anchored(os.fspath(each), Path()) for each in parameters)
         self._file = SourceFile(source.text)
         self._functions: dict[str, Op] = {}

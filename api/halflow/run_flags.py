@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import argparse
 import math
+import sys
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from halflow.checking import InputError, read_file, settings_for
+from halflow.checking import InputError
+from halflow.opening import RunnableText, open_to_run
 from halflow.paths import add_search_path_flag
 from halflow_compiler.settings import Settings
 from halflow_runner.protocol.requests import (
@@ -19,6 +21,7 @@ from halflow_runner.protocol.requests import (
     KernelCall,
     RunRequest,
     anchored,
+    anchored_plugin,
 )
 
 
@@ -44,7 +47,7 @@ def add_machine_flags(parser: argparse.ArgumentParser) -> None:
     machine.add_argument("--device", metavar="NAME", help="local-sync means --threads=1; all run on this CPU")
     machine.add_argument("--timeout", type=_seconds, metavar="S", help="stop native code after S seconds (default: 10)")
     _repeated(machine, "--executable_plugin", "FILE", "a shared library that provides runtime imports")
-    _repeated(machine, "--parameters", "[SCOPE=]FILE", "an .irpa, .safetensors or .gguf file of parameters")
+    _repeated(machine, "--parameters", "[SCOPE=]FILE", "an .irpa or .safetensors file of parameters")
     add_search_path_flag(machine)
     tolerances = parser.add_argument_group("tolerances", "As in iree-run-module.")
     for flag in TOLERANCE_FLAGS:
@@ -86,31 +89,37 @@ def with_run_flags(request: RunRequest, options: argparse.Namespace) -> RunReque
     return replace(
         request,
         tolerances=request.tolerances | given,
-        plugins=(*request.plugins, *(str(Path(plugin).absolute()) for plugin in options.executable_plugin)),
+        plugins=(*request.plugins, *(anchored_plugin(plugin, Path()) for plugin in options.executable_plugin)),
         parameters=tuple(anchored(each, Path()) for each in options.parameters) or request.parameters,
         max_result_bytes=0,
     )
 
 
-def read_request(options: argparse.Namespace) -> tuple[RunRequest, str]:
+def announced(opened: RunnableText) -> RunnableText:
+    if opened.remark:
+        print(f"halflow: {opened.remark}", file=sys.stderr)
+    return opened
+
+
+def read_request(options: argparse.Namespace, *, is_translated: bool = True) -> tuple[RunRequest, str]:
     """The request, and what its reports call the file. Raises InputError."""
     call = _read_call(options)
     try:
         directory = Path.cwd()
     except OSError as error:
         raise InputError(f"the working directory cannot be used: {error.strerror}") from None
-    is_piped = str(options.file) == "-"
-    path = Path("<stdin>") if is_piped else options.file
+    opened = announced(open_to_run(options.file, is_translated=is_translated))
     request = RunRequest(
-        text=read_file(Path("/dev/stdin") if is_piped else path).text,
+        text=opened.text,
         call=call,
         from_comments=call in (FunctionCall(call.name), KernelCall(call.name)),
-        path=path.absolute(),
-        settings=with_flags(settings_for(path), options),
+        path=opened.path,
+        settings=with_flags(opened.settings, options),
         directory=directory,
+        compile_flags=tuple(options.compile_flags or ()),
         expected=tuple(map(Expected, options.expected_output)),
     )
-    return with_run_flags(request, options), str(path)
+    return with_run_flags(request, options), opened.label
 
 
 def _read_call(options: argparse.Namespace) -> Call:

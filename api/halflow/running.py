@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from halflow.reports import print_reports, to_report
@@ -21,12 +22,16 @@ _QUIET_SECONDS = 1.0
 
 
 def run_with_progress(run: Callable[[RunRequest, ProgressListener | None], Outcome], request: RunRequest) -> Outcome:
-    """On a terminal, a run that takes a while says what it is doing."""
-    if not sys.stderr.isatty():
-        return run(request, None)
+    with progress_line() as on_progress:
+        return run(request, on_progress)
+
+
+@contextlib.contextmanager
+def progress_line() -> Iterator[ProgressListener | None]:
+    """On a terminal, work that takes a while says what it is doing."""
     line = _ProgressLine()
     try:
-        return run(request, line.update)
+        yield line.update if sys.stderr.isatty() else None
     finally:
         line.hide()
 
@@ -38,7 +43,7 @@ class _ProgressLine:
         self._timer: threading.Timer | None = None
 
     def update(self, progress: Progress) -> None:
-        self._message = progress.message
+        self._message = progress.message.replace("[", "\\[")  # which would start rich's markup
         if self._timer is None:  # no sooner, as the run starts with a fork
             self._timer = threading.Timer(_QUIET_SECONDS, self._show)
             self._timer.start()

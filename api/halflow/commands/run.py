@@ -29,13 +29,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="WHERE",
         help="for each result in turn: @x.npy, @x.bin, +x.npy to append, - to print, or nothing to drop it",
     )
+    output.add_argument(
+        "--output-value",
+        action="append",
+        default=[],
+        metavar="NAME=WHERE",
+        help="save or print a value of the function, as in %%sum=@sum.npy",
+    )
     output.add_argument("--output_max_element_count", type=positive_integer, default=1024, metavar="N")
     output.add_argument("--emit", choices=("llvm", "asm"), help="print the generated code, and run nothing")
     debugging = parser.add_argument_group("debugging")
     debugging.add_argument("--trace", action="store_true", help="show each host value and dispatch")
     debugging.add_argument("--workgroup", metavar="X,Y,Z", help="show the scalars of this workgroup")
     debugging.add_argument("--thread", metavar="X,Y,Z", help="in a GPU kernel, of this thread")
-    debugging.add_argument("--compare-iree", action="store_true", help="also run IREE, and compare")
+    debugging.add_argument(
+        "--compare-iree", action="store_true", help="also run IREE, with the compiler flags after --, and compare"
+    )
     debugging.add_argument("--fast", action="store_true", help="turn the guards off")
 
 
@@ -44,10 +53,16 @@ def main(options: argparse.Namespace) -> int:
     request = _with_options(request, options)
     outcome = run_with_progress(run_once, request)
     _print_outcome(outcome, request, file, options)
+    if outcome.iree_trace:
+        from halflow_runner.bisect.traces import first_differing_dispatch  # which loads numpy
+
+        print(first_differing_dispatch(request, outcome.iree_trace))
     return conclude(outcome, file, request.text)
 
 
 def _with_options(request: RunRequest, options: argparse.Namespace) -> RunRequest:
+    if request.compile_flags and not options.compare_iree:
+        raise InputError("the flags after `--` are for IREE's compiler, and need --compare-iree")
     picked = None
     try:
         if options.workgroup or options.thread:
@@ -63,10 +78,16 @@ def _with_options(request: RunRequest, options: argparse.Namespace) -> RunReques
         materialize=(0,) if options.trace else (),
         workgroup=picked,
         compare_iree=options.compare_iree,
+        device=options.device,
         emit=options.emit,
         max_elements=options.output_max_element_count,
-        save=forms,
+        save=forms | {name: _form(where) for name, where in _named_outputs(options)},
     )
+
+
+def _named_outputs(options: argparse.Namespace) -> list[tuple[str, str]]:
+    parts = (flag.partition("=") for flag in options.output_value)
+    return [(f"%{name.removeprefix('%')}", where or "-") for name, _, where in parts]
 
 
 def _form(where: str) -> FileForm:
@@ -84,6 +105,13 @@ def _print_outcome(outcome: Outcome, request: RunRequest, file: str, options: ar
         sys.stdout.write(outcome.output + "\n" * (outcome.output[-1:] not in "\n"))
     if options.trace or request.workgroup:
         _print_trace(outcome, request.text, file, with_dispatches=options.trace)
+    for name, where in _named_outputs(options):
+        if name not in outcome.saved and outcome.finished:
+            raise InputError(f"{name} is not a tensor or a number that the host code computes in this run")
+        if name in outcome.saved and where == "-":
+            print(f"{name}: {outcome.saved[name].decode()}")
+        elif name in outcome.saved:
+            _write(outcome.saved[name], where)
     if not outcome.finished:
         return
     if options.output and len(options.output) != len(outcome.results):

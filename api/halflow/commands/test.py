@@ -8,20 +8,18 @@ import sys
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal
 
 import msgspec
 
-from halflow.checking import InputError, open_file
+from halflow.checking import InputError
+from halflow.opening import open_to_run
 from halflow.paths import mlir_files
-from halflow.reports import to_report
-from halflow.run_flags import add_machine_flags, with_flags, with_run_flags
+from halflow.run_flags import add_machine_flags, announced, with_flags, with_run_flags
 from halflow.running import print_outcome_reports, run_with_progress
 from halflow_compiler.analysis.file import Analysis
 from halflow_compiler.diagnostics import Severity
-from halflow_compiler.model.executables import module_members
 from halflow_parser.text.lines import LineIndex
-from halflow_runner.discovery.listing import list_runnables
+from halflow_runner.discovery.tests import Status, list_tests, status_of
 from halflow_runner.process.client import Runner
 from halflow_runner.protocol.outcomes import Outcome
 
@@ -29,7 +27,7 @@ from halflow_runner.protocol.outcomes import Outcome
 class _TestResult(msgspec.Struct):
     file: str
     name: str
-    status: Literal["pass", "fail", "error"]
+    status: Status
     message: str = ""
 
 
@@ -60,49 +58,30 @@ def main(options: argparse.Namespace) -> int:
 
 
 def _test_file(runner: Runner, path: Path, options: argparse.Namespace) -> Iterator[_TestResult]:
-    source, settings = open_file(path)
-    analysis = Analysis(source.text, path.absolute(), with_flags(settings, options))
+    opened = announced(open_to_run(path))
+    analysis = Analysis(opened.text, opened.path, with_flags(opened.settings, options))
     for verdict, outcome in _verdicts(runner, analysis, str(path), options):
         if options.format == "text":
             message = f": {verdict.message}" if verdict.message else ""
             print(f"{verdict.status.upper():5} {path}{verdict.name and f' @{verdict.name}'}{message}")
             if outcome is not None:
                 sys.stdout.write(outcome.output if verdict.status != "pass" else "")
-                print_outcome_reports(outcome, str(path), source.text)
+                print_outcome_reports(outcome, opened.label, opened.text)
         yield verdict
 
 
 def _verdicts(
     runner: Runner, analysis: Analysis, file: str, options: argparse.Namespace
 ) -> Iterator[tuple[_TestResult, Outcome | None]]:
-    listing, lines = list_runnables(analysis.file), analysis.file.lines
-    tests = [(runnable, case) for runnable in listing.runnables for case in runnable.cases if case.is_test]
-    for case in (*listing.orphans, *(case for _, case in tests)):
-        if case.is_test and case.problem:
-            yield _TestResult(file, case.name, "error", case.problem), None
-    for runnable, case in tests:
-        if not case.problem:
-            request = runnable.request(case, analysis.path, analysis.settings)
-            outcome = run_with_progress(runner.run, with_run_flags(request, options))
-            yield _judge(outcome, file, case.name, lines), outcome
-    if problem := _unreadable_test(analysis, file):
-        yield _TestResult(file, "", "error", problem), None
+    for test in list_tests(analysis.file):
+        if test.problem or test.runnable is None:
+            yield _TestResult(file, test.name, "error", test.problem or ""), None
+            continue
+        request = test.runnable.request(test.case, analysis.path, analysis.settings)
+        outcome = run_with_progress(runner.run, with_run_flags(request, options))
+        yield _TestResult(file, test.name, status_of(outcome), _explain(outcome, analysis.file.lines)), outcome
 
 
-def _judge(outcome: Outcome, file: str, name: str, lines: LineIndex) -> _TestResult:
-    if outcome.status == "ok":
-        return _TestResult(file, name, "pass")
+def _explain(outcome: Outcome, lines: LineIndex) -> str:
     error = next((report for report in outcome.reports if report.severity is Severity.ERROR), None)
-    place = f"line {lines.line_of(error.location.start) + 1}: " if error else ""
-    return _TestResult(file, name, "fail" if outcome.started else "error", place + outcome.message)
-
-
-def _unreadable_test(analysis: Analysis, file: str) -> str | None:
-    """A test whose function cannot be read is in no listing, and must not pass by being left out."""
-    broken = [op for document in analysis.file.documents for op in module_members(document) if not op.understood]
-    for op in broken:
-        if any(inner.name.startswith("check.") for inner in op.walk()) or "CHECK: " in op.extent.text:
-            errors = (each for each in analysis.diagnostics_of([op]) if each.severity is Severity.ERROR)
-            if error := next(errors, None):
-                return f"line {to_report(error, file, analysis.file.lines).line}: {error.message}"
-    return None
+    return (f"line {lines.line_of(error.location.start) + 1}: " if error else "") + outcome.message

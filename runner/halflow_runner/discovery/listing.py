@@ -12,6 +12,7 @@ from msgspec import Struct, field, structs
 
 from halflow_compiler.backend.native import LoweringError
 from halflow_compiler.checks.wording import nearest_name
+from halflow_compiler.model.benchmarks import is_benchmark
 from halflow_compiler.model.functions import is_private
 from halflow_compiler.settings import Settings
 from halflow_parser.incremental.source import SourceFile
@@ -77,8 +78,9 @@ class _Place(Struct, frozen=True):
     end: int = 0
 
 
-def list_runnables(file: SourceFile) -> Listing:
-    found = [_runnable(kind, op) for document in file.documents for kind, op in runnables.find_runnables(document)]
+def list_runnables(file: SourceFile, *, with_broken: bool = False) -> Listing:
+    ops = (each for document in file.documents for each in runnables.find_runnables(document, with_broken=with_broken))
+    found = [_runnable(kind, op) for kind, op in ops]
     index = _Index(found, file.documents)
     orphans: list[Case] = []
     places: list[_Place] = []
@@ -97,7 +99,7 @@ def list_runnables(file: SourceFile) -> Listing:
 def _runnable(kind: Kind, op: Op) -> Runnable:
     runnable = Runnable(kind, op, runnables.qualified_name(op))
     try:
-        runnable.parameters = runnables.parameters_of(op) if kind == "function" else ()
+        runnable.parameters = runnables.parameters_of(op) if kind == "function" and not runnables.is_broken(op) else ()
     except LoweringError:
         runnable.is_callable = False
     return runnable
@@ -211,7 +213,7 @@ def _generated_case(runnable: Runnable) -> Case | None:
         return None
     if runnable.kind == "bare":
         return Case(KernelCall(runnable.name), runnable.name)
-    inputs = runnables.generate_inputs(runnable.parameters)
+    inputs = ("1",) if is_benchmark(runnable.op) else runnables.generate_inputs(runnable.parameters)
     is_test = not inputs and runnables.has_check_ops(runnable.op)
     return Case(FunctionCall(runnable.name, inputs), runnable.name, is_test=is_test)
 

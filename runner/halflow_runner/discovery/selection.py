@@ -9,6 +9,7 @@ from msgspec import structs
 from halflow_compiler.analysis.file import Analysis
 from halflow_compiler.checks.wording import nearest_name
 from halflow_compiler.diagnostics import Diagnostic, Severity
+from halflow_compiler.model.benchmarks import is_benchmark
 from halflow_compiler.model.dispatches import dispatch_of
 from halflow_compiler.model.executables import MODULE, export_of
 from halflow_compiler.model.functions import callee_of, calls_in, is_private, reachable_functions
@@ -31,6 +32,16 @@ _HARMLESS = (
     "ordinal/duplicate-export",
     "ordinal/export-out-of-range",
     "abi/object-needs-library",
+    "abi/object-not-loadable",
+    "abi/offset-lost",
+)
+# With these warnings a run gives the intended numbers, and IREE may not.
+_HIDDEN_BY_A_RUN = (
+    "abi/offset-lost",
+    "abi/stack-frame",
+    "abi/narrow-argument",
+    "abi/object-instructions",
+    "abi/prototype",
 )
 # The guards stop these before they do damage, and say more.
 _GUARDED = ("layout/write-to-read-only",)
@@ -51,7 +62,8 @@ def find_target(file: SourceFile, request: RunRequest) -> Op:
         if not matches:
             raise NotFoundError(_describe_missing(call.name, is_function, found))
         return min(matches, key=lambda op: (op.start != offset, not _runs_here(op)))
-    public = [op for op in candidates if not is_private(op)]
+    twins = {f"{op.symbol}$async" for op in candidates}  # which torch's front end leaves beside each function
+    public = [op for op in candidates if not is_private(op) and op.symbol not in twins]
     chosen = public if len(public) == 1 else [op for op in public if op.symbol == "main"]
     if not chosen:
         raise NotFoundError(_describe_choice(found))
@@ -73,6 +85,8 @@ def with_defaults(file: SourceFile, request: RunRequest) -> RunRequest:
             raise RunRefusal(case.problem)
         directory = request.directory if request.expected else None
         return structs.replace(case.applied_to(request), offset=commented[0].op.start, directory=directory)
+    if benchmark := next((each for each in listed if is_benchmark(each.op)), None):
+        return structs.replace(request, call=FunctionCall(benchmark.name, ("1",)), offset=benchmark.op.start)
     if name is not None or not listed or any(each.kind == "function" for each in listed):
         return request
     if len({each.op.symbol for each in listed}) > 1:
@@ -113,15 +127,17 @@ def static_errors(analysis: Analysis, target: Op, *, guards: bool) -> tuple[list
     reached = set(_reached_ops(target))
     holders = {holder for op in reached for holder in op.ancestors() if holder.parent and holder.name != MODULE}
     units = {_unit_of(op) for op in reached}
-    errors = [
+    found = [
         diagnostic
         for diagnostic in analysis.diagnostics_of(units)
-        if diagnostic.severity is Severity.ERROR and _concerns(diagnostic.location.op, reached, holders)
+        if _concerns(diagnostic.location.op, reached, holders)
     ]
+    errors = [each for each in found if each.severity is Severity.ERROR]
+    hidden = [each for each in found if each.severity is Severity.WARNING and each.code in _HIDDEN_BY_A_RUN]
     harmless = _HARMLESS + (_GUARDED if guards else ())
     return (
         [error for error in errors if not error.code.startswith(harmless)],
-        [error for error in errors if error.code.startswith(harmless)],
+        [*(error for error in errors if error.code.startswith(harmless)), *hidden],
     )
 
 

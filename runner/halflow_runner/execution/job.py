@@ -6,7 +6,7 @@ import contextlib
 import itertools
 import operator
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -23,13 +23,23 @@ from halflow_compiler.model.functions import RETURNS
 from halflow_parser.ir.tree import Location, Op, Value
 from halflow_runner.discovery import selection
 from halflow_runner.discovery.comments import Flag, unheeded_flags
-from halflow_runner.execution import oracle
+from halflow_runner.discovery.dumps import split_log
 from halflow_runner.execution.call import Execution
 from halflow_runner.execution.expectations import ResultJudge
-from halflow_runner.execution.preparing import Invocation, ProgramCache, compile_options, prepare, refusal
+from halflow_runner.execution.oracle import Oracle
+from halflow_runner.execution.preparing import (
+    Invocation,
+    ProgramCache,
+    compile_options,
+    prepare,
+    refusal,
+    values_to_save,
+)
+from halflow_runner.execution.recording import LaunchRecorder
 from halflow_runner.execution.tracing import fused_values
 from halflow_runner.guards.kernels import spell_grid
 from halflow_runner.machine.linking import Image
+from halflow_runner.machine.objects import files_behind
 from halflow_runner.machine.plugins import Plugins
 from halflow_runner.machine.runtime import Runtime
 from halflow_runner.machine.streams import STDERR, STDOUT, silenced
@@ -58,7 +68,8 @@ class Job:
         progress: Callable[[Progress], None],
         started: float,
     ) -> None:
-        self.has_loaded_libraries = False  # which stay, with their state, even if their files change
+        self.may_leave_state = False  # in a library, which a later run in this process would see
+        self._cleanup = contextlib.ExitStack()
         self._request = request
         self._analysis = analysis
         self._programs = programs
@@ -71,7 +82,8 @@ class Job:
 
     def run(self) -> Outcome:
         try:
-            self._run(self._choose_target())
+            with self._cleanup:
+                self._run(self._choose_target())
         except RunRefusal as error:
             return self._end("refused", str(error))
         except native.LoweringError as error:
@@ -101,7 +113,11 @@ class Job:
         unmet = (each for each in self._outcome.expectations if not each.passed)
         reports += [codes.EXPECTATION.at(each.span, each.message) for each in unmet if each.span]
         return structs.replace(
-            self._outcome, status=status, message=message, reports=tuple(reports), files=tuple(sorted(self._files))
+            self._outcome,
+            status=status,
+            message=message,
+            reports=tuple(reports),
+            files=tuple(sorted({file.absolute() for file in self._files})),
         )
 
     def _note(self, **fields: Any) -> None:
@@ -118,6 +134,9 @@ class Job:
                 raise RunFailure(*errors[:_MOST_STATIC_ERRORS]) from None
             raise
         self._note(name=target.symbol or "", span=target.location.span)
+        if target.document.is_dump and len(self._analysis.file.documents) > 2:
+            message = f"this ran the dump `{split_log(target.document.extent.text.lstrip())[0].title}`, and no other"
+            self._diagnostics.append(codes.NOTE.at(target.location, message, help="`halflow bisect` runs them all"))
         self._progress(Progress("checking", "checking"))
         stopping, harmless = selection.static_errors(self._analysis, target, guards=self._request.guards)
         if stopping:
@@ -135,17 +154,23 @@ class Job:
 
     def _run(self, target: Op) -> None:
         request = self._request
-        self._files |= {(self._directory / plugin.partition("?")[0]).absolute() for plugin in request.plugins}
+        self._files |= {self._directory / each.removeprefix("embedded:").partition("?")[0] for each in request.plugins}
+        self._files |= {self._directory / each.split("=", 1)[-1] for each in request.parameters}
+        to_save = values_to_save(target, [name for name in request.save if name.startswith("%")])
         self._diagnostics += map(_unheeded, unheeded_flags(self._analysis.file.lines), itertools.repeat(target))
         invocation = prepare(target, request, self._reader())
-        if request.compare_iree:
-            oracle.require_iree(invocation)
-        options = compile_options(request, invocation)
+        oracle = Oracle(request, invocation, self._directory) if request.compare_iree else None
+        options = compile_options(request, invocation, self._directory)
         if request.emit:
             self._note(code=emit_program(invocation.subject, options, request.emit))
             return
         execution, program = self._link(invocation, options)
         self._note(started=True, compile_ms=1e3 * (time.perf_counter() - self._started))
+        execution.tracer.whole = dict.fromkeys(to_save)
+        if request.recorded_bytes is not None:
+            recorder = LaunchRecorder(request.recorded_bytes)
+            execution.on_launch = recorder.note
+            self._note(launches=recorder.launches)
         try:
             results = execution.call(invocation.arguments)
         finally:
@@ -157,12 +182,18 @@ class Job:
         is_as_expected = bool(verdicts) and all(verdict.passed for verdict in verdicts)
         if request.guards and not is_as_expected and any(find_non_finite(each) is not None for each in results):
             self._seek_non_finite(invocation, options)
-        if request.compare_iree:
-            self._progress(Progress("comparing", "running IREE"))
-            self._note(comparisons=oracle.compare(request, invocation, results, self._directory))
+        if oracle:
+            self._compare(oracle, results, invocation.result_slots(program) if invocation.is_export else [])
         if request.bench:
             del results
             self._note(timing=execution.bench(invocation.arguments))
+
+    def _compare(self, oracle: Oracle, results: list[Array], slots: list[int]) -> None:
+        self._progress(Progress("comparing", "running IREE"))
+        self._note(comparisons=oracle.compare(results, slots))
+        if not slots and not all(each.agrees for each in self._outcome.comparisons):
+            self._progress(Progress("comparing", "tracing IREE's dispatches"))
+            self._note(iree_trace=oracle.trace(len(results)))
 
     def _link(self, invocation: Invocation, options: native.Options) -> tuple[Execution, native.Program]:
         request = self._request
@@ -176,10 +207,13 @@ class Job:
         except native.LoweringError as error:
             is_about_flags = invocation.is_export and error.location.op is invocation.target
             raise (refusal(error) if is_about_flags else error) from None
-        self.has_loaded_libraries = True  # for all we know, if linking fails
+        self._files.update(files_behind(program, request.path, request.settings))
+        self.may_leave_state = True  # for all we know, if linking fails
         plugins = Plugins(request.plugins, self._directory, self._runtime)
+        self._cleanup.callback(plugins.close)
         image = Image(program, self._runtime, plugins, request.path, request.settings)
-        self.has_loaded_libraries = any(each.is_shared for each in image.objects)
+        self.may_leave_state = image.may_keep_state
+        self._diagnostics += [note for note in image.notes if note not in self._diagnostics]
         execution = Execution(
             self._runtime, image, invocation.target, request, self._progress, seeks_non_finite=options.watch_floats
         )
@@ -195,6 +229,7 @@ class Job:
             grids = listed(dict.fromkeys(spell_grid(each.grid) for each in dispatches))
             message = f"there is no workgroup {picked.id} in a grid of {grids}"
             self._diagnostics.append(codes.NOTE.at(invocation.target.location, message))
+        self._save((value.name, array) for value, array in execution.tracer.whole.items() if array)
         values: list[Traced] = [
             structs.replace(traced, value=_with_writers(traced.value, execution, _origin(value)))
             for value, traced in execution.tracer.traced()
@@ -211,13 +246,17 @@ class Job:
     def _show_results(self, execution: Execution, origins: dict[int, Origin | None], results: list[Array]) -> None:
         request = self._request
         shown = [show(result, request.max_elements, request.max_result_bytes) for result in results]
-        wanted = ((str(number), result) for number, result in enumerate(results) if str(number) in request.save)
+        self._save((str(number), result) for number, result in enumerate(results))
         self._note(
-            saved={name: file_content(array, request.save[name], request.max_elements) for name, array in wanted},
             finished=True,
             run_ms=1e3 * execution.seconds,
             results=tuple(_with_writers(each, execution, origins.get(n)) for n, each in enumerate(shown)),
         )
+
+    def _save(self, values: Iterable[tuple[str, Array]]) -> None:
+        forms, most = self._request.save, self._request.max_elements
+        contents = {name: file_content(array, forms[name], most) for name, array in values if name in forms}
+        self._note(saved=self._outcome.saved | contents)
 
     def _seek_non_finite(self, invocation: Invocation, options: native.Options) -> None:
         """Runs again, with every float op watched."""

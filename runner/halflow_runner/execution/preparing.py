@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from pathlib import Path
 
 from msgspec import Struct, structs
 
 from halflow_compiler.backend import native
-from halflow_compiler.checks.wording import count
+from halflow_compiler.checks.wording import count, nearest_name
 from halflow_compiler.lower.entries.program import KernelCache, compile_program
 from halflow_compiler.model.buffers import Effect
 from halflow_compiler.model.executables import export_of
 from halflow_compiler.model.folding import fold
 from halflow_compiler.model.interface import interface_of
-from halflow_compiler.model.lone_exports import binding_types, require_export
-from halflow_parser.ir.tree import Op
+from halflow_compiler.model.lone_exports import binding_types, constants_from_bindings, require_export
+from halflow_parser.ir.tree import Op, Value
 from halflow_parser.ir.types import F32, I8, MemRefType, TensorType
 from halflow_runner.discovery import runnables
 from halflow_runner.protocol.failures import RunRefusal
@@ -22,6 +23,7 @@ from halflow_runner.protocol.requests import KernelCall, RunRequest
 from halflow_runner.values.arguments import describe_parameters, example_input, read_arguments
 from halflow_runner.values.arrays import Array
 from halflow_runner.values.bindings import read_binding, read_constant
+from halflow_runner.values.parameters import open_parameters
 from halflow_runner.values.reading import ValueReader
 
 _MOST_PROGRAMS = 16
@@ -32,6 +34,7 @@ class Invocation(Struct, frozen=True):
     subject: Op | native.ExportCall
     arguments: list[Array]
     fresh_slots: frozenset[int] = frozenset()  # of an export: the outputs for which no value is given
+    storage: frozenset[int] = frozenset()  # of a function: the arguments that are a `!hal.buffer`
 
     @property
     def is_export(self) -> bool:
@@ -67,7 +70,10 @@ def prepare(target: Op, request: RunRequest, reader: ValueReader) -> Invocation:
     if request.from_comments and parameters and not call.inputs:
         example = " ".join(f"--input={example_input(parameter.type)}" for parameter in parameters)
         raise RunRefusal(f"{describe_parameters(target.symbol or '', parameters)}; for example: {example}")
-    return Invocation(target, target, read_arguments(target.symbol or "", parameters, call.inputs, reader))
+    arguments = read_arguments(target.symbol or "", parameters, call.inputs, reader)
+    return Invocation(
+        target, target, arguments, storage=frozenset(n for n, it in enumerate(parameters) if it.is_storage)
+    )
 
 
 def _stand_in(target: Op) -> Invocation:
@@ -82,12 +88,14 @@ def _prepare_export(target: Op, call: KernelCall, reader: ValueReader) -> Invoca
     constants = tuple(read_constant(interface, slot, text, reader) for slot, text in enumerate(call.constants))
     values = enumerate(value for _, value in reader.spread(call.bindings))
     given = [read_binding(interface, slot, value, reader) if value else None for slot, value in values]
+    bound = [TensorType(array.data.shape, array.element) if array else None for array in given]
     try:
+        constants = tuple(constants_from_bindings(target, constants, bound))
         types = binding_types(target, constants)
     except native.LoweringError as error:
-        if not given or None in given:
+        if len(given) < interface.binding_count or None in given:
             raise refusal(error) from None
-        types = tuple(TensorType(array.data.shape, array.element) for array in given if array)
+        types = tuple(filter(None, bound))
     if len(given) > len(types):
         raise RunRefusal(f"@{target.symbol} has {count(len(types), 'binding')}, but {len(given)} are given")
     given += [None] * (len(types) - len(given))
@@ -121,17 +129,31 @@ def _is_output(target: Op, slot: int) -> bool:
     return is_dense and bool(accesses) and all(access.effect is Effect.WRITE for access in accesses)
 
 
-def compile_options(request: RunRequest, invocation: Invocation) -> native.Options:
+def compile_options(request: RunRequest, invocation: Invocation, directory: Path) -> native.Options:
     wants_values = any(name.startswith("%") for name in request.save)
     return native.Options(
         guards=request.guards,
         optimize=True if request.bench or request.emit else None,
         # Only its magnitude matters, and other inputs should find the same program in the cache.
         input_bytes=1 << sum(argument.byte_size for argument in invocation.arguments).bit_length() >> 1,
+        parameters=open_parameters(request.parameters, directory),
         trace=request.trace or wants_values,
         fuse=not request.materialize and not wants_values,
-        picked=native.PickedWorkgroup(request.workgroup.id) if request.workgroup else None,
+        picked=native.PickedWorkgroup(request.workgroup.id, thread=request.workgroup.thread)
+        if request.workgroup
+        else None,
     )
+
+
+def values_to_save(target: Op, names: Sequence[str]) -> list[Value]:
+    """Of the values that share a name, as those of two regions may, the outermost and first."""
+    ops = [*target.children, *target.walk()] if names else []
+    defined = {value.name: value for op in reversed(ops) for value in op.results}
+    for name in names:
+        if name not in defined:
+            close = nearest_name(name, defined)
+            raise RunRefusal(f"@{target.symbol} computes no {name}" + (f"; did you mean {close}?" if close else ""))
+    return [defined[name] for name in names]
 
 
 class ProgramCache:

@@ -8,11 +8,9 @@ import platform
 import select
 import signal
 import sys
-import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator
-from pathlib import Path
+from collections.abc import Callable
 from types import TracebackType
 
 import msgspec
@@ -44,13 +42,8 @@ def why_unsupported() -> str | None:
 
 def run_once(request: RunRequest, on_progress: ProgressListener | None = None) -> Outcome:
     """For a process that has one thread. A fork of it needs neither a warm worker nor a copy of the text."""
-    if refusal := _refusal(request):
+    if refusal := refusal_to_run(request):
         return refusal
-    with _with_scratch(request) as prepared:
-        return _run_in_fork(prepared, on_progress)
-
-
-def _run_in_fork(request: RunRequest, on_progress: ProgressListener | None) -> Outcome:
     try:
         _encode(request, with_text=False)  # a command line may hold any bytes
         child = fork_for(request)
@@ -64,20 +57,11 @@ def _run_in_fork(request: RunRequest, on_progress: ProgressListener | None) -> O
         child.end()
 
 
-@contextlib.contextmanager
-def _with_scratch(request: RunRequest) -> Iterator[RunRequest]:
-    if not request.compare_iree:
-        yield request
-        return
-    with tempfile.TemporaryDirectory(prefix="halflow-", ignore_cleanup_errors=True) as scratch:
-        yield msgspec.structs.replace(request, scratch=Path(scratch))
-
-
 def _encode(request: RunRequest, *, with_text: bool) -> bytes:
     return channel.encode(channel.Order(request if with_text else msgspec.structs.replace(request, text=""), with_text))
 
 
-def _refusal(request: RunRequest) -> Outcome | None:
+def refusal_to_run(request: RunRequest) -> Outcome | None:
     reason = why_unsupported() if request.settings.is_trusted else "nothing is run in a workspace that is not trusted"
     return Outcome(status="refused", message=reason) if reason else None
 
@@ -111,14 +95,8 @@ class Runner:
         cancel: threading.Event | None = None,
     ) -> Outcome:
         """Blocks until the run ends. Setting `cancel` kills the child. Every failure comes back as an outcome."""
-        if refusal := _refusal(request):
+        if refusal := refusal_to_run(request):
             return refusal
-        with _with_scratch(request) as prepared:
-            return self._run(prepared, on_progress, cancel)
-
-    def _run(
-        self, request: RunRequest, on_progress: ProgressListener | None, cancel: threading.Event | None
-    ) -> Outcome:
         text = len(request.text), hash(request.text)
         while True:
             try:

@@ -53,7 +53,7 @@ class Session:
         has_grown = max(1024 * (peak - self._first_peak), runtime.bytes_in_use) > _MOST_GROWTH_BYTES
         self._runs += 1
         is_worn = has_grown or self._runs >= _MOST_RUNS
-        self.is_reusable = not (runtime.was_interrupted or job.has_loaded_libraries or is_worn)
+        self.is_reusable = not (runtime.was_interrupted or job.may_leave_state or is_worn)
         return outcome
 
     def _analyse(self, request: RunRequest) -> Analysis:

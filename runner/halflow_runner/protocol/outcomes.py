@@ -75,6 +75,20 @@ class Comparison(Struct, frozen=True):
     differs: TensorBytes | None = None  # i1, of the same shape: the elements outside the tolerance
 
 
+class IreeTrace(Struct, frozen=True):
+    """What IREE passed to each dispatch, and what it got back."""
+
+    program: str  # at the flow level
+    printed: str
+
+
+class Launch(Struct, frozen=True):
+    """The first time that the host dispatched a kernel."""
+
+    constants: tuple[int, ...]
+    bindings: tuple[bytes, ...]  # empty if they are too large
+
+
 class Timing(Struct, frozen=True):
     median_ms: float
     min_ms: float
@@ -105,6 +119,8 @@ class Outcome(Struct, frozen=True, kw_only=True, tag=True):
     dispatches: tuple[TimedDispatch, ...] = ()
     expectations: tuple[Verdict, ...] = ()
     comparisons: tuple[Comparison, ...] = ()
+    iree_trace: IreeTrace | None = None  # when a comparison does not agree
+    launches: dict[str, Launch] = {}  # by the export's name, for `RunRequest.recorded_bytes`
     saved: dict[str, bytes] = {}  # for `RunRequest.save`: what each file should hold
     files: tuple[Path, ...] = ()  # all that the run read or looked for, besides its text
     output: str = ""  # what kernels printed

@@ -83,6 +83,12 @@ def anchored(parameters: str, directory: Path) -> str:
     return f"{scope}{equals}{(directory / file).absolute()}"
 
 
+def anchored_plugin(plugin: str, directory: Path) -> str:
+    """`FILE` or `embedded:FILE`, with an absolute path."""
+    file = plugin.removeprefix("embedded:")
+    return f"{plugin[: -len(file)]}{(directory / file).absolute()}"
+
+
 Call = FunctionCall | KernelCall
 
 
@@ -111,9 +117,11 @@ class RunRequest(Struct, frozen=True, kw_only=True):
     materialize: tuple[int, ...] = ()  # the span starts of fused values to compute; any at all turns fusion off
     workgroup: Workgroup | None = None
     compare_iree: bool = False
+    compile_flags: tuple[str, ...] = ()  # for `iree-compile`
+    device: str | None = None  # for `iree-run-module`
     bench: bool = False  # repeat the call and report `Outcome.timing`
     emit: Literal["llvm", "asm"] | None = None  # report `Outcome.code` and run nothing
     max_elements: int = 1024  # of each value's `text`
     max_result_bytes: int | None = 1 << 26  # a larger result comes without `tensor`
     save: dict[str, FileForm] = {}  # for `Outcome.saved`: results by their number, and host values by their `%name`
-    scratch: Path | None = None  # a folder that the client removes, as a child that is killed cannot
+    recorded_bytes: int | None = None  # report `Outcome.launches`, with the contents of bindings up to this size in all

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from halflow_compiler.checks.wording import count
-from halflow_parser.ir.types import ShapedType, Type, element_of
+from halflow_parser.ir.types import I8, ShapedType, Type, element_of
 from halflow_runner.discovery.runnables import Parameter, generated_shape, spell_type
 from halflow_runner.protocol.failures import RunRefusal
 from halflow_runner.protocol.requests import Input
-from halflow_runner.values.arrays import Array
+from halflow_runner.values.arrays import Array, raw_bytes
 from halflow_runner.values.reading import ValueReader, can_stand_for, converted
 
 
@@ -23,7 +23,9 @@ def read_arguments(
     arguments = []
     for position, (parameter, value) in enumerate(zip(parameters, inputs, strict=True)):
         try:
-            arguments.append(_fit(reader.read(value, element_of(parameter.type)), parameter.type))
+            array = reader.read(value, element_of(parameter.type))
+            is_storage = parameter.is_storage and not array.is_scalar
+            arguments.append(Array(raw_bytes(array).view("i1"), I8) if is_storage else _fit(array, parameter.type))
         except RunRefusal as error:
             wanted = _spell_parameter(parameter.type)
             raise RunRefusal(f"input {position} of @{name} ({parameter.name}: {wanted}): {error}") from None

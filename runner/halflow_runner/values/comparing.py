@@ -90,13 +90,19 @@ def difference_mask(actual: Array, expected: Array, tolerance: Tolerance) -> Ten
     return Array(differing(actual, expected, tolerance), I1).to_tensor() if are_alike(actual, expected) else None
 
 
-def largest_difference(actual: Array, expected: Array) -> float:
-    """Infinite where only one of the two is finite."""
-    got, wanted = exact(actual), exact(converted(expected, actual.element))
+def gaps(actual: Array, expected: Array) -> Elements:
+    """How far each element is off. Infinite where only one of the two is finite."""
+    expected = converted(expected, actual.element)
+    got, wanted = exact(actual), exact(expected)
     with np.errstate(all="ignore"):
-        same = (got == wanted) | (np.isnan(got) & np.isnan(wanted))
-        gaps = np.where(same, 0, np.abs(got - wanted))
-    return float(np.where(np.isnan(gaps), np.inf, gaps).max(initial=0))
+        found = np.where((got == wanted) | (np.isnan(got) & np.isnan(wanted)), 0, np.abs(got - wanted))
+    if not actual.is_float:  # large integers that differ may be the same float
+        found = np.maximum(found, actual.data != expected.data)
+    return np.where(np.isnan(found), np.inf, found)
+
+
+def largest_difference(actual: Array, expected: Array) -> float:
+    return float(gaps(actual, expected).max(initial=0))
 
 
 def exact(array: Array) -> Elements:

@@ -65,7 +65,8 @@ class ValueReader:
             raise RunRefusal(f"{quote(text)} is not a value; did you mean `@{text}`?")
         if _is_bare_number(text):
             return _read_scalar("0" if text == "(null)" else text, scalar_type)
-        shape, element, content = _split(text)
+        head, _, content = text.removeprefix("&").partition("=")
+        (shape, element), content = read_type(head), _unquote(content)
         if not content.startswith("@") and not _READS_ON.match(content):
             return Array(_read_elements(content, shape, element), element)
         if not content.endswith(".npy"):
@@ -152,8 +153,8 @@ def quote(text: str) -> str:
     return f"`{text if len(text) <= _LONGEST_QUOTE else text[:_LONGEST_QUOTE] + '...'}`"
 
 
-def _split(text: str) -> tuple[tuple[int, ...], Type, str]:
-    head, _, content = text.removeprefix("&").partition("=")
+def read_type(head: str) -> tuple[tuple[int, ...], Type]:
+    """The shape and the element type in `2x4xf32`."""
     parts = re.fullmatch(r"((?:[0-9]{1,20}x)*+)([a-z].*)", "".join(head.split()))
     if parts is None:
         raise RunRefusal(f"{quote(head)} is not a shape and a type, such as 2x4xf32; each size must be a number")
@@ -163,7 +164,7 @@ def _split(text: str) -> tuple[tuple[int, ...], Type, str]:
     size = math.prod(size or 1 for size in shape) * arrays.dtype_of(element).itemsize
     if size > buffer_limit():
         raise RunRefusal(f"{spell_type(shape, element)} takes {describe_excess(size)}")
-    return shape, element, _unquote(content)
+    return shape, element
 
 
 def split_words(content: str) -> list[str]:

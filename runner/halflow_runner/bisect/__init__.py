@@ -1,0 +1,1 @@
+"""Finds the dispatch, and the pass of IREE, that made the numbers wrong."""
