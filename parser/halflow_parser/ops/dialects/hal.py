@@ -24,10 +24,8 @@ declare(
         "hal.executable",
         "Device code, with one variant for each target.",
         "",
-        "(visibility)? symbol-name attr-dict-with-keyword $body",
+        "(visibility)? (flag($lazy))? symbol-name attr-dict-with-keyword $body",
         regions="body",
-        attributes="lazy",
-        property_style="<>",
         is_symbol_table=True,
         is_isolated=True,
     ),
@@ -62,6 +60,7 @@ declare(
         f"(`fallback` `(` symbol($condition_fallback) `)`)? (`count` {COUNT_REGION})? "
         "attr-dict-with-keyword (old-count-region)?",
         regions="workgroup_count condition",
+        ends_with="hal.return",
         attributes=f"{_WORKGROUP_ATTRIBUTES} source_locs",
         is_isolated=True,
         property_style="<>",
@@ -72,6 +71,8 @@ declare(
         "",
         "function-signature attr-dict-with-keyword $body",
         regions="body",
+        ends_with="hal.return",
+        yields="returns",
         is_isolated=True,
     ),
     Op(
@@ -80,6 +81,8 @@ declare(
         "",
         "function-signature (`as` constant-keys)? attr-dict-with-keyword $body",
         regions="body",
+        ends_with="hal.return",
+        yields="returns",
         is_isolated=True,
     ),
     Op(
@@ -103,7 +106,7 @@ declare(
         RETURN,
         is_terminator=True,
         parents="hal.executable.export hal.executable.condition hal.executable.constant.block "
-        "hal.dispatch.extern hal.device.memoize",
+        "hal.dispatch.extern hal.device.memoize stream.executable.export flow.executable.export",
     ),
     Op(
         "hal.interface.constant.load",
@@ -131,6 +134,7 @@ declare(
         "(old(interface-bindings, `bindings`) `(` $bindings `)`)? `objects` `(` target-objects `)` "
         "attr-dict-with-keyword",
         regions="workgroup_count target_regions",
+        ends_with="hal.return",
         attributes=_WORKGROUP_ATTRIBUTES,
         constraints=DISPATCH_DIMS,
         is_isolated=True,

@@ -14,6 +14,8 @@ declare(
         "",
         FUNCTION,
         regions="body",
+        ends_with="util.return",
+        yields="returns",
         is_isolated=True,
     ),
     Op(
@@ -29,6 +31,7 @@ declare(
         "Calls a host function.",
         "operands* -> results*",
         "symbol($callee) `(` $operands `)` attr-dict `:` tied-function-type($operands, $results)",
+        refers_to="callee=util.func",
     ),
     Op(
         "util.initializer",
@@ -36,6 +39,7 @@ declare(
         "",
         "attr-dict-with-keyword $body",
         regions="body",
+        ends_with="util.return",
         is_isolated=True,
     ),
     Op(
@@ -49,13 +53,21 @@ declare(
         "The value of a global.",
         "-> result",
         "(flag($is_immutable, immutable))? symbol($global) attr-dict `:` type($result)",
+        refers_to="global=util.global",
     ),
-    Op("util.global.store", "Sets a global.", "value", "$value `,` symbol($global) attr-dict `:` type($value)"),
+    Op(
+        "util.global.store",
+        "Sets a global.",
+        "value",
+        "$value `,` symbol($global) attr-dict `:` type($value)",
+        refers_to="global=util.global",
+    ),
     Op(
         "util.global.address",
         "A pointer to a global.",
         "-> result",
         "(flag($is_immutable, immutable))? symbol($global) attr-dict `:` type($result)",
+        refers_to="global=util.global",
     ),
     Op(
         "util.global.load.indirect",
@@ -81,7 +93,6 @@ declare(
         "A constant that the optimiser does not see through.",
         "-> result: attribute(value)",
         "attr-dict $value (`->` type($result))?",
-        constraints="literal-fits(value)",
     ),
     Op(
         "util.assume.int",

@@ -44,6 +44,8 @@ declare(
         "string($tag) `inverts` `(` string($inverseTag) `)` bindings($inputs) "
         f"`:` functional-type($inputs, $results) {ATTRIBUTES} bound-region($body, $inputs)",
         regions="body",
+        ends_with="util.return",
+        yields="same(results)",
     ),
     Op(
         "util.unreachable",

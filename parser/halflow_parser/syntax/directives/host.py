@@ -8,7 +8,7 @@ from halflow_parser.ir.types import INDEX, DialectType, FunctionType, Type
 from halflow_parser.syntax import scanner
 from halflow_parser.syntax.attributes.parser import parse_piece
 from halflow_parser.syntax.directives.registry import directive
-from halflow_parser.syntax.directives.signatures import _results
+from halflow_parser.syntax.directives.signatures import read_results
 from halflow_parser.syntax.op_reader import OpReader
 from halflow_parser.syntax.scanner import ParseError
 
@@ -114,7 +114,7 @@ def captured_results(reader: OpReader) -> None:
     """They may be tied to what the op captures."""
     reader.expect("->")
     names = [use.name for use in reader.op.groups.get("resource_operands", [])]
-    reader.draft.types["results"] = _results(
+    reader.draft.types["results"] = read_results(
         reader, names, reader.draft.types.get("resource_operands", []), "result_sizes"
     )
 
