@@ -92,12 +92,12 @@ def _first_lane(cx: Lowering, op: Op, vector: Value) -> Index:
     lane: Index = 0
     for dim, written in enumerate(op.integers("static_position") or ()):
         index = next(dynamic) if written == DYNAMIC else max(written, 0)  # -1 asks for poison
-        _check_position(cx, op, vector, dim, index)
+        check_position(cx, op, vector, dim, index)
         lane = b.plus(lane, b.times(index, int(np.prod(shape[dim + 1 :]))))
     return lane
 
 
-def _check_position(cx: Lowering, op: Op, vector: Value, dim: int, index: Index) -> None:
+def check_position(cx: Lowering, op: Op, vector: Value, dim: int, index: Index) -> None:
     def describe(index: int) -> str:
         return f"position {index} is outside dimension {dim} of {vector.name}, a {vector.type}"
 
@@ -135,7 +135,7 @@ def _insert(cx: Lowering, op: Op) -> Lowered:
 def _by_one_position(cx: Lowering, op: Op) -> Lowered:
     position = op.optional_operand("position")
     vector, lane = op.operand("vector"), known(cx.b.resize(cx[position], 64, signed=True)) if position else 0
-    _check_position(cx, op, vector, 0, lane)
+    check_position(cx, op, vector, 0, lane)
     if op.name == "vector.extractelement":
         return cx.b.extract_element(cx[vector], word(lane))
     return cx.b.insert_element(cx[vector], cx[op.operand("source")], word(lane))

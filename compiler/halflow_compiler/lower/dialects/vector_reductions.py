@@ -58,14 +58,14 @@ def _mask(cx: Lowering, op: Op) -> Lowered | None:
     return cx.b.select(mask, result, cx[passthru]) if passthru else result
 
 
-def _kind(op: Op) -> str:
+def kind_of(op: Op) -> str:
     kind = op.string("kind") or "add"
     return _OLD_KINDS.get(kind, kind)
 
 
-def _combine(cx: Lowering, op: Op, total: ir.Value, term: ir.Value, is_active: ir.Value | None) -> ir.Value:
+def combine(cx: Lowering, op: Op, total: ir.Value, term: ir.Value, is_active: ir.Value | None) -> ir.Value:
     with cx.b.fast_math(*fast_math_flags(op)):
-        combined = scalars.combine(cx.b, _kind(op), element_of(op.result.type), total, term)
+        combined = scalars.combine(cx.b, kind_of(op), element_of(op.result.type), total, term)
     return combined if is_active is None else cx.b.select(is_active, combined, total)
 
 
@@ -86,7 +86,7 @@ def _reduce(cx: Lowering, op: Op, mask: ir.Value | None) -> Lowered:
     lanes = _by_result(lanes_of(shape_of(source) or (1,)), [0] if reduced is None else reduced)
     element = element_of(source.type)
     if len(lanes) == 1 and mask is None and (element in (F32, F64) or not isinstance(element, FloatType)):
-        start = cx[initial] if initial else constants.neutral(_kind(op), element)
+        start = cx[initial] if initial else constants.neutral(kind_of(op), element)
         whole = _reduce_whole(cx, op, cx[source], b.extract_element(start, word(0)) if width_of(start) else start)
         return b.splat(whole, 1) if isinstance(op.result.type, VectorType) else whole
     terms = list(zip(_columns(cx, cx[source], lanes), _columns(cx, mask, lanes), strict=True))
@@ -95,19 +95,19 @@ def _reduce(cx: Lowering, op: Op, mask: ir.Value | None) -> Lowered:
     elif mask is None:
         total = terms.pop(0)[0]
     else:
-        total = b.splat(constants.neutral(_kind(op), element), len(lanes))
+        total = b.splat(constants.neutral(kind_of(op), element), len(lanes))
     for term, is_active in terms:
-        total = _combine(cx, op, total, term, is_active)
+        total = combine(cx, op, total, term, is_active)
     return as_result(b, total, op.result)
 
 
 def _reduce_whole(cx: Lowering, op: Op, vector: ir.Value, start: ir.Value) -> ir.Value:
-    kind, lane = _kind(op), start.type
+    kind, lane = kind_of(op), start.type
     if kind in ("add", "mul") and not isinstance(lane, ir.IntType):
         name = f"vector.reduce.f{kind}"
         return cx.b.intrinsic(name, start, vector, overloads=[vector.type], flags=fast_math_flags(op))
     whole = cx.b.intrinsic(f"vector.reduce.{_REDUCTIONS.get(kind, kind)}", vector, result=lane)
-    return _combine(cx, op, start, whole, None)
+    return combine(cx, op, start, whole, None)
 
 
 @lowers("vector.scan")
@@ -117,16 +117,16 @@ def _scan(cx: Lowering, op: Op) -> list[Lowered]:
     terms = list(_columns(cx, cx[source], lanes))
     totals = [terms.pop(0) if op.integer("inclusive") else cx[op.operand("initial_value")]]
     for term in terms[: lanes.shape[1] - 1]:
-        totals.append(_combine(cx, op, totals[-1], term, None))
+        totals.append(combine(cx, op, totals[-1], term, None))
     return [rearrange(b, concatenate(b, totals), np.argsort(lanes.T.reshape(-1))), totals[-1]]
 
 
-def _accumulate_product(
+def accumulate_product(
     cx: Lowering, op: Op, total: ir.Value, left: ir.Value, right: ir.Value, is_active: ir.Value | None
 ) -> ir.Value:
     b, element = cx.b, element_of(op.result.type)
-    if _kind(op) != "add" or element not in (F32, F64):
-        return _combine(cx, op, total, scalars.combine(b, "mul", element, left, right), is_active)
+    if kind_of(op) != "add" or element not in (F32, F64):
+        return combine(cx, op, total, scalars.combine(b, "mul", element, left, right), is_active)
     fused = b.intrinsic("fmuladd", left, right, total)
     return fused if is_active is None else b.select(is_active, fused, total)
 
@@ -139,13 +139,13 @@ def _outer_product(cx: Lowering, op: Op, mask: ir.Value | None) -> Lowered:
     left, right = rearrange(b, left, rows), rearrange(b, right, columns)
     if initial is None:
         return scalars.combine(b, "mul", element_of(op.result.type), left, right)
-    return _accumulate_product(cx, op, cx[initial], left, right, mask)
+    return accumulate_product(cx, op, cx[initial], left, right, mask)
 
 
 @maskable("vector.contract")
 def _contract(cx: Lowering, op: Op, mask: ir.Value | None) -> Lowered:
     b, element, operands = cx.b, element_of(op.result.type), op.operands()
-    *sides, result_dims = _indexed_dims(op)
+    *sides, result_dims = indexed_dims(op)
     extents = {
         dim: n for dims, v in zip(sides, operands, strict=False) for dim, n in zip(dims, shape_of(v), strict=True)
     }
@@ -163,11 +163,11 @@ def _contract(cx: Lowering, op: Op, mask: ir.Value | None) -> Lowered:
     total = b.splat(cx[operands[2]], results)
     factors = (terms(promoted(value), dims) for value, dims in zip(operands, sides, strict=False))
     for left, right, is_active in zip(*factors, terms(mask, sorted(extents)), strict=True):
-        total = _accumulate_product(cx, op, total, left, right, is_active)
+        total = accumulate_product(cx, op, total, left, right, is_active)
     return as_result(b, total, op.result)
 
 
-def _indexed_dims(op: Op) -> list[list[int]]:
+def indexed_dims(op: Op) -> list[list[int]]:
     maps = [item for item in as_items(op.attributes.get("indexing_maps")) if isinstance(item, AffineMap)]
     if len(maps) != 3 or not all(isinstance(result, Dim) for map_ in maps for result in map_.results):
         raise unsupported(op, "with these indexing maps")

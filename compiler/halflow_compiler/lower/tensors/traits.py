@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from halflow_compiler.lower.core.registry import ELEMENTWISE
 from halflow_parser.ir.tree import Op, Use
-from halflow_parser.ir.types import TensorType
+from halflow_parser.ir.types import TensorType, VectorType
 
 
 class Reading(Enum):
@@ -40,17 +40,33 @@ class Traits(NamedTuple):
 
 
 TRAITS: dict[str, Traits] = {}
-ELEMENTWISE_OPS, CONSTANT_OPS = "#elementwise", "#constant"
+ELEMENTWISE_OPS, CONSTANT_OPS, LONG_VECTOR_OPS = "#elementwise", "#constant", "#long-vector"
+IN_LOOPS: set[str] = set()  # the ops, beside the elementwise ones, that can go through a long vector in loops
+
+_MOST_UNROLLED_LANES = 512
+_MOST_LANES_WITHOUT_LOOPS = 4096  # LLVM takes minutes for many more
 
 _DEAR_PARTS = ("div", "rem", "math.", "complex.")
 _CHEAP_MATH = ("math.absf", "math.absi", "math.fma", "math.floor", "math.ceil", "math.copysign")
 
 
 def family_of(op: Op) -> str | None:
-    """For an op that also works on scalars, but here gives a tensor, the name that its lowering has."""
+    """For an op on tensors that also works on scalars, or one on long vectors, the name that its lowering has."""
+    if _is_on_long_vectors(op):
+        return LONG_VECTOR_OPS
     if not op.results or not isinstance(op.result.type, TensorType):
         return None
     return ELEMENTWISE_OPS if op.name in ELEMENTWISE else CONSTANT_OPS if op.name == "arith.constant" else None
+
+
+def _is_on_long_vectors(op: Op) -> bool:
+    op = op.children[0] if op.name == "vector.mask" and op.children else op
+    has_loops = op.name in IN_LOOPS or op.name in ELEMENTWISE
+    if not has_loops and not op.name.startswith("vector."):
+        return False
+    most = _MOST_UNROLLED_LANES if has_loops else _MOST_LANES_WITHOUT_LOOPS
+    types = (value.type for value in (*op.results, *op.operands()))
+    return op.understood and any(isinstance(it, VectorType) and (it.element_count or 0) > most for it in types)
 
 
 def is_dear(name: str) -> bool:

@@ -48,7 +48,7 @@ declare(
         regions="body",
         attributes="workgroup_size subgroup_size workgroup_local_memory",
         is_isolated=True,
-        is_drifting=True,
+        ends_with="iree_codegen.yield",
     ),
     Op("iree_codegen.yield", "Hands values to the enclosing op.", "operands*", RETURN, is_terminator=True),
     Op(

@@ -80,6 +80,8 @@ declare(
         WITH_ARROW,
         f"attr-dict {INS_OUTS} (`attrs` `=` attr-dict)? $region (arrow-types($results))?",
         regions="region",
+        ends_with="linalg.yield",
+        yields="element(outputs)",
         **FROM_INS_TO_OUTS,
     ),
     Op(
@@ -97,6 +99,8 @@ declare(
         _WITHOUT_ARROW,
         f"(payload)? {INS_OUTS} attr-dict (arguments $region)?",
         regions="region",
+        ends_with="linalg.yield",
+        yields="element(outputs)",
         **FROM_INS_TO_OUTS,
     ),
     Op(
@@ -106,6 +110,8 @@ declare(
         f"(payload)? {INS_OUTS} attr-dict (arguments $region)?",
         regions="region",
         attributes="dimensions",
+        ends_with="linalg.yield",
+        yields="element(outputs)",
         **FROM_INS_TO_OUTS,
     ),
     Op(

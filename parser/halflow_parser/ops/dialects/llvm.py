@@ -257,6 +257,8 @@ declare(
         enums=_SYMBOL_WORDS,
         is_isolated=True,
         is_drifting=True,
+        ends_with="llvm.return",
+        yields="returns",
     ),
     Op(
         "llvm.call",

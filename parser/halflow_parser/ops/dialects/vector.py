@@ -151,7 +151,6 @@ declare(
         "source: vector, dynamic_position*: index -> result",
         "$source mixed($dynamic_position, static_position) attr-dict `:` type($result) `from` type($source)",
         constraints="same-element(source, result)",
-        is_drifting=True,
     ),
     Op(
         "vector.insert",
@@ -212,7 +211,7 @@ declare(
         "vector.reduction",
         "Combines the elements of a one-dimensional vector.",
         "vector: vector, acc?: same(result) -> result: element(vector)",
-        f"{_KIND} `,` $vector (`,` $acc)? attr-dict `:` type($vector) `into` type($result)",
+        f"{_KIND} `,` $vector (`,` ($acc (`,`)?)?)? attr-dict `:` type($vector) `into` type($result)",
         attributes="fastmath",
     ),
     Op(
@@ -287,6 +286,7 @@ declare(
         "mask: bool-like, passthru? -> results*",
         "$mask (`,` $passthru)? $maskRegion attr-dict `:` type($mask) (arrow-types($results))?",
         regions="maskRegion",
+        ends_with="vector.yield?",
     ),
     Op(
         "vector.yield",
@@ -302,6 +302,5 @@ declare(
         "Prints a value or a string.",
         "source?",
         "($source `:` type($source))? (`str` bare($stringLiteral) | `punctuation` bare($punctuation))* attr-dict",
-        is_drifting=True,
     ),
 )

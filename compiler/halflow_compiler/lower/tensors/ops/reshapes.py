@@ -46,7 +46,7 @@ def _same_value(plan: Plan, op: Op) -> Tensor:
         is_dense = memory.is_dense(source.buffer)
         return _viewed(plan, source, sizes) if is_dense else Stored(replace(source.buffer, sizes=sizes), source.holds)
     if isinstance(source, Undefined):
-        return Undefined(op, source.element, sizes)
+        return Undefined(source.op, source.element, sizes)
     return Computed(source.element, sizes, [source], source.at)
 
 
