@@ -18,7 +18,7 @@ from support.running import call
             "%t = vector.broadcast %c1 : index to vector<[4]xindex>",
             "`vector.broadcast` on values of type vector<[4]xindex>",
         ),
-        ("%t = vector.load %f[%c0, %c0] : memref<8x8xf32>, vector<999x999xf32>", "`vector.load` on values of type"),
+        ("%t = vector.load %f[%c0, %c0] : memref<8x8xf32>, vector<999x999xf32>", "`vector.load` on vectors this long"),
         (
             "%v = arith.constant 1.0 : f32 %t = arith.addf %v, %v upward : f32",
             "`arith.addf` with the rounding mode `upward`",

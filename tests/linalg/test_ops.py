@@ -234,5 +234,5 @@ def test_a_scatter_outside_its_target_is_reported():
 
 
 def test_an_op_without_a_lowering_is_named():
-    body = "%r = iree_linalg_ext.winograd.input_transform output_tile_size(6) kernel_size(3) image_dimensions([1, 2]) ins(%a : $a) outs(%a : $a) -> $a"
-    assert failure(body, [X], X)[1] == "halflow cannot run `iree_linalg_ext.winograd.input_transform`"
+    body = "%r = iree_tensor_ext.linearize_ragged_dims %a : $a -> $a"
+    assert failure(body, [X], X)[1] == "halflow cannot run `iree_tensor_ext.linearize_ragged_dims`"

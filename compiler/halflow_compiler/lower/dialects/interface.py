@@ -17,6 +17,7 @@ from halflow_compiler.lower.core.words import WordReader
 from halflow_compiler.lower.dialects.memref import laid_out, shaped_type
 from halflow_compiler.lower.llvm import memory
 from halflow_compiler.lower.llvm.values import POINTER, WORD, Buffer, Index, Lowered, Origin, llvm_type, word
+from halflow_compiler.model.distribution import dealt_loop
 from halflow_compiler.model.executables import Export
 from halflow_compiler.model.interface import (
     CONSTANT_LOAD,
@@ -45,7 +46,8 @@ def distributes_itself(export: Export) -> bool:
     """Whether IREE deals the iterations of an `scf.forall` to the workgroups. One workgroup can then run them all."""
     loops = (op for op in interface_of(export).walk() if op.name == "scf.forall")
     is_mapped = any("workgroup_mapping" in str(loop.attributes.get("mapping")) for loop in loops)
-    return is_mapped and not any(map(workgroup_ids_in, interface_of(export).functions))
+    is_whole = is_mapped and dealt_loop(export) is None
+    return is_whole and not any(map(workgroup_ids_in, interface_of(export).functions))
 
 
 def kernel_around(cx: Lowering, op: Op) -> Export:

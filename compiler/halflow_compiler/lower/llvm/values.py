@@ -33,7 +33,7 @@ from halflow_parser.syntax.llvm_types import aggregate_of
 
 BIT, BYTE, INT32, WORD = ir.IntType(1), ir.IntType(8), ir.IntType(32), ir.IntType(64)
 FLOAT, DOUBLE, POINTER, VOID = ir.FloatType(), ir.DoubleType(), ir.PointerType(), ir.VoidType()
-MOST_LANES = 4096  # LLVM unrolls a vector in full, which takes minutes for a much longer one
+MOST_LANES = 16384  # LLVM unrolls a vector in full, which takes minutes for a much longer one
 
 Index: TypeAlias = "int | ir.Value"
 """A 64-bit integer that is a Python `int` where it is known. `Builder.plus` and its kin keep it so."""
