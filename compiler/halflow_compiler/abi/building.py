@@ -11,15 +11,14 @@ from pathlib import Path
 
 import msgspec
 
-from halflow_compiler.abi.locating import LANGUAGES, locate
-from halflow_compiler.abi.objects import ObjectReference
+from halflow_compiler.abi.locating import LANGUAGES
 from halflow_compiler.abi.processors import X86_64, Processor
 from halflow_compiler.abi.sources import header_places, identity
 from halflow_compiler.diagnostics import FilePosition
 from halflow_compiler.model.targets import ARCHITECTURES
 from halflow_compiler.programs import Scratch, find_program, scratch
 from halflow_compiler.settings import HARMLESS_C_FLAG, Settings
-from halflow_parser.files import cache_folder, digest, recall, remember, write_atomically
+from halflow_parser.files import digest, recall, remember
 
 MARK = "made_by_halflow_build"
 """A local symbol in every object from here, by which `halflow build` knows the files that it may replace."""
@@ -177,17 +176,3 @@ def _failure(source: Path, complaint: str) -> BuildError:
 def _prerequisites(rule: str) -> list[Path]:
     words = re.findall(r"(?:\\[ #]|[^\s\\])+", rule.partition(":")[2])
     return [Path(re.sub(r"\\([ #])", r"\1", word).replace("$$", "$")) for word in words]
-
-
-ObjectError = BuildError
-
-
-def linkable_files(references: list[ObjectReference], mlir_path: Path | None, settings: Settings) -> list[Path]:
-    found = locate(references[0].path, mlir_path, settings)
-    if found.c_source and found.needs_build:
-        content = build(found.c_source, Processor(), settings).content
-        write_atomically(path := cache_folder("objects") / f"{digest(content)}.o", content)
-        return [path]
-    if found.path is None:
-        raise BuildError("missing")
-    return [found.path]

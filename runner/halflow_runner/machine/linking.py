@@ -23,6 +23,7 @@ from halflow_parser.ir.tree import Op
 from halflow_runner.machine.objects import FoundObject, find_objects, first_definitions_win, is_defined, needed_files
 from halflow_runner.machine.plugins import PluginError, Plugins
 from halflow_runner.machine.runtime import LIBC, Bytes, DispatchRow, Runtime
+from halflow_runner.machine.threads import thread_services
 from halflow_runner.protocol import codes
 from halflow_runner.protocol.failures import RunFailure
 
@@ -78,6 +79,7 @@ class Image:
         imports = {**self._runtime.services, **borrowed}
         imports |= {each.symbol: self._import(each) for each in externals.values() if each.is_runtime_import}
         imports |= {constant.symbol: self._place(constant.data) for piece in pieces for constant in piece.constants}
+        imports |= thread_services(self._runtime, self.program)
         builder = binding.JITLibraryBuilder()
         generated = dict.fromkeys(code for piece in pieces for code in piece.objects)
         for code in (*generated, *first_definitions_win(files)):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 from llvmlite import ir
 from msgspec.structs import replace
@@ -17,6 +17,7 @@ from halflow_compiler.diagnostics import Related
 from halflow_compiler.lower.core import flattening
 from halflow_compiler.lower.core.context import Lowering
 from halflow_compiler.lower.core.guards import fault_if
+from halflow_compiler.lower.core.margins import with_margins
 from halflow_compiler.lower.core.regions import call_region
 from halflow_compiler.lower.core.registry import lowers, unsupported
 from halflow_compiler.lower.core.workgroup import CURSOR, CURSOR_CALL
@@ -107,8 +108,13 @@ def _microkernel(cx: Lowering, op: Op) -> None:
     inputs = [_operand(cx, value) for value in op.operands("inputs")]
     outputs = [_operand(cx, value, taker=op) for value in op.operands("outputs")]
     others = [_operand(cx, value) for value in op.operands("other_operands")]
-    returned = iter(_call_c(cx, op, signature, [*inputs, *outputs, *others]))
-    pairs = zip(op.operands("outputs"), outputs, strict=True)
+    pairs = list(zip(op.operands("outputs"), outputs, strict=True))
+    with ExitStack() as margins:
+        guarded = [
+            margins.enter_context(with_margins(cx, op, value, out)) if isinstance(value.type, TensorType) else out
+            for value, out in pairs
+        ]
+        returned = iter(_call_c(cx, op, signature, [*inputs, *guarded, *others]))
     written = (buffer for value, buffer in pairs if isinstance(value.type, TensorType))
     for result in op.results:
         if isinstance(result.type, TensorType):
