@@ -1,0 +1,79 @@
+"""Ops that combine a value over the lanes of a subgroup, or the threads of a workgroup."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from llvmlite import ir
+
+from halflow_compiler.lower.core.context import Lowering
+from halflow_compiler.lower.core.registry import lowers, unsupported
+from halflow_compiler.lower.gpu.device import device_of
+from halflow_compiler.lower.gpu.lanes import Exchange, bytes_of
+from halflow_compiler.lower.llvm import scalars
+from halflow_compiler.lower.llvm.values import BYTE, Index, Lowered, llvm_type, word
+from halflow_parser.ir.tree import Op
+from halflow_parser.ir.types import element_of
+
+
+def _combine(cx: Lowering, op: Op, left: ir.Value, right: ir.Value) -> ir.Value:
+    if (kind := op.string("op")) is None:
+        return cx.inline(op.regions[0].entry, [left, right])[0]
+    return scalars.combine(cx.b, kind, element_of(op.result.type), left, right)
+
+
+def _fold(cx: Lowering, op: Op, count: Index, most: int, address: Callable[[Index], ir.Value]) -> None:
+    """Leaves the result in the first place. Neighbours are combined first, as shuffles would, so it rounds alike."""
+    b, type_ = cx.b, llvm_type(op.result.type)
+    with b.loop(0, (most - 1).bit_length()) as level:
+        distance = b.shl(word(1), level.index)
+        with b.loop(distance, word(count), b.times(distance, 2)) as right:
+            places = address(b.minus(right.index, distance)), address(right.index)
+            b.store(_combine(cx, op, *(b.load(place, typ=type_, align=1) for place in places)), places[0], align=1)
+
+
+@lowers("gpu.subgroup_reduce")
+def _subgroup_reduce(cx: Lowering, op: Op) -> Lowered:
+    b, device = cx.b, device_of(cx, op)
+    lanes, lane = device.lanes(op), device.lane(cx, op)
+    size, stride = op.integer("cluster_size") or lanes, op.integer("cluster_stride") or 1
+    if size.bit_count() != 1 or stride.bit_count() != 1 or not 0 < size * stride <= lanes or size < 0:
+        raise unsupported(op, f"on clusters of {size} lanes that are {stride} apart, in a subgroup of {lanes}")
+    first = b.and_(word(lane), word(~((size - 1) * stride)))
+    cluster = b.shl(word(sum(1 << member * stride for member in range(size))), first)
+    exchange = Exchange(cx, op, cx[op.operand("value")], cluster)
+    with b.if_then(b.compare("==", lane, first)):  # which has its turn before the others
+        count = b.intrinsic("ctpop", b.and_(exchange.mask, cluster))
+        _fold(cx, op, count, size, lambda member: exchange.address(b.plus(first, b.times(member, stride))))
+    return exchange.read(first)
+
+
+@lowers("gpu.all_reduce")
+def _all_reduce(cx: Lowering, op: Op) -> Lowered:
+    b, device, value = cx.b, device_of(cx, op), cx[op.operand("value")]
+    size, thread = bytes_of(value), device.thread(cx)
+    values = device.storage(op, size * (device.running + 1))
+
+    def address(number: Index) -> ir.Value:
+        return b.advance(values, BYTE, b.times(number, size))
+
+    b.store(value, address(thread), align=1)
+    device.barrier(cx, op)
+    with b.if_then(b.compare("==", thread, 0)):
+        _fold(cx, op, device.running, device.running, address)
+        b.store(b.load(values, typ=value.type, align=1), address(device.running), align=1)
+    return b.load(address(device.running), typ=value.type, align=1)
+
+
+@lowers("gpu.ballot", "rocdl.ballot", "nvvm.vote.sync")
+def _vote(cx: Lowering, op: Op) -> Lowered:
+    b, (*mask, condition) = cx.b, (cx[value] for value in op.operands())
+    exchange = Exchange(cx, op, b.resize(condition, 8), b.resize(mask[0], 64) if mask else 0)
+    asked = b.and_(exchange.mask, b.resize(mask[0], 64)) if mask else exchange.mask
+    with b.loop(0, device_of(cx, op).lanes(op), carried=[word(0)]) as lane:
+        bit = b.resize(b.resize(exchange.read(lane.index), 1), 64)
+        lane.carried = [b.or_(lane.carried[0], b.shl(bit, lane.index))]
+    votes = b.and_(lane.results[0], asked)
+    has_any, has_all = b.compare("!=", votes, 0), b.compare("==", votes, asked)
+    answers = {"any": has_any, "all": has_all, "uni": b.or_(has_all, b.not_(has_any))}
+    return answers.get(op.string("kind") or "") or b.resize(votes, llvm_type(op.result.type).width)
