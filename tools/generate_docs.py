@@ -22,6 +22,7 @@ _FAMILIES = {
     "abi": "What crosses from the host to a kernel, and from a kernel to [C](calling-c.md).",
     "dispatch": "A dispatch against its export, its count region and its function.",
     "target": "Targets, devices and workgroup sizes.",
+    "compile": "What passes IREE's verifier and fails later: in `iree-compile`, in the loader, or with wrong numbers.",
     "legacy": "Spellings of older IREE releases. `halflow check --fix` rewrites them for IREE 3.14.",
     "run": "What goes wrong [while a program runs](running.md).",
     "internal": "About halflow itself.",

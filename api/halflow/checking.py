@@ -7,6 +7,7 @@ import threading
 from pathlib import Path
 
 from halflow.reports import Report, to_report
+from halflow_compiler.analysis.conversion import bytecode_as_text
 from halflow_compiler.analysis.file import Analysis
 from halflow_compiler.analysis.second_opinion import SecondOpinion
 from halflow_compiler.diagnostics import Diagnostic
@@ -21,14 +22,22 @@ class InputError(Exception):
 
 def check(path: str | os.PathLike[str]) -> list[Report]:
     """The reports for one MLIR file, in the order of its text. Nothing in the file is run."""
-    source, settings = open_file(Path(path))
-    analysis = Analysis(source.text, Path(path).absolute(), settings)
+    settings = settings_for(Path(path))
+    analysis = Analysis(text_to_check(Path(path), settings), Path(path).absolute(), settings)
     found = all_diagnostics(analysis, SecondOpinion())
     return [to_report(each, os.fspath(path), analysis.file.lines) for each in found]
 
 
 def open_file(path: Path) -> tuple[SourceText, Settings]:
     return read_file(path), settings_for(path)
+
+
+def text_to_check(path: Path, settings: Settings) -> str:
+    """That of bytecode too, if there is an IREE to print it."""
+    try:
+        return bytecode_as_text(path, settings) or read_file(path).text
+    except UnreadableError as error:
+        raise InputError(str(error)) from None
 
 
 def read_file(path: Path) -> SourceText:

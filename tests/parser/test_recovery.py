@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pytest
 
+from halflow_compiler.analysis.file import Analysis
 from halflow_parser import limits
 from halflow_parser.incremental.source import parse
 from support.marks import assert_reports, codes
@@ -109,3 +110,40 @@ def test_a_deep_dense_literal_is_only_text():
 def test_a_long_chain_of_ops():
     body = "".join(f"%v{n + 1} = arith.addi %v{n}, %v{n} : i32\n" for n in range(3000))
     assert codes(f"func.func @f(%v0: i32) {{\n{body}return\n}}") == []
+
+
+HALF_TYPED = """#map = affine_map<(d0) -> (d0)>
+#layout = #hal.pipeline.layout<bindings = [#hal.pipeline.binding<storage_buffer>]>
+// The kernel.
+func.func @f() {
+  %id = hal.interface.workgroup.id[0] : index
+  %out = hal.interface.binding.subspan layout(#layout) binding(0) : memref<2xf32>
+  scf.for %i = %id to %id step %id {
+    scf.yield
+  }
+  %one = arith.constant 1.0 : f32
+  memref.store %one, %out[%id] : memref<2xf32>
+  return
+}
+""".splitlines()
+
+
+@pytest.mark.parametrize(
+    ("typed", "line"),
+    [
+        *((typed, line) for typed in ("#", "#t", "#t = ", "!t = ", "#t = [", "#t = 1 :") for line in (0, 1, 2)),
+        *((typed, line) for typed in ("  %", "  %x", "  %x = ") for line in (4, 5, 6, 9, 10, 11)),
+        ("    %", 8),
+        ("  %", 12),
+    ],
+)
+def test_a_half_typed_line_alone_is_blamed(typed, line):
+    analysis = Analysis("\n".join([*HALF_TYPED[:line], typed, *HALF_TYPED[line:]]))
+    errors = [report for report in analysis.diagnostics() if report.severity == "error"]
+    assert [analysis.file.lines.line_of(report.location.span.start) for report in errors] == [line]
+
+
+def test_a_missing_brace_before_the_resources():
+    text = 'func.func @f() {\n  return\n\n{-#\n  dialect_resources: { builtin: { b: "0x0100000001" } }\n#-}\n'
+    (report,) = Analysis(text).diagnostics()
+    assert (report.location.span.start, report.message) == (text.index("{"), "this `{` has no closing `}`")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from halflow.checking import InputError, all_diagnostics, read_file, settings_for
+from halflow.checking import InputError, all_diagnostics, settings_for, text_to_check
 from halflow.paths import add_search_path_flag, mlir_files
 from halflow.reports import Report, as_json, print_reports, to_report
 from halflow_compiler.analysis.file import Analysis
@@ -60,7 +60,7 @@ def _check_file(path: Path, options: argparse.Namespace, opinion: SecondOpinion)
         if applied:
             write_source(path, replace(source, text=fixed.file.text))
             print(f"{path}: fixed {count(applied, 'report')}", file=sys.stderr)
-    analysis = Analysis(read_file(path).text, path.absolute(), settings)
+    analysis = Analysis(text_to_check(path, settings), path.absolute(), settings)
     reports = [to_report(found, str(path), analysis.file.lines) for found in all_diagnostics(analysis, opinion)]
     if options.format == "text":
         print_reports(reports, analysis.file.lines, sys.stdout)

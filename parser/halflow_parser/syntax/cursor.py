@@ -68,6 +68,8 @@ class Cursor:
     def expected(self, description: str) -> ParseError:
         """The error for a missing token. When the next token is on another line, it marks where that one belongs."""
         found = self.peek(_ANY_TOKEN)
+        if found and found[0] in ("%", "^") and self.starts_line():
+            return ParseError(f"expected a name after this `{found[0]}`", *found.span())
         if found is None or self.starts_line():
             return ParseError(f"expected {description} after this", max(self.token_end - 1, 0), self.token_end)
         return ParseError(f"expected {description}, found {self.describe_token()}", *found.span())

@@ -247,7 +247,7 @@ class Parser(OpReader):
             self.move_past(self.position + 1)
         else:
             # Of several regions that the end of the file cuts short, the innermost alone is reported.
-            if self.character or region.blocks[-1].last_op not in self.unclosed:
+            if (self.character and not self.at("{-#")) or region.blocks[-1].last_op not in self.unclosed:
                 self._report(scanner.unclosed(self.text, self.origin + region.start))
             self.unclosed.add(self.op)
 
@@ -261,7 +261,7 @@ class Parser(OpReader):
         return -1 if may_be_flat else outer
 
     def at_region_end(self, region: Region) -> bool:
-        return self.character in "}" or self.is_outdented(region)
+        return self.character in "}" or self.is_outdented(region) or self.at("{-#")
 
     def is_outdented(self, region: Region) -> bool:
         if region.closing_indent < 0 or self.character in "^":

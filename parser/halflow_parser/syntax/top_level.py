@@ -18,7 +18,11 @@ def read_alias(reader: OpReader) -> None:
     try:
         reader.expect("=")
         start = reader.position
-        value = reader.set_attribute("value", reader.attribute if name[0] == "#" else lambda: TypeAttr(reader.type()))
+        if reader.starts_line() and (reader.peek(scanner.ALIAS_DEFINITION) or reader.peek(scanner.SURE_OP_START)):
+            raise reader.expected("an attribute" if name[0] == "#" else "a type")
+        value = reader.set_attribute(
+            "value", lambda: reader.attribute(is_strict=True) if name[0] == "#" else TypeAttr(reader.type())
+        )
         size = reader.aliases.measure(
             "" if isinstance(value, DenseAttr) else reader.text[start : reader.token_end], start
         )

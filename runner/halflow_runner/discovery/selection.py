@@ -27,6 +27,7 @@ _MOST_NAMES = 6
 _GLOBAL_STATE = ("util.global", "util.initializer")
 # IREE would refuse or regret these, but they change nothing here.
 _HARMLESS = (
+    "compile/",
     "legacy/",
     "target/",
     "ordinal/duplicate-export",

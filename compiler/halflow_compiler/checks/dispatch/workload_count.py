@@ -13,8 +13,8 @@ WORKLOAD_COUNT = rule(
     "dispatch/workload-count",
     Severity.ERROR,
     "The values in a dispatch's `[...]` become the arguments of the export's count region, after its `!hal.device`. "
-    "They are not push constants. For a hal export, too few crash IREE's compiler and a surplus is ignored; the other "
-    "kinds refuse both. Pass one value for each argument.",
+    "They are not push constants. For a hal export, too few crash IREE's compiler if the region uses them, and a "
+    "surplus is ignored; the other kinds refuse both. Pass one value for each argument.",
 )
 
 
@@ -22,6 +22,8 @@ WORKLOAD_COUNT = rule(
 def workload_count(site: DispatchedExport) -> Iterator[Diagnostic]:
     export, passed = site.export, site.dispatch.workload
     taken = export.workload if export.op.understood else None
+    if site.dispatch.has_grid:
+        return
     if taken is None or len(taken) == len(passed) or any(value.type != INDEX for value in taken):
         return
     if len(passed) > len(taken):
@@ -31,10 +33,12 @@ def workload_count(site: DispatchedExport) -> Iterator[Diagnostic]:
     else:
         where = site.location
         advice = f"pass a value for {listed(value.name for value in taken[len(passed) :])} in `[...]`"
+    is_harmless = export.kind.has_layout and len(passed) < len(taken) and not any(v.uses for v in taken[len(passed) :])
     region = f"the count region of {export.label}" if export.name else "the count region"
     yield WORKLOAD_COUNT.at(
         where,
         f"{region} takes {count(len(taken), 'workload value')}, but this dispatch gives {len(passed) or 'none'}",
         related=[Related(taken[0].location if taken else name_location(export.op), "the count region")],
         help=advice,
+        severity=Severity.WARNING if is_harmless else None,
     )

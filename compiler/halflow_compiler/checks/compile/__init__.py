@@ -1,0 +1,1 @@
+"""What passes IREE's verifier, and fails later: in `iree-compile`, in the loader, or with wrong numbers."""
