@@ -8,7 +8,7 @@ import pytest
 from halflow_compiler.settings import Settings
 from halflow_runner.process.client import Runner
 from halflow_runner.protocol.requests import FunctionCall, RunRequest
-from support.kernels import C_BODY_LINE, DOUBLE_IN_C, on_a_constant, write_c_program
+from support.kernels import C_BODY_LINE, DOUBLE_IN_C, on_a_constant, program, write_c_program
 from support.running import arrays_of, assert_clean, only_report
 
 X = "19xf32=" + " ".join(map(str, range(1, 20)))
@@ -255,6 +255,30 @@ def test_c_leaves_a_tile_or_a_subspan(runner, tmp_path, definition, access, word
 def test_c_stays_in_a_tile_or_a_subspan(runner, tmp_path, definition, setup):
     outcome = runner.run(with_memory(tmp_path, f"{CLEAR} {setup} out[0] = x[3];", definition))
     assert outcome.reports == () and arrays_of(outcome)[0][0] == 1
+
+
+UKERNEL = """%raw = tensor.empty(%n) : tensor<?xf32>
+%made = iree_codegen.ukernel.generic "tile" outs(%raw : tensor<?xf32>) (%n : index)
+    fn_def_attrs {hal.import.static} strided_dims([[]]) -> tensor<?xf32>
+iree_codegen.store_to_buffer %made, %out : tensor<?xf32> into memref<?xf32>"""
+
+
+@pytest.mark.parametrize(
+    ("loop", "words"),
+    [
+        ("for (long i = 0; i < n; i++) out[i] = 1;", None),
+        ("for (long i = 0; i <= n; i++) out[i] = 0;", "writes past the end of %raw, which has 6 elements"),
+        ("for (long i = 0; i < n; i++) out[i] += 1;", "%raw is read before it is written"),
+    ],
+)
+def test_c_writes_a_tensor(runner, tmp_path, loop, words):
+    (tmp_path / "tile.c").write_text(f"void tile(float *out, long offset, long n) {{ {loop} }}")
+    text = program(UKERNEL, objects=['path = "tile.o"'])
+    outcome = runner.run(RunRequest(text=text, call=FunctionCall("main", ("6xf32",)), path=tmp_path / "program.mlir"))
+    if words:
+        assert words in only_report(outcome, text)[0].message
+    else:
+        assert outcome.reports == () and arrays_of(outcome)[0].tolist() == [1] * 6
 
 
 def test_the_guards_leave_no_trace_in_the_variables_of_c(run_c):
