@@ -118,3 +118,13 @@ def test_traces_cover_host_values_and_one_workgroup():
         "%square": "25",
     }
     assert {"%f", "%fo", "%io"} <= {value.name for value in outcome.values if not value.in_kernel}
+
+
+@pytest.mark.parametrize(("row", "fits"), [(6, True), (7, False)])
+def test_a_vector_may_cover_several_short_rows(row, fits):
+    body = f"""%v = vector.load %f[%c{row}, %c0] : memref<8x8xf32>, vector<16xf32>
+    vector.store %v, %fo[%c0, %c0] : memref<8x8xf32>, vector<16xf32>"""
+    if fits:
+        np.testing.assert_array_equal(call(kernel_program(body), "main", FLOATS, INTEGERS)[0][:2], FLOATS[6:])
+    else:
+        assert "reads %f[64]" in failure_of(kernel_program(body), FLOATS, INTEGERS)[2]

@@ -68,7 +68,7 @@ LAST_FOUR = f"""%c4 = arith.constant 4 : index
         (f"%v = memref.assume_alignment %tail, 16 : {VIEW}", 8, "byte offset 4 of its buffer, which breaks"),
         ("%v = vector.load %x[%at] {alignment = 16} : memref<?xf32>, vector<4xf32>", 8, "alignment of 16"),
         ("%v = memref.cast %x : memref<?xf32> to memref<8xf32>", 8, "size 0 of %x is 5, but the cast promises 8"),
-        (f"%v = memref.cast %tail : {VIEW} to memref<?xf32>", 4, "the offset of %tail is 1, but the cast promises 0"),
+        (f"%v = memref.cast %tail : {VIEW} to memref<4xf32>", 4, "the offset of %tail is 1, but the cast promises 0"),
         ("%v = hal.interface.constant.load layout(#layout) ordinal(0) alignment(4) : i32", 8, "`alignment = 4`"),
         ("%v = hal.interface.constant.load layout(#layout) ordinal(0) values([4 : i32, 8 : i32]) : i32", 8, "[4, 8]"),
         (

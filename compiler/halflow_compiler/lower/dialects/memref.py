@@ -96,7 +96,7 @@ def _ends_with_its_kernel(cx: Lowering, op: Op) -> bool:
 def reserve_stack(cx: Lowering, op: Op, size: Index) -> ir.Value:
     if isinstance(size, int) and 0 <= size <= _LARGEST_STACK_BUFFER:
         base = cx.b.stack(BYTE, size, ALIGNMENT)
-        if cx.options.guards and _reaches_c(op.result):
+        if cx.options.guards and reaches_c(op.result):
             base = cx.b.call_symbol(native.TILE, POINTER, [word(cx.unit.site(native.Tile(op, size=size))), base])
     else:
         base = _grow_stack(cx, op, size)
@@ -104,7 +104,7 @@ def reserve_stack(cx: Lowering, op: Op, size: Index) -> ir.Value:
     return base
 
 
-def _reaches_c(buffer: Value) -> bool:
+def reaches_c(buffer: Value) -> bool:
     return any(each.effect is Effect.EXTERNAL or each.use.op.name == UKERNEL for each in trace(buffer).accesses)
 
 

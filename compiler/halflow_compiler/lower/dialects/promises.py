@@ -16,6 +16,7 @@ from halflow_compiler.lower.core import guards
 from halflow_compiler.lower.core.context import Lowering
 from halflow_compiler.lower.core.registry import AFTER_BINDING, AFTER_ELEMENTWISE, AFTER_OP
 from halflow_compiler.lower.dialects.descriptors import pointer_and_offset
+from halflow_compiler.lower.dialects.memref import reaches_c
 from halflow_compiler.lower.llvm import memory
 from halflow_compiler.lower.llvm.floats import widen
 from halflow_compiler.lower.llvm.values import INT32, POINTER, WORD, Buffer, Index, constant, lane_type, word
@@ -127,8 +128,11 @@ def _check_cast(cx: Lowering, op: Op) -> None:
             message = f"{what} of {source.name} is {{}}, but the cast promises {{}}"
             _require(cx, op, differs if matters is None else b.and_(differs, matters), message, actual, promised)
 
+    for dim, size in enumerate(type_.shape):
+        compare(f"size {dim}", buffer.sizes[dim], size)
+    if type_.layout is None and type_.dynamic_dims and not reaches_c(op.result):
+        return  # IREE's bufferization makes such casts of any view, and folds them away later
     for dim, stride in enumerate(memory.static_strides(b, type_, buffer.sizes)):
-        compare(f"size {dim}", buffer.sizes[dim], type_.shape[dim])
         has_steps = b.and_(b.compare(">", buffer.sizes[dim], 1), b.compare(">", b.product(buffer.sizes), 0))
         compare(f"stride {dim}", buffer.strides[dim], stride, has_steps)
     if subspan_under(source) is not None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -95,14 +96,28 @@ def _access(cx: Lowering, op: Op, buffer: Buffer, vector: Value) -> Transfer:
     return transfer
 
 
+def _contiguous(cx: Lowering, op: Op, vector: Value) -> Transfer:
+    """IREE lets a vector cover several rows that are shorter, and lowers a gather to single lanes that go anywhere."""
+    buffer = cx.buffer(op.operand("base"))
+    transfer = _access(cx, op, buffer, vector)
+    if len(transfer.shape) == 1 and len(transfer.indices) == buffer.rank > 1:
+        width, first = transfer.shape[0], buffer.rank - 1
+        while first and (width == 1 or _is_shorter(buffer.sizes[first:], width)):
+            first -= 1
+        transfer.buffer, transfer.indices = _as_one_row(cx, buffer, transfer.indices, first)
+        transfer.dims = [transfer.buffer.rank - 1]
+    return transfer
+
+
+def _is_shorter(sizes: Sequence[Index], count: int) -> bool:
+    return all(isinstance(size, int) for size in sizes) and math.prod(sizes) < count
+
+
 @lowers("vector.load", "vector.maskedload")
 def _load(cx: Lowering, op: Op) -> Lowered:
     if _holds_vectors(op, op.result):
         return access.load(cx, op, *element_of_op(cx, op))
-    transfer = _access(cx, op, cx.buffer(op.operand("base")), op.result)
-    if transfer.shape == (1,) and transfer.indices:  # IREE lowers a gather to these
-        transfer.buffer, transfer.indices = _as_one_row(cx, transfer.buffer, transfer.indices)
-        transfer.dims = [transfer.buffer.rank - 1]
+    transfer = _contiguous(cx, op, op.result)
     vector = transfer.read()
     return vector if transfer.mask is None else cx.b.select(transfer.mask, vector, cx[op.operand("pass_thru")])
 
@@ -113,7 +128,7 @@ def _store(cx: Lowering, op: Op) -> None:
     if _holds_vectors(op, value):
         access.store(cx, op, *element_of_op(cx, op), cx[value])
     else:
-        _access(cx, op, cx.buffer(op.operand("base")), value).write(cx[value])
+        _contiguous(cx, op, value).write(cx[value])
 
 
 def _holds_vectors(op: Op, vector: Value) -> bool:
@@ -168,12 +183,14 @@ def _scattered(cx: Lowering, op: Op, buffer: Buffer, mask: ir.Value) -> tuple[Bu
     return _as_one_row(cx, buffer, [*first[:-1], b.plus(first[-1], steps)])
 
 
-def _as_one_row(cx: Lowering, buffer: Buffer, indices: list[Index]) -> tuple[Buffer, list[Index]]:
-    """For an access whose last index may lead on into other rows."""
-    if buffer.rank < 2 or not memory.is_dense(buffer):
+def _as_one_row(cx: Lowering, buffer: Buffer, indices: list[Index], first: int = 0) -> tuple[Buffer, list[Index]]:
+    """Merges the dimensions from `first` on, for an access that may run on into other rows."""
+    inner = memory.select_dims(buffer, range(first, buffer.rank))
+    if inner.rank < 2 or not memory.is_dense(inner):
         return buffer, indices
-    position = memory.position(cx.b, memory.dense(cx.b, buffer.element, buffer.base, buffer.sizes), indices)
-    return replace(buffer, sizes=(cx.b.product(buffer.sizes),), strides=(1,)), [position]
+    position = memory.position(cx.b, memory.dense(cx.b, inner.element, inner.base, inner.sizes), indices[first:])
+    sizes, strides = (*buffer.sizes[:first], cx.b.product(inner.sizes)), (*buffer.strides[:first], 1)
+    return replace(buffer, sizes=sizes, strides=strides), [*indices[:first], position]
 
 
 def _active_lanes_before(cx: Lowering, mask: ir.Value) -> ir.Value:
