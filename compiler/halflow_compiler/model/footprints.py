@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from msgspec import Struct
 
 from halflow_compiler.model.dispatches import Dispatch
+from halflow_compiler.model.encodings import digits_of
 from halflow_compiler.model.folding import fold, fold_shape
 from halflow_compiler.model.interface import Interface, Subspan
 from halflow_parser.ir.attributes import StridedLayout
@@ -90,6 +91,9 @@ def extent_of(subspan: Subspan, known: Mapping[Value, int]) -> Extent | None:
         return None
     if (sizes := _sizes(type_, subspan.dynamic_dims, known)) is None:
         return None
+    if digits := digits_of(subspan.value):
+        tiled = tuple(digit.size or -(-(sizes[digit.dim] + digit.padding) // digit.step) for digit in digits)
+        return Extent(TensorType(tiled, type_.element), offset, math.prod(tiled))
     span = max(math.prod(sizes), _elements_spanned(type_, sizes) or 0)
     span += static_offset(type_) if span else 0
     if isinstance(type_.element, VectorType):

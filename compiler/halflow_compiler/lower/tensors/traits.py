@@ -8,7 +8,8 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from halflow_compiler.lower.core.registry import ELEMENTWISE
-from halflow_parser.ir.tree import Op, Use
+from halflow_compiler.model.encodings import digits_of
+from halflow_parser.ir.tree import Op, Use, Value
 from halflow_parser.ir.types import TensorType, VectorType
 
 
@@ -41,6 +42,7 @@ class Traits(NamedTuple):
 
 TRAITS: dict[str, Traits] = {}
 ELEMENTWISE_OPS, CONSTANT_OPS, LONG_VECTOR_OPS = "#elementwise", "#constant", "#long-vector"
+ENCODED_OPS = "#encoded"
 IN_LOOPS: set[str] = set()  # the ops, beside the elementwise ones, that can go through a long vector in loops
 
 _MOST_UNROLLED_LANES = 512
@@ -51,12 +53,19 @@ _CHEAP_MATH = ("math.absf", "math.absi", "math.fma", "math.floor", "math.ceil", 
 
 
 def family_of(op: Op) -> str | None:
-    """For an op on tensors that also works on scalars, or one on long vectors, the name that its lowering has."""
+    """The name of an op's lowering where its types call for another than the usual one."""
     if _is_on_long_vectors(op):
         return LONG_VECTOR_OPS
+    if op.name.startswith("iree_tensor_ext.dispatch.tensor.") and op.understood:
+        return None if digits_of(binding_of(op)) is None else ENCODED_OPS
     if not op.results or not isinstance(op.result.type, TensorType):
         return None
     return ELEMENTWISE_OPS if op.name in ELEMENTWISE else CONSTANT_OPS if op.name == "arith.constant" else None
+
+
+def binding_of(op: Op) -> Value:
+    """What a dispatch tensor load or store goes to."""
+    return op.operand("source" if op.results else "target")
 
 
 def _is_on_long_vectors(op: Op) -> bool:

@@ -23,6 +23,10 @@ def _declare(names: str, summary: str, types: str, format_: str | None = None, *
     )
 
 
+def _each(prefix: str, names: str) -> str:
+    return " ".join(f"{prefix}.{name}" for name in names.split())
+
+
 def _call(*groups: str) -> str:
     return f"`(` {' `,` '.join(f'${group}' for group in groups)} `)` attr-dict `:` call-type"
 
@@ -62,16 +66,13 @@ _declare(
 )
 
 _REDUCE = "Combines the lanes of a vector."
+_INTEGER_KINDS, _EXTREMES = "add mul and or xor smax smin umax umin", "fmax fmin fmaximum fminimum"
+_declare(_each("vector.reduce", _INTEGER_KINDS), _REDUCE, "in: vector -> res: element(in)")
+_declare(_each("vector.reduce", _EXTREMES), _REDUCE, "in: vector -> res: element(in)", _call("in"))
 _declare(
-    " ".join(f"vector.reduce.{kind}" for kind in ("add", "mul", "and", "or", "xor", "smax", "smin", "umax", "umin")),
-    _REDUCE,
-    "in: vector -> res: element(in)",
-)
-_declare(
-    " ".join(f"vector.reduce.{kind}" for kind in ("fmax", "fmin", "fmaximum", "fminimum")),
-    _REDUCE,
-    "in: vector -> res: element(in)",
-    _call("in"),
+    _each("vp.reduce", f"{_INTEGER_KINDS} {_EXTREMES} fadd fmul"),
+    "Combines a start value and those of the first lanes whose mask bit is set.",
+    "start_value: same(res), val: vector, mask: bool-like, evl: i32 -> res: element(val)",
 )
 _declare(
     "vector.reduce.fadd vector.reduce.fmul",

@@ -46,6 +46,16 @@ FLOAT_FUNCTIONS = {
 }
 _INTEGER_FUNCTIONS = "bitreverse bswap ctpop fshl fshr sadd.sat ssub.sat uadd.sat usub.sat"
 _INTEGER_REDUCTIONS = "add mul and or xor smax smin umax umin"
+_REDUCTION_KINDS = {
+    **{kind: kind for kind in ("add", "mul", "and", "or", "xor")},
+    **{name: kind for kind, name in scalars.INTEGER_INTRINSICS.items()},
+    "fadd": "add",
+    "fmul": "mul",
+    "fmax": "maxnumf",
+    "fmin": "minnumf",
+    "fmaximum": "maximumf",
+    "fminimum": "minimumf",
+}
 
 
 def float_function(b: Builder, name: str, element: Type, *operands: ir.Value) -> ir.Value:
@@ -160,3 +170,13 @@ def _reduce_in_order(cx: Lowering, op: Op) -> Lowered:
     for lane in range(vector.type.count):
         total = scalars.combine(cx.b, op.name[-3:], op.result.type, total, cx.b.extract_element(vector, INT32(lane)))
     return total
+
+
+@lowers(*(f"llvm.intr.vp.reduce.{kind}" for kind in _REDUCTION_KINDS))
+def _reduce_active_lanes(cx: Lowering, op: Op) -> Lowered:
+    b, kind = cx.b, _REDUCTION_KINDS[op.name.rpartition(".")[2]]
+    total, vector, mask, length = (cx[value] for value in op.operands())
+    with b.loop(0, b.least(b.resize(length, 64), vector.type.count), carried=[total]) as lane:
+        combined = scalars.combine(b, kind, op.result.type, lane.carried[0], b.extract_element(vector, lane.index))
+        lane.carried = [b.select(b.extract_element(mask, lane.index), combined, lane.carried[0])]
+    return lane.results[0]
