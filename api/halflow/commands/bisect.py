@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import re
 import sys
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from halflow_runner.bisect.rows import Bisection, BisectRow
 
 _LONGEST_DIFF = 120
 _WIDEST_DIFF = 200
+_BOILERPLATE = re.compile(r"layout\(<[^()\n]*>\)(?= binding| ordinal)")  # which would push the change out of sight
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -69,7 +71,10 @@ def _table(rows: list[BisectRow]) -> list[str]:
 
 
 def _excerpt(diff: str) -> list[str]:
-    lines = [line if len(line) <= _WIDEST_DIFF else f"{line[:_WIDEST_DIFF]} ..." for line in diff.splitlines()]
+    lines = [
+        line if len(line) <= _WIDEST_DIFF else f"{line[:_WIDEST_DIFF]} ..."
+        for line in _BOILERPLATE.sub("layout(...)", diff).splitlines()
+    ]
     rest = [f"... {len(lines) - _LONGEST_DIFF} more lines; --save writes both sides"] * (len(lines) > _LONGEST_DIFF)
     return [*lines[:_LONGEST_DIFF], *rest, ""] if lines else []
 

@@ -34,10 +34,11 @@ from halflow_runner.values.reading import ValueReader, can_stand_for, converted
 
 Style = Callable[[np.random.Generator, int], Elements]
 
+_SIGNED = np.array([*range(-8, 0), *range(1, 9)], np.int8)
 # Tried in turn, until the earliest dump runs cleanly: a logarithm needs positive numbers, and indices must be small or
 # unique. Floats are eighths of these, so that most sums are exact in any order.
 _STYLES: tuple[Style, ...] = (
-    lambda random, size: random.integers(1, 9, size, np.int8) * (2 * random.integers(0, 2, size, np.int8) - 1),
+    lambda random, size: random.choice(_SIGNED, size, replace=size > _SIGNED.size),
     lambda random, size: random.integers(1, 8, size, np.int8),
     lambda random, size: random.integers(0, 2, size, np.int8),
     lambda random, size: random.permutation(size),

@@ -73,7 +73,7 @@ class Replay:
         return (file,)
 
     def _programs(self, dump: Dump, path: tuple[Part, ...]) -> Iterator[Stage]:
-        """Only when host code has changed. In between, one kernel may pack its data while the next does not yet."""
+        """Not while kernels are being compiled: one may pack its data while the next does not yet."""
         file, paths = path[0], list(path[0].paths())
         if any(part.kind in (*EXECUTABLES, VARIANT) for part in path) or any(each[-1].kind == BINARY for each in paths):
             return
@@ -84,7 +84,8 @@ class Replay:
         host_key = self._key(file, file, without=EXECUTABLES)
         executables = (self._executable_key(file, part) for *_, part in inside if part.kind in EXECUTABLES)
         key = digest("".join([host_key, *executables]).encode())
-        if host_key != self._host_key or key in self._program_keys:
+        is_compiling = any(each[-1].kind == VARIANT for each in paths) and host_key == self._host_key
+        if not is_compiling or key in self._program_keys:
             self._host_key = host_key
             self._program_keys.add(key)
             for entry in entries:
