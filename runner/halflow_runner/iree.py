@@ -29,10 +29,6 @@ _LONGEST_COMPLAINT = 300
 class IreeError(Exception):
     """A program of IREE's failed."""
 
-    def __init__(self, message: str, printed: bytes = b"") -> None:
-        super().__init__(message)
-        self.printed = printed  # all of its error output
-
 
 def require_iree(purpose: str) -> None:
     if not has_iree():
@@ -64,9 +60,9 @@ def call_iree(name: str, flags: Sequence[str], scratch: Scratch, seconds: float)
     except subprocess.TimeoutExpired:
         raise IreeError(f"{name} did not end within {seconds:g} s") from None
     if done.returncode < 0:
-        raise IreeError(f"{name} crashed", done.stderr)
+        raise IreeError(f"{name} crashed")
     if done.returncode:
         output = (done.stderr or done.stdout).decode(errors="replace").strip()
         complaint = re.search(r"(?:\d+:\d+: )?error: .*|[A-Z_]{6,};.*", output)
-        raise IreeError(f"{name} failed: {(complaint[0] if complaint else output)[:_LONGEST_COMPLAINT]}", done.stderr)
+        raise IreeError(f"{name} failed: {(complaint[0] if complaint else output)[:_LONGEST_COMPLAINT]}")
     return done

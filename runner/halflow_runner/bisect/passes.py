@@ -14,7 +14,7 @@ from halflow_compiler.model.executables import VARIANT
 from halflow_runner.bisect.inputs import Clues
 from halflow_runner.bisect.judging import Baseline, Judge, Judged
 from halflow_runner.bisect.reproducers import reproduce_pass
-from halflow_runner.bisect.rows import Bisection, BisectRow, Finding
+from halflow_runner.bisect.rows import Bisection, BisectRow, Finding, is_named
 from halflow_runner.bisect.stages import Replay, Stage, Subject
 from halflow_runner.bisect.workers import Workers, start_workers
 from halflow_runner.discovery.dumps import Dump, split_log
@@ -98,7 +98,7 @@ class _Search:
         if dispatch:
             name = dispatch.rpartition("::")[2].removeprefix("@")
             exact = [each for each in kernels if each.name == name]
-            kernels = exact or [each for each in kernels if f"_{name}_" in f"_{each.name}_"]
+            kernels = exact or [each for each in kernels if is_named(each.name, name)]
             if not kernels:
                 raise RunRefusal(_describe_missing("dispatch", name, [it.name for it in subjects if it.is_kernel]))
         if isinstance(call, KernelCall) and len(kernels) > 1 and call != KernelCall(call.name):

@@ -19,6 +19,14 @@ class TracedDispatch(Struct, frozen=True):
     inputs: list[str]
     outputs: list[str] | None  # None if the trace ends before they do
 
+    @property
+    def executable(self) -> str:
+        return self.name.partition("::")[0]
+
+    @property
+    def export(self) -> str:
+        return self.name.rpartition("::")[2]
+
 
 def read_trace(text: str) -> list[TracedDispatch]:
     dispatches: list[TracedDispatch] = []

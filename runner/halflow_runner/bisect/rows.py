@@ -41,3 +41,8 @@ class Bisection(Struct, frozen=True):
     @property
     def first_bad(self) -> BisectRow | None:
         return next((row for row in self.rows if row.status in ("differs", "fault")), None)
+
+
+def is_named(export: str, wanted: str) -> bool:
+    """Whether `wanted` is an export's name, or whole words of it, as `dispatch_1` is of `main_dispatch_1_matmul`."""
+    return f"_{wanted.rpartition('::')[2].removeprefix('@')}_" in f"_{export}_"

@@ -23,7 +23,7 @@ from halflow_runner.bisect.inputs import Inputs, View
 from halflow_runner.bisect.printed import TracedDispatch, read_trace
 from halflow_runner.bisect.reproducers import reproduce_dispatch
 from halflow_runner.bisect.rounding import Reference, Results
-from halflow_runner.bisect.rows import Bisection, BisectRow, Finding
+from halflow_runner.bisect.rows import Bisection, BisectRow, Finding, is_named
 from halflow_runner.bisect.workers import Workers, start_workers, trouble_in
 from halflow_runner.process.client import ProgressListener
 from halflow_runner.protocol.failures import RunRefusal
@@ -53,16 +53,13 @@ def bisect_trace(
         file = SourceFile(request.text)
         steps = list(_match(trace, [each for document in file.documents for each in dispatches_in(document)]))
         gap = _describe_gap(steps)
-        name = f"_{(dispatch or '').rpartition('::')[2].removeprefix('@')}_"
-        if not (steps := [step for step in steps if not dispatch or name in f"_{_export_name(step.traced)}_"]):
-            raise RunRefusal(f"the trace has no dispatch {dispatch}; it has {listed(map(_export_name, trace))}")
+        if not (steps := [step for step in steps if not dispatch or is_named(step.traced.export, dispatch)]):
+            raise RunRefusal(f"the trace has no dispatch {dispatch}; it has {listed(each.export for each in trace)}")
         judge, rows = _TraceJudge(request, file, workers), list[BisectRow]()
         for step, finding in zip(steps, workers.map(judge.judge, steps), strict=True):
             line = file.lines.line_of(step.dispatch.op.location.span.start) + 1
             name = step.traced.name
-            rows.append(
-                BisectRow(name, line, finding.status, finding.message, finding.error, _export_name(step.traced))
-            )
+            rows.append(BisectRow(name, line, finding.status, finding.message, finding.error, step.traced.export))
             workers.report(Progress("running", f"{len(rows)} of {len(steps)}: {name}", len(rows) / len(steps)))
         result = Bisection(
             rows, _conclusions(rows, gap), is_complete=not gap and any(it.status != "skipped" for it in rows)
@@ -165,7 +162,7 @@ def _match(trace: list[TracedDispatch], dispatches: list[Dispatch]) -> Iterator[
             places.setdefault((path[0], path[-1]), []).append(position)
     last, sizes = -1, dict[Value, int]()
     for traced in trace:
-        named = places.get((traced.name.partition("::")[0], _export_name(traced)))
+        named = places.get((traced.executable, traced.export))
         if not named:
             raise RunRefusal(f"the trace is of another model, or of other compiler flags: this has no {traced.name}")
         for position in sorted(named, key=lambda each: (each <= last, each)):
@@ -234,10 +231,6 @@ def _conclusions(rows: list[BisectRow], gap: str | None) -> list[str]:
 
 def _dispatches(number: int) -> str:
     return f"{number} dispatch{'es' * (number != 1)}"
-
-
-def _export_name(traced: TracedDispatch) -> str:
-    return traced.name.rpartition("::")[2]
 
 
 def _path_of(dispatch: Dispatch) -> str:
