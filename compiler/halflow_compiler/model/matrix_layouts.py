@@ -11,9 +11,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from halflow_parser.ir.attributes import Attribute, DialectAttr, as_integer, as_string
-from halflow_parser.ir.types import BF16, F16, F32, F64, I8, I32, FloatType, Type
+from halflow_parser.ir.types import BF16, F16, F32, F64, I8, I32, DialectType, FloatType, Type, VectorType
 from halflow_parser.ops.vocabulary import enum_cases
 
+COOPERATING_LANES = 16
+"""How many lanes hold a cooperative matrix, for the smallest subgroup that has them. The others repeat those."""
+
+_MATRIX_BODY = re.compile(r"<\s*(\d{1,2})\s*x\s*(\d{1,2})\s*x\s*[su]?(\w+)")
 _NAME = re.compile(r"([A-Z_34]+)_(B?[FI]\d+)_(\d+)x(\d+)x(\d+)(?:x(\d+)B|x\d)?_([A-Z0-9]+)(?:_([A-Z0-9]+))?")
 _ENUMS = {"iree_gpu.mma_layout": "iree_gpu.MMAIntrinsic", "iree_gpu.virtual_mma_layout": "iree_gpu.VirtualMMAIntrinsic"}
 _TYPES: dict[str, Type] = {"F16": F16, "BF16": BF16, "F32": F32, "F64": F64, "I8": I8, "I32": I32}
@@ -200,3 +204,22 @@ def in_ptx_order(instruction: MatrixInstruction) -> MatrixInstruction:
 def with_sparse_a(k: int, types: tuple[Type, ...]) -> MatrixInstruction:
     """A 16x16 sparse MFMA, once each lane has put the zeros into its part of A."""
     return MatrixInstruction(f"SMFMAC_16x16x{k}", 64, types, _mfma(16, k, 1, types))
+
+
+def cooperative_matrix(type_: Type) -> VectorType | None:
+    """The shape and element of a `!gpu.mma_matrix` that `COOPERATING_LANES` can share evenly."""
+    if not isinstance(type_, DialectType) or type_.name != "!gpu.mma_matrix":
+        return None
+    match = _MATRIX_BODY.match(type_.body)
+    if match is None or (element := _TYPES.get(match[3].upper())) is None:
+        return None
+    matrix = VectorType((int(match[1]), int(match[2])), element)
+    return matrix if all(size and size.bit_count() == 1 and size >= 4 for size in matrix.shape) else None
+
+
+def cooperative_layout(matrix: VectorType) -> Layout:
+    """The hardware keeps its own secret, so any will do: each lane has a run of the elements in row-major order."""
+    rows, columns = (size or 1 for size in matrix.shape)
+    across = max(COOPERATING_LANES // rows, 1)
+    down = COOPERATING_LANES // across
+    return layout([(down, across), rows // down], [(across, 1), columns // across])
