@@ -163,7 +163,7 @@ class CommandWatch:
             reason = "before, and nothing makes it wait for that"
             advice = "await the timepoint or fence that follows it; in one command buffer, put a barrier between them"
         self._findings.setdefault(
-            (UNORDERED, later.use.op, first),
+            (UNORDERED, later.use.op),
             UNORDERED.at(
                 later.use.location,
                 f"{later.verb} {count(len(shared), 'byte')} of {later.use.name} that {other} {earlier.verb} {reason}",

@@ -19,7 +19,7 @@ from halflow_compiler.lower.dialects.grid import count_workgroups, evaluate
 from halflow_compiler.lower.dialects.interface import distributes_itself
 from halflow_compiler.lower.llvm import memory
 from halflow_compiler.lower.llvm.values import BIT, VOID, Buffer, Index, word
-from halflow_compiler.model.dispatches import Binding, Dispatch, dispatch_of, type_of
+from halflow_compiler.model.dispatches import BINARY, Binding, Dispatch, dispatch_of, type_of
 from halflow_compiler.model.executables import Export
 from halflow_compiler.model.interface import interface_of
 from halflow_compiler.model.variants import Choice, choices_of
@@ -49,8 +49,10 @@ def _dispatch(cx: Lowering, op: Op) -> None:
     launch_first_that_holds(cx, launch, choices_of(dispatch))
     for copy in copies:
         cx.release(copy)
-    for result in dispatch.results:
+    for position, result in enumerate(dispatch.results):
         type_, held = _shaped(op, result.type), buffers[result.slot or 0]
+        if any(earlier.slot == result.slot for earlier in dispatch.results[:position]):
+            held = cx.clone(held)  # each result owns its memory
         sizes = cx.sizes(type_, result.dynamic_dims) if len(result.dynamic_dims) == type_.dynamic_dims else held.sizes
         cx.tensors.define(result.value, memory.dense(cx.b, type_.element, held.base, sizes, held.origin), owned=True)
 
@@ -103,24 +105,29 @@ def launch_first_that_holds(cx: Lowering, launch: Launch, choices: Sequence[Choi
         describe = "the condition of every variant that this CPU could load is false".format
         fault_if(cx, launch.op, ir.Constant(BIT, 1), FaultKind.ASSERT, describe)
     elif not choices[0].conditions:
-        launch_kernel(
-            cx, launch, choices[0].kernel, count_workgroups(cx, launch.op, launch.workload, choices[0].counter)
-        )
+        _launch_choice(cx, launch, choices[0])
     else:
         holds = (evaluate(cx, region, launch.workload)[0] for region in choices[0].conditions)
         with b.if_else(functools.reduce(b.and_, holds)) as (then, otherwise):
             with then:
-                launch_kernel(
-                    cx, launch, choices[0].kernel, count_workgroups(cx, launch.op, launch.workload, choices[0].counter)
-                )
+                _launch_choice(cx, launch, choices[0])
             with otherwise:
                 launch_first_that_holds(cx, launch, choices[1:])
+
+
+def _launch_choice(cx: Lowering, launch: Launch, choice: Choice) -> None:
+    """IREE does not miss the last values of a hal export's workload if its count region never uses them."""
+    missing = (choice.counter.workload or [])[len(launch.workload) :]
+    spare = [0] * len(missing) if choice.counter.kind.has_layout and not any(each.uses for each in missing) else []
+    launch_kernel(
+        cx, launch, choice.kernel, count_workgroups(cx, launch.op, [*launch.workload, *spare], choice.counter)
+    )
 
 
 def launch_kernel(cx: Lowering, launch: Launch, kernel: Export, counts: Sequence[Index]) -> None:
     b = cx.b
     _check_launch(launch, kernel)
-    check_counts(cx, launch.op, counts)
+    _check_counts(cx, launch.op, counts)
     if distributes_itself(kernel):
         counts = [b.least(count, 1) for count in counts]
     target = kernel.variant.target if kernel.variant else None
@@ -148,7 +155,7 @@ def _check_launch(launch: Launch, kernel: Export) -> None:
     def refuse(message: str) -> LoweringError:
         return LoweringError(launch.op.location, message, Related(kernel.op.location, f"{kernel.label} is here"))
 
-    if kernel.body is None:
+    if kernel.body is None and kernel.op.name != BINARY:
         raise refuse(f"{kernel.label} has no MLIR function to run; halflow cannot load ready-made executables")
     interface = interface_of(kernel)
     constants, bindings = interface.constant_count, interface.binding_count
@@ -161,7 +168,7 @@ def _check_launch(launch: Launch, kernel: Export) -> None:
             raise refuse(f"constant {slot} of {kernel.label} must be {expected}, but the dispatch passes {passed}")
 
 
-def check_counts(cx: Lowering, op: Op, counts: Sequence[Index]) -> None:
+def _check_counts(cx: Lowering, op: Op, counts: Sequence[Index]) -> None:
     doubtful = [word(n) for n in counts if not (isinstance(n, int) and 0 <= n <= _LARGEST_COUNT)]
     if doubtful:
         is_bad = cx.b.icmp_unsigned(">", functools.reduce(cx.b.or_, doubtful), word(_LARGEST_COUNT))

@@ -66,7 +66,8 @@ def lower_function_entry(unit: Unit, function: Op) -> EntrySignature:
     if signal:
         timeline.order(cx, Order.AWAIT, [cx[signal[0]]])
     for argument in body.entry.arguments:
-        if (position := stored_result(argument)) is not None and isinstance(values[position], Buffer):
+        position = stored_result(argument) if argument.type in (HAL_BUFFER, HAL_BUFFER_VIEW) else None
+        if position is not None and isinstance(values[position], Buffer):
             views.store_tensor(cx, values[position], argument, cx[argument])
     may_sweep = global_ops.keep_handles(cx)
     results = [_result(cx, *each) for each in zip(uses, values, signature.results, strict=False)]

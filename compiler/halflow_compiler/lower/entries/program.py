@@ -13,9 +13,11 @@ from halflow_compiler.lower import dialects
 from halflow_compiler.lower.core.registry import ELEMENTWISE, LOWERINGS, naming_types
 from halflow_compiler.lower.core.unit import Compilation, Unit
 from halflow_compiler.lower.entries import host, single_export
+from halflow_compiler.lower.entries.binary_kernel import lower_binary_kernel
 from halflow_compiler.lower.entries.kernel import lower_kernel
 from halflow_compiler.lower.tensors import ops
 from halflow_compiler.lower.tensors.plan import Plan
+from halflow_compiler.model.dispatches import BINARY
 from halflow_compiler.model.entry_points import EntrySignature
 from halflow_compiler.model.executables import EXECUTABLES, EXPORTS, MODULE, VARIANT, module_members
 from halflow_parser.ir.attributes import ResourceAttr
@@ -31,6 +33,7 @@ _DECLARATIONS = (
     *EXPORTS,
     VARIANT,
     MODULE,
+    BINARY,
     "func.func",
     "hal.executable.condition",
     "hal.executable.constant.block",
@@ -63,7 +66,14 @@ class KernelCache:
             remembered = {}
             self._by_executable[executable] = _edition_of(executable), remembered
         speed = unit.wants_speed(), unit.is_heavy, options.optimize
-        return remembered, (unit.source, unit.symbol, unit.picked, *speed, options.guards, options.watch_floats)
+        return remembered, (
+            unit.source,
+            unit.symbol,
+            unit.picked and options.picked,
+            *speed,
+            options.guards,
+            options.watch_floats,
+        )
 
     def keep_only(self, document: Op) -> None:
         """Drops the code of executables that are gone, or in another document."""
@@ -87,7 +97,7 @@ def compile_program(target: Op | ExportCall, options: Options, cache: KernelCach
         if key in remembered:
             compiled[unit] = remembered[key]
         else:
-            lower_kernel(unit)
+            _lower_kernel(unit)
     sources = {unit: unit.sources() for unit in units if unit not in compiled}
     codes = compile_all((source for parts in sources.values() for source in parts), options.progress)
     for unit, parts in sources.items():
@@ -104,7 +114,7 @@ def emit_program(target: Op | ExportCall, options: Options, form: Literal["llvm"
     emit, comment = (optimize.optimized_text, ";") if form == "llvm" else (optimize.assembly, "#")
     first, _ = _lower_host(target, options)
     for unit in first.compilation.kernels.values():
-        lower_kernel(unit)
+        _lower_kernel(unit)
     units = (*first.compilation.kernels.values(), first)
     parts = [(unit.kernel.label if unit.kernel else "host code", unit.sources()[0]) for unit in units]
     parts += {name: source for unit in units for name, source in unit.routines.items()}.items()
@@ -117,6 +127,10 @@ def runnable_ops() -> frozenset[str]:
     # The lowering of an extern dispatch only says why its ready-made objects cannot be run.
     known = {definition.name for definition in all_definitions()} - {"hal.dispatch.extern"}
     return frozenset({*LOWERINGS, *ELEMENTWISE, *inner, *_DECLARATIONS} & known)
+
+
+def _lower_kernel(unit: Unit) -> None:
+    (lower_binary_kernel if unit.source.name == BINARY else lower_kernel)(unit)
 
 
 def _lower_host(target: Op | ExportCall, options: Options) -> tuple[Unit, EntrySignature]:

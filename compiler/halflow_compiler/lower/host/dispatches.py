@@ -15,10 +15,11 @@ from halflow_compiler.lower.core.words import scalar_words
 from halflow_compiler.lower.dialects.dispatch import launch_first_that_holds, launch_kernel, launch_of, require_dispatch
 from halflow_compiler.lower.dialects.grid import count_workgroups
 from halflow_compiler.lower.host import spans, timeline
+from halflow_compiler.lower.host.binaries import binary_export
 from halflow_compiler.lower.host.recording import lowers_recorded
 from halflow_compiler.lower.host.spans import Span
 from halflow_compiler.lower.llvm.values import INT32, Index, Lowered, word
-from halflow_compiler.model.dispatches import Dispatch, binary_named, looked_up
+from halflow_compiler.model.dispatches import Dispatch, binary_named, dispatch_of, looked_up
 from halflow_compiler.model.executables import export_of
 from halflow_compiler.model.ranges import Range, as_use, bound_ranges
 from halflow_compiler.model.variants import choices_of
@@ -77,14 +78,20 @@ def _on_values(cx: Lowering, op: Op) -> list[Lowered]:
 def _recorded(cx: Lowering, op: Op) -> None:
     if (reference := looked_up(op)) is None:
         raise unsupported(op, f"unless {op.operand('entry_point').name} is looked up by its name in the same function")
-    if binary := binary_named(op, reference):
-        raise LoweringError(op.location, f"{reference} is only there as a binary for {binary.string('format')}")
-    dispatch, ranges = require_dispatch(op), bound_ranges(op)
+    if (binary := binary_named(op, reference)) and (dispatch := dispatch_of(op)):
+        export = binary_export(op, binary, reference)
+        cx.unit.compilation.note(
+            binary, "the kernels ran as this machine code, so their accesses were not checked one by one"
+        )
+    else:
+        dispatch = require_dispatch(op)
+        export = dispatch.exports[0]
+    ranges = bound_ranges(op)
     bound = [spans.locate(cx, range_) for range_ in ranges]
     launch = launch_of(cx, dispatch, [span.as_buffer(cx) for span in bound], [None] * len(bound))
     grid = _grid(cx, op)
     with _observed(cx, dispatch, ranges, bound):
-        launch_kernel(cx, launch, dispatch.exports[0], grid)
+        launch_kernel(cx, launch, export, grid)
 
 
 def _grid(cx: Lowering, op: Op) -> list[Index]:

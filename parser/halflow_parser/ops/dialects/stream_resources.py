@@ -74,7 +74,7 @@ declare(
         "stream.resource.pack",
         "Lays out slices in one resource. Slices whose lifetimes do not meet may share bytes.",
         "offset?: index, dynamic_slice_sizes*: index -> total_length: index, packed_offsets*: index",
-        f"{AFFINITY} ({clause('offset')})? `slices` `(` `{{` {rows('packed-slice')} `}}` `)` "
+        f"{AFFINITY} ({clause('offset')})? `slices` `(` `{{` (packed-slice (`,`)?)* `}}` `)` "
         f"`:` type($total_length) {ATTRIBUTES}",
     ),
     Op(

@@ -92,7 +92,7 @@ declare(
         "util.unfoldable_constant",
         "A constant that the optimiser does not see through.",
         "-> result: attribute(value)",
-        "attr-dict $value (`->` type($result))?",
+        "attr-dict $value (`->` type($result) | `:` type($result))?",
     ),
     Op(
         "util.assume.int",
