@@ -76,10 +76,9 @@ def test_scratch_memory_of_a_kernel(allocation, written):
         element="i32",
     )
     outcome = run(text, "main", "19xi32=7")
-    if written:
-        assert allocation in only_report(outcome, text)[1]
-    else:
-        assert outcome.reports == () and set(arrays_of(outcome)[0]) == {7}
+    marked = [text[slice(*report.location)] for report in outcome.reports if report.code.startswith("run/")]
+    assert marked == [allocation.strip("()")] * written
+    assert set(arrays_of(outcome)[0]) == {0 if written else 7}
 
 
 def test_integers_accumulate_into_a_fresh_result():

@@ -1,4 +1,4 @@
-"""The loop whose iterations IREE deals to the workgroups of a CPU kernel."""
+"""How IREE spreads the work of a kernel over workgroups, where the text leaves that to it."""
 
 from __future__ import annotations
 
@@ -7,9 +7,28 @@ from collections.abc import Mapping
 
 from halflow_compiler.model.executables import Export
 from halflow_compiler.model.folding import fold
-from halflow_compiler.model.interface import WORKGROUP_QUERIES, interface_of
+from halflow_compiler.model.interface import WORKGROUP_QUERIES, ConstantRead, interface_of
 from halflow_parser.ir.attributes import DYNAMIC
 from halflow_parser.ir.tree import Op, Value
+
+_KEEPING_THE_NUMBER = ("arith.index_cast", "arith.index_castui", "util.assume.int")
+
+
+def leaves_grid_to_iree(export: Export) -> bool:
+    return export.count_region is not None and any("workgroup_count_from" in op.name for op in export.count_region.ops)
+
+
+def tied_workload(export: Export) -> dict[int, ConstantRead]:
+    """The constants that the kernel says are values of the workload, by their position in that."""
+    tied = {}
+    for read in interface_of(export).constants:
+        values = [read.value]
+        for use in (use for value in values for use in value.uses if use.op.understood):
+            if use.op.name in _KEEPING_THE_NUMBER:
+                values += use.op.results[use.op.uses.index(use) :][:1]
+            elif use.op.name == "iree_tensor_ext.dispatch.workload.ordinal":
+                tied[use.op.integer("ordinal") or 0] = read
+    return tied
 
 
 def dealt_loop(export: Export) -> Op | None:

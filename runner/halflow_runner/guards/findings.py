@@ -87,7 +87,7 @@ def uninitialized(site: Site, change: str) -> Diagnostic:
         return codes.UNWRITTEN.at(site.op.location, message, help=_UNTIED)
     name = site.op.results[0].name if site.op.results else "this memory"
     message = f"{name} is read before it is written: with other contents than zeros, {change}"
-    return codes.UNINITIALIZED.at(site.op.location, message, help="fill it first, as with `linalg.fill`")
+    return codes.UNINITIALIZED.at(site.op.location, message, help="fill it first, or write all that is read later")
 
 
 def overrun(kernel: Kernel, grid: Sequence[int], buffer: GuardedBuffer, offset: int) -> Diagnostic:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from halflow_compiler.backend import native
 from halflow_compiler.diagnostics import Related
 from halflow_compiler.model.buffers import Access, Effect, trace
-from halflow_compiler.model.distribution import dealt_loop, iteration_count
+from halflow_compiler.model.distribution import dealt_loop, iteration_count, leaves_grid_to_iree
 from halflow_compiler.model.executables import export_of
 from halflow_compiler.model.footprints import extent_of, storage_bits
 from halflow_compiler.model.functions import reachable_functions
@@ -101,8 +101,7 @@ class Kernel:
 
     def implied_workgroups(self, launch: int) -> int | None:
         """How many IREE will launch, where the text leaves that to the loop that is dealt to them."""
-        region = self._export.count_region if self._export else None
-        if not (self.dealt_loop and region and any("workgroup_count_from" in op.name for op in region.ops)):
+        if not (self.dealt_loop and self._export and leaves_grid_to_iree(self._export)):
             return None
         return iteration_count(self.dealt_loop, self.known_values(launch))
 
@@ -110,7 +109,8 @@ class Kernel:
         """None where it is not known. A subspan of rank 0 serves as a plain pointer."""
         subspans, known = self._interface.subspans_of(slot), self.known_values(launch)
         extents = [extent for subspan in subspans if (extent := extent_of(subspan, known)) and extent.type.rank]
-        if not self._is_followed(slot) or len(extents) < len(subspans):
+        may_be_padded = any(getattr(subspan.value.type, "encoding", None) for subspan in subspans)
+        if not self._is_followed(slot) or len(extents) < len(subspans) or may_be_padded:
             return None
         start = min(each.offset - each.offset % max(storage_bits(each.type.element) // 8, 1) for each in extents)
         end = max(-(-each.end_bit // 8) for each in extents)

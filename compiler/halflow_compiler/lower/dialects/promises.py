@@ -20,6 +20,8 @@ from halflow_compiler.lower.dialects.memref import reaches_c
 from halflow_compiler.lower.llvm import memory
 from halflow_compiler.lower.llvm.floats import widen
 from halflow_compiler.lower.llvm.values import INT32, POINTER, WORD, Buffer, Index, constant, lane_type, word
+from halflow_compiler.model.distribution import leaves_grid_to_iree, tied_workload
+from halflow_compiler.model.executables import Export
 from halflow_parser.ir.attributes import (
     Attribute,
     DialectAttr,
@@ -228,6 +230,21 @@ def unique_indices(cx: Lowering, op: Op, target: Buffer) -> Iterator[Callable[[S
 
     yield visit
     cx.release(seen)
+
+
+def check_workload(
+    cx: Lowering, op: Op, kernel: Export, workload: Sequence[Index], constants: Sequence[ir.Value]
+) -> None:
+    """IREE sizes the grid by the workload, so one that is less than the kernel says leaves elements uncomputed."""
+    if not (cx.options.guards and leaves_grid_to_iree(kernel)):
+        return
+    for ordinal, read in tied_workload(kernel).items():
+        if ordinal < len(workload) and read.slot < len(constants):
+            given, size = workload[ordinal], cx.b.resize(constants[read.slot], 64)
+            message = (
+                f"workload {ordinal} is {{}}, but {kernel.label} promises that it is {read.value.name}, which is {{}}"
+            )
+            _require(cx, op, cx.b.compare("<", given, size), message, given, size)
 
 
 AFTER_OP.append(_check_op)
