@@ -15,6 +15,7 @@ from halflow_parser.ir.tree import Op
 from halflow_parser.ir.types import TensorType
 
 _GPU_BACKENDS = ("cuda", "rocm", "vulkan-spirv", "metal-spirv", "webgpu-spirv")
+_HARDWARE_BARRIERS = ("rocdl.", "amdgpu.", "iree_gpu.global_")
 _CUDA_WARP = 32
 
 
@@ -51,6 +52,9 @@ class Threading(Struct, frozen=True):
     subgroup_size: int | None
     is_per_thread: bool  # each thread runs the whole body. If not, threads start at the loops that are mapped to them
     shares_buffers: bool  # false while the threads work on tensors, which cannot race
+    are_staggered: bool  # subgroups may meet at different barriers, as AMD's hardware allows
+    # IREE removes barriers that order only global memory, and so relies on the lanes of a subgroup keeping step there.
+    lanes_keep_step: bool
 
     @property
     def count(self) -> int:
@@ -109,7 +113,15 @@ def threading_of(export: Export) -> Threading | None:
     shares_buffers = is_per_thread or (has_many and any(not loop.results for loop in loops))
     if not shares_buffers and not any(map(cooperates, loops)):
         return None
-    return Threading(counts, subgroup_size_of(export), is_per_thread, shares_buffers)
+    are_staggered = any(op.traits.is_barrier and op.name.startswith(_HARDWARE_BARRIERS) for op in ops)
+    is_generated = export.function is not None and "gpu.known_block_size" in export.function.attributes
+    return Threading(counts, subgroup_size_of(export), is_per_thread, shares_buffers, are_staggered, is_generated)
+
+
+def awaits_cooperative_matrices(export: Export) -> bool:
+    """Whether its threads hold the work of whole subgroups, which IREE has yet to turn into matrix ops."""
+    is_planned = export.function is not None and "iree.spirv.coopmatrix.shape" in export.function.attributes
+    return is_planned and not any(op.name.startswith("gpu.subgroup_mma") for op in interface_of(export).walk())
 
 
 def _is_final(export: Export, ops: list[Op]) -> bool:

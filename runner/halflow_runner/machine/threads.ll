@@ -19,6 +19,7 @@
 @lanes = internal global i64 0
 @grain = internal global i64 0
 @are_staggered = internal global i64 0
+@lanes_keep_step = internal global i64 0
 @workgroup = internal global [3 x i64] zeroinitializer  ; its number, then the grid's x and y
 
 ; A state is 0 for new, 1 for ready, 2 at an exchange, 3 at a barrier, and 4 for ended.
@@ -49,7 +50,7 @@ declare i64 @llvm.cttz.i64(i64, i1)
 
 ; ---- A dispatch
 
-define void @halflow.gpu.start(i64 %site, ptr %thread_id, i64 %x, i64 %y, i64 %lanes, i64 %grain, i64 %staggered) {
+define void @halflow.gpu.start(i64 %site, ptr %thread_id, i64 %x, i64 %y, i64 %lanes, i64 %grain, i64 %staggered, i64 %in_step) {
   call void @forget_memories(i1 false)  ; of a run that ended in a fault
   store i64 %site, ptr @site
   store ptr %thread_id, ptr @thread_id
@@ -60,6 +61,7 @@ define void @halflow.gpu.start(i64 %site, ptr %thread_id, i64 %x, i64 %y, i64 %l
   store i64 %lanes, ptr @lanes
   store i64 %grain, ptr @grain
   store i64 %staggered, ptr @are_staggered
+  store i64 %in_step, ptr @lanes_keep_step
   store i64 0, ptr @epoch
   store i64 0, ptr @unwritten_state
   call void @become(i64 0)
@@ -568,7 +570,16 @@ subgroup:
   %lanes = load i64, ptr @lanes
   %is_other_subgroup = icmp uge i64 %threads_apart, %lanes
   %is_same_epoch = icmp ult i64 %distance, 4294967296
-  %is_unordered = or i1 %is_other_subgroup, %is_same_epoch
+  %keep_step = load i1, ptr @lanes_keep_step
+  %earlier_mark = trunc i64 %earlier to i32
+  %mark = trunc i64 %stamp to i32
+  %earlier_place = lshr i32 %earlier_mark, 12
+  %own_place = lshr i32 %mark, 12
+  %stands_before = icmp ult i32 %earlier_place, %own_place
+  %follows_text = and i1 %keep_step, %stands_before
+  %is_in_step = and i1 %follows_text, %is_global
+  %is_loose = icmp ugt i1 %is_same_epoch, %is_in_step
+  %is_unordered = or i1 %is_other_subgroup, %is_loose
   ret i1 %is_unordered
 yes:
   ret i1 true

@@ -20,7 +20,7 @@ from halflow_compiler.lower.llvm.builder import Builder
 from halflow_compiler.lower.llvm.values import BYTE, POINTER, VOID, WORD, Access, Index, width_of, word
 from halflow_compiler.model.executables import Export, Kind
 from halflow_compiler.model.interface import interface_of
-from halflow_compiler.model.threads import Threading
+from halflow_compiler.model.threads import Threading, awaits_cooperative_matrices
 from halflow_parser.ir.tree import Op
 from halflow_parser.ir.types import MemRefType, ShapedType
 
@@ -28,7 +28,6 @@ _LARGEST_ALLOCATION = 1 << 24
 _MOST_MEMORIES = 256
 _COARSEST_UNIT = 4
 _USUAL_LANES = 32  # how the threads take turns, where the kernel cannot tell
-_STAGGERING_BARRIERS = ("rocdl.", "amdgpu.", "iree_gpu.global_")
 
 
 class Device:
@@ -39,15 +38,17 @@ class Device:
         self.running = threading.count if threading.is_per_thread else 0  # how many threads run the code being lowered
         self._export = export
         self._unit = unit
-        self._ops = list(interface_of(export).walk())
         self._places: list[Place] = []
         self._allocations: dict[Op, tuple[ir.Value, int]] = {}
         self._unit_bytes = _COARSEST_UNIT
         # A loop around a compare-and-swap starts with a plain load, which is no race.
-        self._reads_are_atomic = any("cmpxchg" in op.name or "cmpswap" in op.name for op in self._ops)
+        self._reads_are_atomic = any(op.name == "llvm.cmpxchg" for op in interface_of(export).walk())
         self._start = unit.function("start", VOID, [POINTER])
         self._is_watched = unit.options.guards and threading.shares_buffers
         self._check_size()
+        if threading.is_per_thread and awaits_cooperative_matrices(export):
+            message = f"halflow cannot run {export.label} at this stage: its threads still hold whole subgroups' work"
+            raise LoweringError(export.op.location, message, help="take a dump after `SPIRVVectorToGPUSubgroupMMAPass`")
         if self._is_watched:
             unit.observers.append(self._observe)
 
@@ -80,9 +81,12 @@ class Device:
         site = self._unit.site(
             threads.Device(self._export.op, thread_counts=self.threading.counts, places=self._places, memories=memories)
         )
-        are_staggered = any(op.traits.is_barrier and op.name.startswith(_STAGGERING_BARRIERS) for op in self._ops)
         numbers = *self.threading.counts[:2], self.threading.subgroup_size or _USUAL_LANES
-        numbers += self._unit_bytes.bit_length() - 1, int(are_staggered)
+        numbers += (
+            self._unit_bytes.bit_length() - 1,
+            int(self.threading.are_staggered),
+            int(self.threading.lanes_keep_step),
+        )
         b.call_symbol(threads.START, VOID, [word(site), b.advance(words, WORD, workgroup.THREAD), *map(word, numbers)])
 
         def watch(described: Memory, start: ir.Value, size: Index) -> None:

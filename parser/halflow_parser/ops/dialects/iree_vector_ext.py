@@ -17,6 +17,4 @@ declare(
         "attr-dict ($values `:` type($values))?",
         is_terminator=True,
     ),
-    Op("iree_vector_ext.transfer_gather", "Reads a vector whose indices may come from other vectors.", reads="*"),
-    Op("iree_vector_ext.transfer_scatter", "Writes a vector whose indices may come from other vectors.", writes="*"),
 )
