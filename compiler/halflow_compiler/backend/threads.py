@@ -5,7 +5,7 @@ its threads. They take turns on one thread of the CPU, in order, and each runs u
 
 - `void START(word site, word *thread_id, word count_x, word count_y, word lanes, word grain, word are_staggered,
   word lanes_keep_step)`. The site is a `Device`. `thread_id` is where the running thread's x, y and z are kept. Memory
-  is watched in units of `1 << grain` bytes. The last two are as in the model's `Threading`.
+  is watched in units of `1 << grain` bytes. The model's `Threading` explains the last two.
 - `void WATCH(void *start, word bytes, word is_workgroup_memory)` adds the next of `Device.memories`.
 - `void ENTER(word workgroup, word count_x, word count_y)` takes its number in a grid of that size.
 - `void RUN(void (*body)(void *closure), void *closure, word threads)` returns when all have ended.

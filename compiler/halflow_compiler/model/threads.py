@@ -53,8 +53,9 @@ class Threading(Struct, frozen=True):
     is_per_thread: bool  # each thread runs the whole body. If not, threads start at the loops that are mapped to them
     shares_buffers: bool  # false while the threads work on tensors, which cannot race
     are_staggered: bool  # subgroups may meet at different barriers, as AMD's hardware allows
-    # IREE removes barriers that order only global memory, and so relies on the lanes of a subgroup keeping step there.
-    lanes_keep_step: bool
+    # By IREE, which removes barriers that order only global memory, and so relies on the lanes of a subgroup keeping
+    # step there. It also lets all threads write to workgroup memory that nothing reads.
+    is_generated: bool
 
     @property
     def count(self) -> int:

@@ -27,6 +27,7 @@ from halflow_parser.ir.types import MemRefType, ShapedType
 _LARGEST_ALLOCATION = 1 << 24
 _MOST_MEMORIES = 256
 _COARSEST_UNIT = 4
+_ANY_BASE = ""
 _USUAL_LANES = 32  # how the threads take turns, where the kernel cannot tell
 
 
@@ -40,6 +41,7 @@ class Device:
         self._unit = unit
         self._places: list[Place] = []
         self._allocations: dict[Op, tuple[ir.Value, int]] = {}
+        self._read_bases: set[str] = set()
         self._unit_bytes = _COARSEST_UNIT
         # A loop around a compare-and-swap starts with a plain load, which is no race.
         self._reads_are_atomic = any(op.name == "llvm.cmpxchg" for op in interface_of(export).walk())
@@ -85,7 +87,7 @@ class Device:
         numbers += (
             self._unit_bytes.bit_length() - 1,
             int(self.threading.are_staggered),
-            int(self.threading.lanes_keep_step),
+            int(self.threading.is_generated),
         )
         b.call_symbol(threads.START, VOID, [word(site), b.advance(words, WORD, workgroup.THREAD), *map(word, numbers)])
 
@@ -96,7 +98,8 @@ class Device:
             b.call_symbol(threads.WATCH, VOID, [start, word(size), word(int(described.slot is None))])
 
         for op, (start, size) in self._allocations.items() if self._is_watched else ():
-            watch(_describe_allocation(op), start, size)
+            if not self.threading.is_generated or self._read_bases & {start.name, _ANY_BASE}:
+                watch(_describe_allocation(op), start, size)
         for slot in range(interface.binding_count) if self._is_watched else ():
             if not interface.is_read_only(slot):
                 entry = workgroup.BINDINGS + 2 * slot
@@ -181,6 +184,8 @@ class Device:
         is_constant = isinstance(buffer.origin.is_readonly, int) and buffer.origin.is_readonly
         is_shared = not is_constant and getattr(buffer.base, "opname", "") not in ("alloca", "call")
         if is_shared and (access.is_atomic or not access.writes):
+            if not isinstance(buffer.origin.binding, int) or buffer.origin.binding == native.NO_BINDING:
+                self._read_bases.add(buffer.base.name if isinstance(buffer.base, ir.GlobalVariable) else _ANY_BASE)
             self._tell(cx, access, threads.READ, access.is_atomic or self._reads_are_atomic or buffer.is_packed)
         yield
         if is_shared and access.writes:
