@@ -212,7 +212,7 @@ def test_a_workgroup_reads_what_another_writes(diagnose):
 
 def test_a_kernel_that_runs_once_says_so(run_c):
     outcome, _ = run_c(ONCE + DOUBLE_IN_C, before=GETPID)
-    assert outcome.reports[-1].message.startswith("@kernel calls `getpid`, so it ran only once")
+    assert outcome.reports[-1].message.startswith("@kernel calls `getpid`, and ran only once")
 
 
 @pytest.mark.parametrize("element", ["f32", "i32", "i8"])

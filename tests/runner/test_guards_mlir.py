@@ -189,11 +189,8 @@ def test_a_guard_that_gives_up_says_why():
     atomic = "%old = memref.atomic_rmw addi %word, %out[%c0] : (i32, memref<?xi32>) -> i32"
     report, line = diagnose(program(atomic, element="i32", in_place=True), np.zeros(19, "i4"))
     assert (report.code, report.severity) == ("run/unguarded", "information") and "flow.dispatch" in line
-    assert report.message == "@kernel uses atomics, so races between its workgroups were not looked for"
-    assert (
-        "is too large to watch each workgroup alone (256 of 2500 were)"
-        in diagnose(each_element(), "20000xf32")[0].message
-    )
+    assert report.message == "@kernel uses atomics, so races between workgroups may go unnoticed"
+    assert "is too large to watch each workgroup alone" in diagnose(each_element(), "20000xf32")[0].message
 
 
 def neighbour(index):

@@ -71,6 +71,7 @@ class Execution:
         self._reads: UndefinedReads | None = None  # during a call
         self._commands = CommandWatch(self.findings, self.tracer.note if request.trace else None)
         self._table = image.dispatch_table()
+        self._gaps: dict[tuple[str, str], list[Kernel]] = {}
         self._kernels: dict[int, Kernel] = {}
         self._is_repeating = False  # what is reported has been heard before
 
@@ -158,6 +159,10 @@ class Execution:
         dispatch.run(self._before_repeating)
         for position, finding in enumerate(dispatch.findings):
             self.findings.setdefault((number, finding.code, position), finding)
+        for gap in dispatch.gaps():
+            if dispatch.kernel not in (kernels := self._gaps.setdefault(gap, [])):
+                kernels.append(dispatch.kernel)
+                self.findings[gap] = findings.unguarded(kernels, *gap)
         if dispatch.unwritten is not None and self._reads and not self._reads.unwritten.get(number):
             self._reads.unwritten[number] = dispatch.unwritten
         self._is_repeating = False

@@ -17,6 +17,7 @@ from halflow_runner.values.arrays import Array, Elements, load
 from halflow_runner.values.showing import spell_element
 
 NOBODY = -1
+_MOST_COPIED = 1 << 24  # bytes of a binding of a compiled kernel, which may be all the weights of a model
 # Quiet NaNs in every float type of that size, so that arithmetic hands them on.
 _POISON = {1: 0xA5, 2: 0x7FE5, 4: 0x7FE5A5A5, 8: 0x7FFDA5A5A5A5A5A5}
 
@@ -138,7 +139,7 @@ def bindings_of(kernel: Kernel, launch: int) -> list[GuardedBuffer]:
             facts,
             bytes_at(addresses[slot], sizes[slot]),
             windows[slot],
-            is_fenced=kernel.calls_c and slot not in aliased,
+            is_fenced=kernel.calls_c and slot not in aliased and not (kernel.is_binary and sizes[slot] > _MOST_COPIED),
             is_aliased=slot in aliased,
         )
         for slot, facts in enumerate(bound)

@@ -87,7 +87,6 @@ class GuardedDispatch:
             self._commit(buffer)
         found = [findings.unwritten(kernel, self.grid, each, units) for each, units in suspects.items() if units.size]
         self.unwritten = found if found or is_exposed else None
-        self.findings += (findings.unguarded(kernel, gap) for gap in self._gaps())
 
     def writers(self, buffer: GuardedBuffer) -> Elements | None:
         """The workgroup that wrote each element, where each was watched alone."""
@@ -185,26 +184,21 @@ class GuardedDispatch:
                 return findings.Pair(reader, writer, [(each, units) for each, units in written if units.size])
         return None
 
-    def _gaps(self) -> Iterator[str]:
-        """What the guards could not do."""
-        kernel, count = self.kernel, self._workgroups.stop
+    def gaps(self) -> Iterator[tuple[str, str]]:
+        """After the run, what the guards could not do: why, continuing "the kernel ...", and what that may hide."""
+        kernel = self.kernel
         if kernel.lasting_effect:
-            yield (
-                f"{kernel.lasting_effect}, so it ran only once: reads of uninitialized memory, reads before the start "
-                "of a buffer, and reads of what another workgroup writes may go unnoticed"
-            )
+            hidden = "reads of uninitialized memory, before the start of a buffer, or of what another workgroup writes"
+            yield f"{kernel.lasting_effect}, and ran only once", hidden
         if kernel.calls_c and not all(buffer.fence for buffer in self.buffers):
-            yield "gets bindings that overlap, so what C does outside them goes unnoticed"
+            why = "overlap" if any(buffer.is_aliased for buffer in self.buffers) else "are too large to copy"
+            yield f"gets bindings that {why}", "accesses outside them"
         if self._can_race and kernel.may_use_atomics:
-            yield "uses atomics, so races between its workgroups were not looked for"
+            yield "uses atomics", "races between workgroups"
         elif self._can_race and not self._is_each_watched:
-            alone = max(len(self._steps) - 1, 0)
             why = "runs too often" if kernel.watched_bytes >= _MOST_COMPARED_IN_A_LOOP else "is too large"
-            also = " with numbers that do not depend on their order" * kernel.is_repeatable
-            yield (
-                f"{why} to watch each workgroup alone ({alone} of {count} were), "
-                f"so two that write one element{also} may go unnoticed"
-            )
+            hidden = "two that write one element" + ", with the same result in either order," * kernel.is_repeatable
+            yield f"{why} to watch each workgroup alone", hidden
 
     def _prepare(self, side: Side, *, poisoned: bool) -> None:
         # Fresh results come last, since another binding may cover them too.

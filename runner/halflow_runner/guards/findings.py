@@ -75,8 +75,13 @@ def race(
     )
 
 
-def unguarded(kernel: Kernel, gap: str) -> Diagnostic:
-    return codes.UNGUARDED.at(kernel.site.op.location, f"{kernel.label} {gap}")
+def unguarded(kernels: Sequence[Kernel], why: str, hidden: str) -> Diagnostic:
+    """One note for all the dispatches that have the same gap."""
+    first, *others = kernels
+    more = f" ({len(kernels)} dispatches are alike in this)" * bool(others)
+    related = [Related(each.site.op.location, f"{each.label} too") for each in others[:_MOST_RANGES]]
+    message = f"{first.label} {why}, so {hidden} may go unnoticed{more}"
+    return codes.UNGUARDED.at(first.site.op.location, message, related=related)
 
 
 def uninitialized(site: Site, change: str) -> Diagnostic:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from halflow_compiler.backend import native
 from halflow_compiler.diagnostics import Related
 from halflow_compiler.model.buffers import Access, Effect, trace
+from halflow_compiler.model.dispatches import BINARY
 from halflow_compiler.model.distribution import dealt_loop, iteration_count, leaves_grid_to_iree
 from halflow_compiler.model.executables import export_of
 from halflow_compiler.model.footprints import extent_of, storage_bits
@@ -54,7 +55,12 @@ class Kernel:
 
     @property
     def calls_c(self) -> bool:
-        return bool(self._piece.externals)
+        """Or other code that does not check its own accesses."""
+        return bool(self._piece.externals) or self.is_binary
+
+    @property
+    def is_binary(self) -> bool:
+        return self._piece.source.name == BINARY
 
     @property
     def only_call(self) -> Op | None:

@@ -34,11 +34,12 @@ from halflow_compiler.lower.llvm.values import (
 from halflow_compiler.model.buffers import Effect, trace
 from halflow_compiler.model.functions import FUNCTIONS, signature_of
 from halflow_parser.ir.affine import AffineMap, Dim
-from halflow_parser.ir.attributes import StridedLayout, as_integers, as_items
+from halflow_parser.ir.attributes import StridedLayout, as_integer, as_integers, as_items
 from halflow_parser.ir.tree import Op, Value
 from halflow_parser.ir.types import ComplexType, MemRefType, ShapedType, bit_width
 
 _LARGEST_STACK_BUFFER = 1 << 20
+_WORKGROUP_SPACE = 3
 _ATOMIC_KINDS = {
     **{kind: kind[:-1] for kind in ("addf", "addi", "mulf", "muli", "andi", "ori", "xori")},
     **{kind: f"{kind}i" for kind in ("mins", "maxs", "minu", "maxu")},
@@ -127,7 +128,8 @@ def _deallocate(cx: Lowering, op: Op) -> None:
 
 
 def _is_workgroup_memory(value: Value) -> bool:
-    return isinstance(value.type, MemRefType) and "workgroup" in str(value.type.space)
+    space = value.type.space if isinstance(value.type, MemRefType) else None
+    return str(space).lower().endswith("<workgroup>") or as_integer(space) == _WORKGROUP_SPACE
 
 
 def element_of_op(cx: Lowering, op: Op) -> tuple[Buffer, list[Index]]:
