@@ -5,11 +5,13 @@ from __future__ import annotations
 import itertools
 import re
 
+from halflow_compiler.checks.wording import count
 from halflow_compiler.diagnostics import Edit, Fix
 from halflow_compiler.model.executables import Export, executable_around
 from halflow_compiler.model.interface import interface_of
-from halflow_compiler.model.layouts import layout_of
+from halflow_compiler.model.layouts import has_descriptor_sets, layout_of
 from halflow_compiler.model.spelling import (
+    binding_spellings,
     constant_count_spelling,
     find_spelled,
     layout_spelling,
@@ -26,8 +28,11 @@ def replace_number(location: Location, number: int) -> Edit:
 
 def line_break_at(op: Op) -> str:
     """What separates a new op from this one: a line break with its indent, or a blank if it shares its line."""
-    text = op.document.text
-    before = text[text.rfind("\n", 0, op.start) + 1 : op.start]
+    return _gap_before(op.document.text, op.start)
+
+
+def _gap_before(text: str, offset: int) -> str:
+    before = text[text.rfind("\n", 0, offset) + 1 : offset]
     return " " if before.strip() else f"\n{before}"
 
 
@@ -50,8 +55,27 @@ def layout_holders(export: Export) -> list[Op]:
 
 def set_constant_count(export: Export, number: int) -> list[Fix]:
     edits = [_set_constant_count(op, number) for op in layout_holders(export)]
-    title = f"Change the layout to `constants = {number}`"
+    return _if_all_are_made(f"Change the layout to `constants = {number}`", edits)
+
+
+def set_binding_count(export: Export, number: int) -> list[Fix]:
+    edits = [_set_binding_count(op, number) for op in layout_holders(export)]
+    return _if_all_are_made(f"Give the layout {count(number, 'binding')}", edits)
+
+
+def _if_all_are_made(title: str, edits: list[Edit | None]) -> list[Fix]:
     return [Fix(title, tuple(dict.fromkeys(filter(None, edits))))] if edits and None not in edits else []
+
+
+def _set_binding_count(op: Op, number: int) -> Edit | None:
+    """Bindings are added, or taken away, at the end of the list."""
+    written, layout = binding_spellings(op), layout_spelling(op)
+    if not written or not number or has_descriptor_sets(op) or any(each.op is not layout.op for each in written):
+        return None
+    if number < len(written):
+        return Edit(Location(layout.op, written[number - 1].end, written[-1].end), "")
+    new = f",{_gap_before(layout.op.document.text, written[-1].span.start)}#hal.pipeline.binding<storage_buffer>"
+    return Edit(Location(layout.op, written[-1].end, written[-1].end), new * (number - len(written)))
 
 
 def _set_constant_count(op: Op, number: int) -> Edit | None:

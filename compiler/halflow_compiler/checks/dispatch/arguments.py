@@ -6,9 +6,10 @@ from collections.abc import Iterator
 
 from halflow_compiler.checks.edits import exchange_operands
 from halflow_compiler.checks.layout.binding_count import advise_on_bindings, describe_bindings
+from halflow_compiler.checks.operand_fixes import mend_bindings, mend_constants
 from halflow_compiler.checks.sites import DispatchedExport, name_location, site_check
 from halflow_compiler.checks.wording import count, listed
-from halflow_compiler.diagnostics import Diagnostic, Related, Severity, rule
+from halflow_compiler.diagnostics import Diagnostic, Fix, Related, Severity, rule
 from halflow_compiler.model.dispatches import type_of
 from halflow_parser.ir.types import surely_differ
 
@@ -33,22 +34,22 @@ def arguments(site: DispatchedExport) -> Iterator[Diagnostic]:
         return
     if not site.bindings_line_up:
         message = f"takes {count(site.binding_count, 'binding')}, but this dispatch binds {describe_bindings(site)}"
-        yield _wrong_count(site, message, advise_on_bindings(site))
+        yield _wrong_count(site, message, advise_on_bindings(site), mend_bindings(site))
     elif not site.constants_line_up:
         scalars = site.interface.scalar_arguments
         message = (
             f"takes {count(len(scalars), 'scalar')}, but this dispatch passes {len(site.dispatch.constants) or 'none'}"
         )
         advice = f"it takes {listed(f'{value.name}: {value.type}' for value in scalars)}" if scalars else "remove them"
-        yield _wrong_count(site, message, advice)
+        yield _wrong_count(site, message, advice, mend_constants(site))
     else:
         yield from _scalar_types(site)
 
 
-def _wrong_count(site: DispatchedExport, message: str, advice: str) -> Diagnostic:
+def _wrong_count(site: DispatchedExport, message: str, advice: str, fixes: list[Fix]) -> Diagnostic:
     function = site.export.function
     related = [Related(name_location(function), "its arguments are declared here")] if function else []
-    return ARGUMENT_COUNT.at(site.location, f"{site.export.label} {message}", related=related, help=advice)
+    return ARGUMENT_COUNT.at(site.location, f"{site.export.label} {message}", related=related, help=advice, fixes=fixes)
 
 
 def _scalar_types(site: DispatchedExport) -> Iterator[Diagnostic]:

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from halflow_compiler.checks.edits import set_binding_count
 from halflow_compiler.checks.kernel_faults import rival_layout
 from halflow_compiler.checks.layout_notes import bindings_note
+from halflow_compiler.checks.operand_fixes import mend_bindings
 from halflow_compiler.checks.sites import DispatchedExport, site_check
 from halflow_compiler.checks.wording import count
 from halflow_compiler.diagnostics import Diagnostic, Severity, rule
@@ -37,11 +39,14 @@ def binding_count(site: DispatchedExport) -> Iterator[Diagnostic]:
         f"{export.label} takes {count(declared, 'binding')}, but this dispatch binds {describe_bindings(site)}",
         related=[bindings_note(export.op, layout)],
         help=advise_on_bindings(site),
+        fixes=[*(set_binding_count(export, bound) if needed <= bound else ()), *mend_bindings(site)],
     )
 
 
 def describe_bindings(site: DispatchedExport) -> str:
     bindings = site.dispatch.bindings
+    if "resources" in site.dispatch.op.groups:
+        return str(len(bindings))
     operands = sum(binding.operand is not None for binding in bindings)
     return f"{len(bindings)} ({count(operands, 'operand')} and {count(len(bindings) - operands, 'untied result')})"
 
@@ -49,6 +54,8 @@ def describe_bindings(site: DispatchedExport) -> str:
 def advise_on_bindings(site: DispatchedExport) -> str:
     bindings = site.dispatch.bindings
     surplus = len(bindings) - (site.binding_count or 0)
+    if "resources" in site.dispatch.op.groups:
+        return f"bind {count(-surplus, 'more range')}" if surplus < 0 else f"remove {count(surplus, 'range')}"
     if surplus < 0:
         if surplus == -1 and (tied := next((binding.result for binding in bindings if binding.is_tied), None)):
             return f"a tied result adds no binding: give {tied.name} a type of its own, or pass one more tensor"

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from halflow_compiler.checks.edits import set_constant_count
 from halflow_compiler.checks.kernel_faults import rival_layout
 from halflow_compiler.checks.layout_notes import constants_note
+from halflow_compiler.checks.operand_fixes import mend_constants
 from halflow_compiler.checks.sites import DispatchedExport, site_check
 from halflow_compiler.checks.wording import count
 from halflow_compiler.diagnostics import Diagnostic, Related, Severity, rule
@@ -44,5 +45,5 @@ def constant_count(site: DispatchedExport) -> Iterator[Diagnostic]:
         f"{export.label} takes {count(layout.constants, 'push constant')}, but this dispatch passes {passed or 'none'}",
         related=related,
         help=advice,
-        fixes=set_constant_count(export, passed) if needed <= passed else [],
+        fixes=[*(set_constant_count(export, passed) if needed <= passed else ()), *mend_constants(site)],
     )

@@ -25,6 +25,13 @@ EXPORT_OUT_OF_RANGE = rule(
     "An export claims an ordinal that the export table of its variant does not have. IREE says nothing and numbers "
     "the exports by their position. Number them from 0 in the order of the text, or leave the ordinals out.",
 )
+EXPORT_ORDER = rule(
+    "ordinal/export-order",
+    Severity.INFORMATION,
+    "An export claims the ordinal of another position. IREE numbers the exports by their position, so dispatches by "
+    "name still work, but code that dispatches by the written number runs the wrong kernel. Number them from 0 in the "
+    "order of the text, or leave the ordinals out.",
+)
 
 
 @check(Kind.HAL, Kind.SOURCE)
@@ -49,6 +56,9 @@ def _check_variant(variant: Variant) -> Iterator[Diagnostic]:
         elif not 0 <= ordinal < total:
             message = f"{export.label} claims ordinal {ordinal}, but @{variant.name} has {count(total, 'export')}"
             yield EXPORT_OUT_OF_RANGE.at(where, message, help=advice, fixes=[fix])
+        else:
+            message = f"{export.label} claims ordinal {ordinal}, which IREE gives to {variant.exports[ordinal].label}"
+            yield EXPORT_ORDER.at(where, message, help=advice, fixes=[fix])
 
 
 def _renumber(export: Export) -> Edit:
