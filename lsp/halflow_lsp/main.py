@@ -16,14 +16,18 @@ from halflow_compiler.checks.registry import load_checks
 from halflow_lsp import runs
 from halflow_lsp.features import (
     c_actions,
+    call_hierarchy,
     completion,
     extract_layout,
+    formatting,
     hover,
     links,
     navigation,
+    other_ends,
     outline,
     quick_fixes,
     rename,
+    selection_ranges,
     semantic_tokens,
     shared,
     signature_help,
@@ -42,6 +46,7 @@ _PARTS = (
     sync,
     shared,
     hover,
+    other_ends,
     quick_fixes,
     runs,
     c_actions,
@@ -55,6 +60,9 @@ _PARTS = (
     workspace_symbols,
     semantic_tokens,
     links,
+    formatting,
+    selection_ranges,
+    call_hierarchy,
 )
 
 

@@ -1,3 +1,4 @@
+import asyncio
 import re
 import subprocess
 
@@ -123,6 +124,51 @@ async def test_ops_come_with_snippets(file):
     assert "dispatch" not in items
 
 
+@pytest.mark.parametrize(
+    ("before", "text", "offered", "withheld"),
+    [
+        (IN_HOST, "ret", "return func.return cf.br", "hal.return util.return scf.yield flow.return gpu.return"),
+        ("hal.return %groups", "ret", "hal.return", "return func.return cf.br"),
+        (IN_KERNEL, "scf.if %c {\n  y‸\n}", "scf.yield", "return hal.return linalg.yield"),
+        (IN_KERNEL, "%new = gpu.", "gpu.thread_id gpu.shuffle", "gpu.return return"),
+        (IN_KERNEL, "%new = arith.index_cast %n_i32 : i32 to ind", "index", "arith.index_cast"),
+        (IN_KERNEL, "%new = arith.addf %alpha, %alpha : f", "f32 vector", "func.call"),
+        (IN_KERNEL, "%new = memref.alloca() : memref<4x?xb", "bf16", "builtin.module"),
+        (IN_HOST, "%new = call @branches(%a, %b) : (i1, i", "i32", "index.add"),
+        (IN_HOST, "return %a, %b : i32, t", "tensor", "to"),
+        (IN_KERNEL, "%new = arith.index_cast %n_i32 : i32 t", "to", "tensor"),
+        (IN_KERNEL, "scf.for %i = %c0 to %n s", "step iter_args", "to index"),
+        (IN_KERNEL, "%new = hal.interface.binding.subspan layout(#layout) binding(0) a", "alignment offset", "layout"),
+        (IN_KERNEL, "%new = hal.interface.binding.subspan layout(#layout)\n              b", "binding", "layout"),
+        ("func.func @bump(", "func.func private @g(memref<f32>, ind‸)", "index", "index.add"),
+        ("func.func @bump(", "func.func private @g() attributes {hal.im‸}", "hal.import.static", "hal.return"),
+        (
+            "func.func @bump(",
+            "func.func private @g() attributes {\n  no_inline,\n  ll‸\n}",
+            "llvm.bareptr",
+            "llvm.call",
+        ),
+        (AT_TOP, "#a = #iree_gpu.mma_layout<MF‸>", "MFMA_F32_16x16x16_F16", "index"),
+        (AT_TOP, '#a = #iree_gpu.target<arch = "gfx942", wgp = <co‸>>', "compute mma", "arch"),
+        (AT_TOP, "#a = #hal.pipeline.layout<con", "constants bindings", "complex"),
+        (AT_TOP, "#a = #iree_co", "#iree_codegen.translation_info", "!hal.device"),
+    ],
+)
+async def test_a_word_gets_only_what_may_stand_there(file, before, text, offered, withheld):
+    found = set(await labels(file, before, text))
+    assert found >= set(offered.split())
+    assert not found & set(withheld.split())
+
+
+async def test_a_request_is_answered_before_the_edit_that_follows_it(editor, tmp_path):
+    file = await editor.open(tmp_path / "new.mlir", "")
+    for _ in range(20):
+        file.edit(0, len(file.text), "d")
+        answer = file.client.protocol.send_request("textDocument/completion", types.CompletionParams(**file.at("d‸")))
+        file.edit(1, 1, "i")
+        assert "dispatch" in [item.label for item in (await asyncio.wrap_future(answer)).items]
+
+
 async def test_changing_the_name_of_a_written_op_keeps_the_rest(file):
     items = await complete(file, IN_KERNEL, "%new = arith.mul‸ %n, %n : index")
     assert next(item for item in items if item.label == "arith.muli").text_edit.new_text == "arith.muli"
@@ -180,7 +226,7 @@ async def test_signature_help(file, before, text, active):
     params = types.SignatureHelpParams(**type_line(file, before, WIDE_OP + text))
     found = await file.client.text_document_signature_help_async(params)
     signature = found.signatures[0]
-    assert signature.label[slice(*signature.parameters[found.active_parameter].label)] == active
+    assert signature.label[slice(*signature.parameters[signature.active_parameter].label)] == active
 
 
 async def test_signature_help_ends_with_the_operands(file):

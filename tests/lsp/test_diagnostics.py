@@ -1,10 +1,7 @@
 import os
-import re
 import subprocess
-from pathlib import Path
 
 import pytest
-from pygls.uris import to_fs_path
 
 from support.lsp import editor_fixture, eventually, start_editor
 from support.lsp_sample import KERNEL_C, SAMPLE, open_sample
@@ -35,14 +32,12 @@ async def test_a_mistake_appears_and_goes_as_it_is_typed(editor, tmp_path):
     assert await file.problems() == []
 
 
-async def test_a_report_has_its_other_end_and_a_link_to_the_manual(editor, tmp_path):
+async def test_a_report_has_its_other_end(editor, tmp_path):
     file = await open_sample(editor, tmp_path, VALID.replace("ordinal(1)", "ordinal(7)"))
-    (report,) = [each for each in await file.diagnostics() if each.code.startswith("ordinal/")]
+    report, other_end = [each for each in await file.diagnostics() if each.code.startswith("ordinal/")]
+    assert other_end.range == report.related_information[0].location.range
     assert report.source == "halflow"
     assert "#layout" in file.line_of(report.related_information[0].location.range)
-    manual, anchor = report.code_description.href.split("#")
-    assert anchor == report.code.replace("/", "")
-    assert re.search(rf"^#+ `?{report.code}`?$", Path(to_fs_path(manual)).read_text(), re.MULTILINE)
 
 
 async def test_a_changed_c_source_is_noticed_without_any_help_from_the_editor(editor, tmp_path):

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from lsprotocol import types
 from markdown_it import MarkdownIt
@@ -181,3 +183,66 @@ async def test_the_users_text_stays_text(file):
         html = MarkdownIt("commonmark").enable("table").render(await file.hover(needle))
         assert nasty.replace("<", "&lt;").replace(">", "&gt;") in html
         assert not any(tag in html for tag in ("<a ", "<img", "<em>"))
+
+
+TILED = """\
+#config = #iree_cpu.lowering_config<distribution = [8, 48, 0], vector_reduction = [0, 0, [4]]>
+#info = #iree_codegen.translation_info<pipeline = #iree_gpu.pipeline<TileAndFuse> workgroup_size = [64, 4, 1] subgroup_size = 64>
+func.func @f(%a: tensor<?x16xf32>, %b: tensor<16x96xf32>, %c: tensor<?x96xf32>) attributes {translation_info = #info} {
+  %0 = linalg.matmul {lowering_config = #config} ins(%a, %b : tensor<?x16xf32>, tensor<16x96xf32>) outs(%c : tensor<?x96xf32>) -> tensor<?x96xf32>
+  %1 = linalg.matmul {lowering_config = #iree_gpu.lowering_config<{promote_operands = [0, 1], workgroup = [64, 32, 0], mma_kind = #iree_gpu.mma_layout<MFMA_F32_16x16x16_F16>}>}
+      ins(%a, %b : tensor<?x16xf32>, tensor<16x96xf32>) outs(%c : tensor<?x96xf32>) -> tensor<?x96xf32>
+  return
+}
+"""
+
+
+@pytest.mark.parametrize("needle", ["#con‸fig =", "#iree_cpu.lowe‸ring", "[8, 4‸8", "= #con‸fig}", "{lowe‸ring_config"])
+async def test_a_lowering_config_shows_its_tiles_beside_the_loops(editor, tmp_path, needle):
+    hover = await (await editor.open(tmp_path / "a.mlir", TILED)).hover(needle)
+    assert [row[:4] for row in table_rows(hover)[1:]] == [
+        ["*whole loop*", "?", "96", "16 (reduced)"],
+        ["distribution", "8", "48", "0"],
+        ["vector_reduction", "0", "0", r"\[4\]"],
+    ]
+
+
+@pytest.mark.parametrize("needle", ["mma_la‸yout", "MFMA_F32‸_16"])
+async def test_a_matrix_instruction_shows_which_lane_holds_which_element(editor, tmp_path, needle):
+    hover = await (await editor.open(tmp_path / "a.mlir", TILED)).hover(needle)
+    a, _, c = ([line.split() for line in block.splitlines()] for block in re.findall(r"(?s)```text\n(.*?)\n```", hover))
+    assert (a[0], a[2]) == (["0-3", "4-7", "8-11", "12-15"], ["1:", "1", "17", "33", "49"])
+    assert c[2] == ["4-7:", *map(str, range(16, 32))]
+
+
+async def test_the_layout_shows_the_ranges_of_a_command_buffer(editor, tmp_path):
+    text = """
+    hal.executable private @e {
+      hal.executable.variant public @v target(<"llvm-cpu", "embedded-elf-x86_64">) {
+        hal.executable.export public @k ordinal(0) layout(<constants = 1, bindings = [<storage_buffer>, <storage_buffer>]>)
+      }
+    }
+    util.func @f(%cmd: !hal.command_buffer, %exe: !hal.executable, %buffer: !hal.buffer, %size: index, %word: i32) {
+      %c1 = arith.constant 1 : index
+      %c64 = arith.constant 64 : index
+      %k = hal.executable.export.ordinal target(@e::@v::@k) : index
+      hal.command_buffer.dispatch<%cmd : !hal.command_buffer> target(%exe : !hal.executable)[%k]
+          workgroups([%c64, %c1, %c1]) constants([%word])
+          bindings([(%buffer : !hal.buffer)[%c64, %size], (%c1 : index)[%c1, %c64]]) flags("None")
+      util.return
+    }"""
+    hover = await (await editor.open(tmp_path / "a.mlir", text)).hover("public @‸k")
+    passed = ["%word: i32", "%buffer, %size bytes from byte 64", "table slot 1, 64 bytes from byte 1"]
+    assert [row[-1] for row in table_rows(hover)[1:]] == passed
+    assert "runs 64 × 1 × 1 workgroups" in hover
+
+
+async def test_translation_info_and_a_gpu_config_are_explained(editor, tmp_path):
+    file = await editor.open(tmp_path / "a.mlir", TILED)
+    for needle in ("= #in‸fo}", "TileAnd‸Fuse"):
+        hover = await file.hover(needle)
+        assert "Pipeline `TileAndFuse`: tiles level by level" in hover
+        assert "64 × 4 × 1 threads, which is 4 subgroups of 64 lanes" in hover
+    hover = await file.hover("promote_op‸erands")
+    assert ["workgroup", "64", "32", "0", "one workgroup"] in table_rows(hover)
+    assert "copied to workgroup memory" in hover

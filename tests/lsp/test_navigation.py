@@ -148,6 +148,7 @@ async def test_an_export_under_another_name_is_renamed_apart_from_its_function(e
     [
         ("%alpha =", "out", "already defined"),
         ("%scaled =", "n", "already defined"),
+        ("%alpha =", "element", "already defined"),
         ("#layout", "device", "already defined"),
         ("@kernels", "native", "already defined"),
         ("^done", "again", "already defined"),
@@ -159,6 +160,43 @@ async def test_an_export_under_another_name_is_renamed_apart_from_its_function(e
 async def test_rename_refuses_what_would_break_the_file(file, needle, new_name, reason):
     with pytest.raises(JsonRpcException, match=reason):
         await rename(file, needle, new_name)
+
+
+@pytest.mark.parametrize(
+    ("needle", "new_name"), [("%one =", "n"), ("%w:", "a"), ("%a:", "one"), ("%r =", "missing"), ("@helper", "outside")]
+)
+async def test_rename_refuses_a_clash_across_regions_and_tables(editor, tmp_path, needle, new_name):
+    text = """
+    func.func @f(%a: tensor<4xf32>, %n: index) {
+      %r = flow.dispatch.workgroups[%n](%a) : (tensor<4xf32>) -> %a = (%in: !iree_tensor_ext.dispatch.tensor<readwrite:tensor<4xf32>>) {
+        flow.return
+      } count(%w: index) -> (index, index, index) {
+        %one = arith.constant 1 : index
+        flow.return %w, %one, %one : index, index, index
+      }
+      return %missing : index
+    }
+    hal.executable.source @e {
+      hal.executable.export @outside ordinal(0) layout(<bindings = [<storage_buffer>]>)
+      builtin.module { func.func @helper() { return } }
+    }"""
+    with pytest.raises(JsonRpcException, match="already defined"):
+        await rename(await editor.open(tmp_path / "a.mlir", text), needle, new_name)
+
+
+@pytest.mark.parametrize(
+    ("needle", "renamed"),
+    [
+        ("func.func @sc‸ale(%x", '--function=new "--function=new" --export=kernels::x86_64::scale EXEC @new'),
+        ("public @sc‸ale", '--function=scale "--function=scale" --export=kernels::x86_64::new EXEC @scale'),
+        ("@ker‸nels", '--function=scale "--function=scale" --export=new::x86_64::scale EXEC @scale'),
+    ],
+)
+async def test_rename_follows_into_run_comments(file, needle, renamed):
+    comments = '// --function=scale "--function=scale" --export=kernels::x86_64::scale CHECK: EXEC @scale\n'
+    file.edit(0, 0, comments)
+    await rename(file, needle, "new")
+    assert file.text.partition("\n")[0].replace("CHECK: ", "") == f"// {renamed}"
 
 
 async def test_prepare_rename_selects_the_name_without_its_sigil(file):

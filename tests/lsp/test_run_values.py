@@ -75,8 +75,55 @@ async def test_tells_who_wrote_each_element_and_which_differ(editor, tmp_path):
     answer = await run(file)
     assert (await read(file, answer, "%doubled"))["writers"] == [[n // 4, 0, 0] for n in range(10)]
     result = await read(file, answer, "result[0]", slices=[[1, 4, 1]])
-    assert result == {"elements": ["9", "36", "81"], "expected": ["9", "37", "81"], "differs": [False, True, False]}
+    assert (result["elements"], result["expected"]) == (["9", "36", "81"], ["9", "37", "81"])
+    assert (result["differs"], result["differences"]) == ([False, True, False], ["0", "-1", "0"])
     assert (await read(file, answer, "%n"))["elements"] == ["10"]
+
+
+async def compared(editor, folder, actual, expected, type_="?x?x?xf32"):
+    np.save(folder / "x.npy", actual)
+    np.save(folder / "y.npy", expected)
+    comment = "// --function=main --input=@x.npy --expected_output=@y.npy\n"
+    function = f"func.func @main(%x: tensor<{type_}>) -> tensor<{type_}> {{\n  return %x : tensor<{type_}>\n}}\n"
+    file = await editor.open(folder / "a.mlir", comment + function)
+    return file, await run(file)
+
+
+async def test_a_block_shows_its_worst_element_and_counts_cover_the_whole_value(editor, tmp_path):
+    expected = np.ones((2, 512, 511), np.float32)
+    actual = expected.copy()
+    actual[1, :, 509], actual[1, 7, 508], actual[1, 511, 1] = 0.5, -3, np.nan
+    file, answer = await compared(editor, tmp_path, actual, expected)
+    assert (answer["values"][0]["differing"], answer["values"][0]["firstDifference"]) == (514, [1, 0, 509])
+    slices = [[1, 2, 1], [0, 512, 2], [0, 511, 2]]
+    found = await read(file, answer, "result[0]", slices=slices, worst="difference")
+    differs = np.reshape(found["differs"], (256, 256))
+    assert differs[:, 254].all() and differs[255, 0] and differs.sum() == 257
+    assert found["differences"][3 * 256 + 254] == "-4"
+    assert np.unravel_index(found["positions"][3 * 256 + 254], actual.shape) == (1, 7, 508)
+    found = await read(file, answer, "result[0]", slices=slices, worst="value")
+    assert (found["elements"][255 * 256], found["notFinite"]) == ("NAN", 1)
+
+
+async def test_a_block_shows_an_element_that_no_workgroup_wrote(editor, tmp_path):
+    file = await editor.open(tmp_path / "a.mlir", DOUBLE.replace("s0 ceildiv 4", "s0 floordiv 4"))
+    found = await read(file, await run(file, inputs=["9xf32=1"]), "%doubled", slices=[[0, 9, 3]], worst="writer")
+    assert (found["writers"], found["positions"], found["unwritten"]) == ([[0, 0, 0], [0, 0, 0], None], [0, 3, 8], 1)
+
+
+@pytest.mark.parametrize(
+    ("type_", "actual", "expected", "element", "difference"),
+    [
+        ("1xi32", np.int32(12345676), np.int32(12345700), "12345676", "-24"),
+        ("1xf32", np.float32(1234566), np.float32(1234590), "1.23457E+06", "-24"),
+        ("1xi64", np.int64(-(2**63)), np.int64(2**63 - 1), str(-(2**63)), str(1 - 2**64)),
+        ("1xcomplex<f32>", np.complex64(3 + 4j), np.complex64(3 - 4j), "(3,4)", "(0,8)"),
+    ],
+)
+async def test_differences_come_from_the_numbers(editor, tmp_path, type_, actual, expected, element, difference):
+    file, answer = await compared(editor, tmp_path, np.array([actual]), np.array([expected]), type_)
+    found = await read(file, answer, "result[0]")
+    assert (found["elements"], found["differences"], found["differs"]) == ([element], [difference], [True])
 
 
 async def test_only_the_newest_run_keeps_its_elements(editor, tmp_path):

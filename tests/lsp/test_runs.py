@@ -173,10 +173,10 @@ async def test_a_run_diagnostic_follows_its_line_goes_stale_and_is_cured(file):
 async def test_results_follow_edits_and_go_with_their_text(file):
     await run(file)
     file.replace("  %sum =", "\n\n  // 🙂\n  %sum =")
-    assert await hints_after(file, RETURN) == [f"⇒ {SQUARES} (stale)"]
-    assert await value_of(file, "%n") == "10 (stale)"
+    assert await hints_after(file, RETURN) == [f"(stale) ⇒ {SQUARES}"]
+    assert "(stale) %n: 10" in map(label_of, await file.inlay_hints())
     file.replace(f"  {RETURN}\n", "")
-    assert not [hint for hint in await file.inlay_hints() if label_of(hint).startswith("⇒")]
+    assert not [hint for hint in await file.inlay_hints() if "⇒" in label_of(hint)]
 
 
 async def test_a_static_error_stops_the_run_and_is_reported_once(file):
@@ -186,7 +186,7 @@ async def test_a_static_error_stops_the_run_and_is_reported_once(file):
     assert (answer["status"], answer["results"]) == ("error", [])
     assert "binding" in file.client.messages[-1].message
     file.edit(0, 0, " ")
-    assert len([each for each in await file.diagnostics() if each.severity < 4]) == len(before)
+    assert len([each for each in await file.diagnostics() if each.severity < 3]) == len(before)
 
 
 @pytest.mark.parametrize("when", ["save", "type"])
@@ -200,7 +200,7 @@ async def test_reruns_only_when_asked_to(editor, tmp_path, when):
     await run(file, inputs=["1xf32=1"])
     file.replace("3.0 : f32", "4.0 : f32")
     if when == "save":
-        assert await hints_after(file, RETURN) == ["⇒ 1xf32=16 (stale)"]
+        assert await hints_after(file, RETURN) == ["(stale) ⇒ 1xf32=16"]
         file.save()
     await until(lambda: hints_after(file, RETURN), lambda labels: labels == ["⇒ 1xf32=25"])
 

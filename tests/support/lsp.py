@@ -30,6 +30,13 @@ PATIENCE = 60  # seconds; only a failing test waits this long
 
 ALONE = {"ireeVerifier": False}  # the samples hold text that IREE refuses
 _CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
+_RECORDED = (
+    types.WORKSPACE_INLAY_HINT_REFRESH,
+    types.WORKSPACE_CODE_LENS_REFRESH,
+    types.CLIENT_REGISTER_CAPABILITY,
+    "halflow/didRun",
+    "halflow/didOutdate",
+)
 
 
 class Editor:
@@ -42,9 +49,8 @@ class Editor:
         self.client = LanguageClient()
         self.capabilities = None
         features = {**DEFAULT_CLIENT_FEATURES, types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS: self._publisher()}
-        for method in (types.WORKSPACE_INLAY_HINT_REFRESH, types.WORKSPACE_CODE_LENS_REFRESH):
+        for method in _RECORDED:
             features[method] = self._recorder(method)
-        features[types.CLIENT_REGISTER_CAPABILITY] = self._recorder(types.CLIENT_REGISTER_CAPABILITY)
         register_lsp_features(self.client, features)
 
     def _publisher(self):

@@ -4,16 +4,19 @@ The parser edits the IR in place. So edits wait in a queue, and are applied on a
 
 - Code on the event loop may read from `await file.current()` until its next `await`.
 - `await file.read(function)` runs a long reader on a thread, beside other readers. Edits wait for it.
+- `await file.in_turn(function)` runs a short reader between the edits that came before it and those that come after.
 """
 
 from __future__ import annotations
 
 import asyncio
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
 from lsprotocol import types
+from msgspec import Struct, field
 from pygls.uris import to_fs_path
 
 from halflow_compiler.analysis.file import Analysis
@@ -36,6 +39,14 @@ class OutdatedError(Exception):
     """A reader gave way to an edit."""
 
 
+class _Batch(Struct):
+    """Edits that are applied together, and the readers whose turn comes after them."""
+
+    version: int
+    changes: list[Change] = field(default_factory=list)
+    turns: list[Callable[[], None]] = field(default_factory=list)
+
+
 class OpenFile:
     def __init__(self, item: types.TextDocumentItem, encoding: Encoding, settings: Settings) -> None:
         self.uri = item.uri
@@ -49,7 +60,7 @@ class OpenFile:
         self.is_closed = False
         self.needs_attention = asyncio.Event()  # wakes the task that applies edits and publishes diagnostics
         self._content: ParsedText | str = item.text
-        self._queue: list[Change] = []
+        self._queue = deque([_Batch(item.version)])  # empty only while the file is current
         self._is_current = asyncio.Event()
         self._is_checked = asyncio.Event()
         self._readers: set[asyncio.Future[Any]] = set()
@@ -80,6 +91,11 @@ class OpenFile:
         return len(self.text) > _LARGE
 
     @property
+    def is_large_log(self) -> bool:
+        """If so, a dump is parsed only when someone looks into it."""
+        return self.is_large and self.analysis.file.documents[-1].is_dump
+
+    @property
     def is_current(self) -> bool:
         return self._is_current.is_set()
 
@@ -101,6 +117,21 @@ class OpenFile:
         # A cancelled request does not stop its thread, so edits must go on waiting for it.
         return await asyncio.shield(reading)
 
+    async def in_turn(self, reader: Callable[[], T]) -> T:
+        if self.is_current:
+            return reader()
+        answer: asyncio.Future[T] = asyncio.get_running_loop().create_future()
+
+        def take_turn() -> None:
+            try:
+                if not answer.cancelled():
+                    answer.set_result(reader())
+            except Exception as error:
+                answer.set_exception(error)
+
+        self._queue[-1].turns.append(take_turn)
+        return await answer
+
     def while_current(self, items: Iterable[T]) -> Iterator[T]:
         """For the loops of a long reader, so that a keystroke never waits for an answer that it makes useless."""
         for item in items:
@@ -109,19 +140,19 @@ class OpenFile:
             yield item
 
     def enqueue(self, changes: Sequence[Change], version: int) -> None:
-        self._queue += changes
-        self.latest_version = version
-        self._fall_behind()
-
-    def change_settings(self, settings: Settings) -> None:
-        self.settings = settings
-        self._fall_behind()
-
-    def _fall_behind(self) -> None:
+        # The first batch may be being applied.
+        if len(self._queue) < 2 or self._queue[-1].turns:
+            self._queue.append(_Batch(version))
+        self._queue[-1].changes += changes
+        self._queue[-1].version = self.latest_version = version
         self.diagnostics = None
         self._is_current.clear()
         self._is_checked.clear()
         self.needs_attention.set()
+
+    def change_settings(self, settings: Settings) -> None:
+        self.settings = settings
+        self.enqueue([], self.latest_version)
 
     def finish_check(self, diagnostics: list[Diagnostic]) -> None:
         self.diagnostics = diagnostics
@@ -133,8 +164,11 @@ class OpenFile:
         while not self.is_current:
             if self._readers:
                 await asyncio.wait(self._readers)
-            changes, self._queue, self.version = self._queue, [], self.latest_version
-            applied += await asyncio.to_thread(self._apply, changes)
+            applied += await asyncio.to_thread(self._apply, self._queue[0].changes)
+            batch = self._queue.popleft()
+            self.version = batch.version
+            for take_turn in batch.turns:
+                take_turn()
             if not self._queue:
                 self.analysis.settings = self.settings
                 self._is_current.set()
@@ -147,6 +181,15 @@ class OpenFile:
 
     def document_at(self, offset: int) -> Document:
         return self.analysis.file.document_at(offset)
+
+    def documents_within(self, span: Span) -> list[Document]:
+        documents = self.analysis.file.documents
+        return documents[
+            documents.index(self.document_at(span.start)) : documents.index(self.document_at(span.end)) + 1
+        ]
+
+    def documents_to_search(self) -> list[Document]:
+        return [] if self.is_large_log else self.analysis.file.documents
 
     def line_number(self, location: Location) -> int:
         """Counted from 1, for people."""

@@ -1,8 +1,9 @@
-"""Links on the paths of objects. They open the C source where there is one, since an object cannot be read."""
+"""Links on the paths in `loc(...)`, and on those of objects, which open the C source where there is one."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from pathlib import Path
 
 from lsprotocol import types
 
@@ -10,6 +11,7 @@ from halflow_compiler.abi.locating import locate
 from halflow_compiler.abi.objects import ObjectReference, declared_objects
 from halflow_compiler.model.executables import module_members
 from halflow_lsp.documents.open_file import OpenFile
+from halflow_lsp.features.source_locations import source_locations
 from halflow_lsp.server.core import Server
 from halflow_parser.ir.tree import ALIAS, Op, Span
 
@@ -17,12 +19,14 @@ _LONGEST_ALIAS = 65536
 
 
 def register(server: Server) -> None:
-    server.answer_in_background(types.TEXT_DOCUMENT_DOCUMENT_LINK, links)
+    server.answer_in_background(types.TEXT_DOCUMENT_DOCUMENT_LINK, lambda file, _params: links(file, server.folders))
 
 
-def links(file: OpenFile, _params: object) -> list[types.DocumentLink]:
+def links(file: OpenFile, folders: list[Path]) -> list[types.DocumentLink]:
     found: dict[Span, types.DocumentLink] = {}
-    for document in file.analysis.file.documents:
+    for span, place in source_locations(file, Span(0, len(file.text)), folders):
+        found[span] = types.DocumentLink(file.range(span), f"{place.path.as_uri()}#L{place.line},{place.column}")
+    for document in file.documents_to_search():
         for unit in file.while_current(module_members(document)):
             for reference in declared_objects(unit):
                 whereabouts = locate(reference.path, file.path, file.settings)

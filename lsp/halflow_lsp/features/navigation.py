@@ -10,13 +10,16 @@ from halflow_compiler.model.executables import EXPORTS, executable_around, expor
 from halflow_compiler.model.functions import FUNCTIONS
 from halflow_lsp.documents.names import Name, Target, definition_of, name_at, occurrences, op_at
 from halflow_lsp.documents.open_file import OpenFile
+from halflow_lsp.features.source_locations import source_locations
 from halflow_lsp.presentation.diagnostics import location_of
 from halflow_lsp.server.core import Server
-from halflow_parser.ir.tree import Op
+from halflow_parser.ir.tree import Op, Span
 
 
 def register(server: Server) -> None:
-    server.answer(types.TEXT_DOCUMENT_DEFINITION, definition)
+    server.answer(
+        types.TEXT_DOCUMENT_DEFINITION, lambda file, params: _source(file, params, server) or definition(file, params)
+    )
     server.answer(types.TEXT_DOCUMENT_IMPLEMENTATION, implementation)
     server.answer_in_background(types.TEXT_DOCUMENT_REFERENCES, references)
     server.answer_in_background(types.TEXT_DOCUMENT_DOCUMENT_HIGHLIGHT, highlights)
@@ -25,6 +28,13 @@ def register(server: Server) -> None:
 def name_under(file: OpenFile, position: types.Position) -> Name | None:
     offset = file.offset(position)
     return name_at(file.document_at(offset), offset)
+
+
+def _source(file: OpenFile, params: types.DefinitionParams, server: Server) -> types.Location | None:
+    """What a `loc(...)` names, for the editors that follow no links."""
+    offset, line = file.offset(params.position), params.position.line
+    places = source_locations(file, Span(file.lines.line_start(line), file.lines.line_end(line)), server.folders)
+    return next((location_of(file, place) for span, place in places if span.start <= offset <= span.end), None)
 
 
 def definition(file: OpenFile, params: types.DefinitionParams) -> types.Location | None:

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 from lsprotocol import types
 
 from halflow_compiler.model.executables import EXECUTABLES, EXPORTS, MODULE, VARIANT
 from halflow_compiler.model.functions import FUNCTIONS
+from halflow_lsp.documents.dumps import dumps_of, header_of
 from halflow_lsp.documents.names import definition_of
 from halflow_lsp.documents.open_file import OpenFile
 from halflow_lsp.presentation.descriptions import summarize
 from halflow_lsp.server.core import Server
 from halflow_parser.ir.tree import ALIAS, RESOURCES, Op, Span
+from halflow_runner.discovery.dumps import Dump
 
 _KINDS = {
     ALIAS: types.SymbolKind.Constant,
@@ -30,12 +32,38 @@ _COMMENT_LINES = re.compile(r"(?:^[ \t]*//(?! -----)[^\r\n]*(?:\r\n?|\n|\Z)){2,}
 
 
 def register(server: Server) -> None:
-    server.answer_in_background(types.TEXT_DOCUMENT_DOCUMENT_SYMBOL, outline)
+    def symbols(file: OpenFile, _params: object) -> Sequence[object]:
+        is_flat = server.lacks("document_symbol.hierarchical_document_symbol_support")
+        return list(_flattened(file, outline(file), None)) if is_flat else outline(file)
+
+    server.answer_in_background(types.TEXT_DOCUMENT_DOCUMENT_SYMBOL, symbols)
     server.answer_in_background(types.TEXT_DOCUMENT_FOLDING_RANGE, folding_ranges)
 
 
-def outline(file: OpenFile, _params: object) -> list[types.DocumentSymbol]:
-    return [symbol for document in file.analysis.file.documents for symbol in _symbols_in(file, document, 0)]
+def outline(file: OpenFile) -> list[types.DocumentSymbol]:
+    if dumps := dumps_of(file):
+        return [_dump_symbol(file, dump) for dump in file.while_current(dumps)]
+    return [symbol for document in file.documents_to_search() for symbol in _symbols_in(file, document, 0)]
+
+
+def _dump_symbol(file: OpenFile, dump: Dump) -> types.DocumentSymbol:
+    inside = [] if file.is_large_log else list(_symbols_in(file, file.document_at(dump.span.start), 0))
+    name = f"Before {dump.pass_name}" if dump.is_before else dump.pass_name or dump.title
+    detail = f"{dump.subject}, failed" if dump.has_failed else dump.subject
+    whole, header = (
+        file.range(Span(dump.span.start, max(dump.span.end - 1, header_of(file, dump).end))),
+        file.range(header_of(file, dump)),
+    )
+    return types.DocumentSymbol(name, types.SymbolKind.Event, whole, header, detail, children=inside or None)
+
+
+def _flattened(
+    file: OpenFile, symbols: Sequence[types.DocumentSymbol], holder: str | None
+) -> Iterator[types.SymbolInformation]:
+    for symbol in symbols:
+        place = types.Location(file.uri, symbol.range)
+        yield types.SymbolInformation(location=place, name=symbol.name, kind=symbol.kind, container_name=holder)
+        yield from _flattened(file, symbol.children or (), symbol.name)
 
 
 def kind_of(op: Op) -> types.SymbolKind:
@@ -81,7 +109,8 @@ def folding_ranges(file: OpenFile, _params: object) -> list[types.FoldingRange]:
 
 def _foldable_spans(file: OpenFile) -> Iterator[Span]:
     """Outermost first, so that the innermost are what a huge file goes without."""
-    level: Iterable[Op] = [op for document in file.analysis.file.documents for op in document.children]
+    yield from (Span(dump.span.start, dump.span.end + 1) for dump in dumps_of(file))
+    level: Iterable[Op] = [op for document in file.documents_to_search() for op in document.children]
     while level:
         for op in level:
             if op.name in (ALIAS, RESOURCES):

@@ -48,7 +48,7 @@ def _encode(file: OpenFile, span: Span) -> types.SemanticTokens:
 
 
 def _tokens(file: OpenFile, span: Span) -> Iterator[tuple[Span, str, int]]:
-    for document in file.analysis.file.documents:
+    for document in file.documents_within(span):
         for op, stretch in stretches(document, span):
             tokens = [(name.span, _kind(name), _modifiers(name)) for name in names_in(op, stretch) if name.target]
             if op.definition is not None and stretch.start <= op.location.span.start < stretch.end:

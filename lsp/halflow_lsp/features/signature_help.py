@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+
 from lsprotocol import types
 
 from halflow_compiler.abi.printing import prototype_line
@@ -14,10 +16,10 @@ from halflow_lsp.server.core import Server
 
 def register(server: Server) -> None:
     options = types.SignatureHelpOptions(trigger_characters=["(", "[", ","], retrigger_characters=[")", "]"])
-    server.answer(types.TEXT_DOCUMENT_SIGNATURE_HELP, signature_help, options)
+    server.answer_in_turn(types.TEXT_DOCUMENT_SIGNATURE_HELP, functools.partial(signature_help, server), options)
 
 
-def signature_help(file: OpenFile, params: types.SignatureHelpParams) -> types.SignatureHelp | None:
+def signature_help(server: Server, file: OpenFile, params: types.SignatureHelpParams) -> types.SignatureHelp | None:
     site = call_site_at(file, file.offset(params.position))
     if site is None:
         return None
@@ -28,7 +30,9 @@ def signature_help(file: OpenFile, params: types.SignatureHelpParams) -> types.S
         label += parameter.label
         parameters.append(types.ParameterInformation((start, file.encoding.width(label))))
     remark = _remark(site)
-    signature = types.SignatureInformation(label + site.brackets[1], remark and markdown.content(remark), parameters)
+    shown = remark and server.markup(remark, "signature_help.signature_information.documentation_format")
+    # A signature's own `activeParameter` wins, and would be sent as null, which means that none is active.
+    signature = types.SignatureInformation(label + site.brackets[1], shown, parameters, site.active)
     return types.SignatureHelp([signature], 0, site.active)
 
 

@@ -18,7 +18,7 @@ def register(server: Server) -> None:
 
 
 def _hints(file: OpenFile, span: Span) -> Iterator[types.InlayHint]:
-    for unit in (unit for document in file.analysis.file.documents for unit in module_members(document)):
+    for unit in (unit for document in file.documents_within(span) for unit in module_members(document)):
         if unit.start > span.end:
             return
         for place, label in _labels_in(unit) if unit.start + unit.length >= span.start else ():

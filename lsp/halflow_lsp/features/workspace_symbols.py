@@ -6,9 +6,9 @@ import asyncio
 import functools
 import os
 import re
-import time
+import threading
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice, takewhile
 from pathlib import Path
 
 from lsprotocol import types
@@ -18,68 +18,83 @@ from halflow_lsp.documents.positions import Encoding
 from halflow_lsp.features.outline import kind_of, label_of, symbols_within
 from halflow_lsp.server.core import Server
 from halflow_parser.incremental.source import SourceFile
-from halflow_parser.ir.tree import ALIAS
+from halflow_parser.ir.tree import ALIAS, Document
+from halflow_parser.syntax.scanner import STRING_TEXT, SYMBOL_TEXT
+from halflow_parser.text.lines import LineIndex
 from halflow_parser.text.reading import UnreadableError, read_source
 
 _MOST_RESULTS = 500
 _LARGEST_CLOSED_FILE = 1_000_000  # bytes
-_LONGEST_SEARCH = 2.0  # seconds; what was parsed is remembered, so the next keystroke gets further
+_SPELLED_SYMBOL = re.compile(rf"{SYMBOL_TEXT}|sym_name\s*=\s*{STRING_TEXT}")
 
 
 def register(server: Server) -> None:
     @server.feature(types.WORKSPACE_SYMBOL)
     async def workspace_symbols(params: types.WorkspaceSymbolParams) -> list[types.WorkspaceSymbol]:
-        query = params.query.casefold().replace(" ", "")
+        query = _letters(params.query)
         files, found = list(server.files.values()), []
         for file in files:
-            symbols = await file.read(lambda file=file: _symbols(file.uri, file.analysis.file, file.encoding))  # type: ignore[misc]
+            symbols = await file.read(
+                lambda file=file: _symbols(file.uri, file.documents_to_search(), file.lines, file.encoding)
+            )  # type: ignore[misc]
             found += _matching(symbols, query)
-        closed = _closed_symbols(server.folders, {file.path for file in files}, server.encoding)
-        found += await asyncio.to_thread(_matching, closed, query)
+        open_paths, is_over = {file.path for file in files}, threading.Event()
+        paths = takewhile(lambda _: not is_over.is_set(), _mlir_files(server.folders))
+        closed = (_symbols_on_disk(path, query, server.encoding) for path in paths if path not in open_paths)
+        try:
+            found += await asyncio.to_thread(_matching, chain.from_iterable(closed), query)
+        finally:
+            is_over.set()  # the next keystroke cancels the request, but not its thread
         return found[:_MOST_RESULTS]
 
 
-def _matching(symbols: Iterable[types.WorkspaceSymbol], query: str) -> list[types.WorkspaceSymbol]:
-    """Those that have the query's letters in order. Editors rank them."""
-    letters = re.compile("".join(f"[^{letter}]*+{letter}" for letter in map(re.escape, query)))
-    return list(islice((symbol for symbol in symbols if letters.match(symbol.name.casefold())), _MOST_RESULTS))
+def _letters(query: str) -> re.Pattern[str]:
+    """Matches a name that has the query's letters in order. Editors rank them."""
+    letters = map(re.escape, query.casefold().replace(" ", ""))
+    return re.compile("".join(f"[^{letter}]*+{letter}" for letter in letters))
 
 
-def _symbols(uri: str, source: SourceFile, encoding: Encoding) -> list[types.WorkspaceSymbol]:
+def _matching(symbols: Iterable[types.WorkspaceSymbol], query: re.Pattern[str]) -> list[types.WorkspaceSymbol]:
+    return list(islice((symbol for symbol in symbols if query.match(symbol.name.casefold())), _MOST_RESULTS))
+
+
+def _symbols(uri: str, documents: list[Document], lines: LineIndex, encoding: Encoding) -> list[types.WorkspaceSymbol]:
     return [
         types.WorkspaceSymbol(
-            location=types.Location(uri, encoding.range(source.lines, definition_of(op))),
+            location=types.Location(uri, encoding.range(lines, definition_of(op))),
             name=label_of(op),
             kind=kind_of(op),
             container_name="::".join(reversed([label_of(outer) for outer in op.ancestors() if outer.symbol])) or None,
         )
-        for document in source.documents
+        for document in documents
         for op in symbols_within(document)
         if op.name != ALIAS
     ]
 
 
-def _closed_symbols(
-    folders: list[Path], open_paths: set[Path | None], encoding: Encoding
-) -> Iterator[types.WorkspaceSymbol]:
-    deadline = time.monotonic() + _LONGEST_SEARCH
+def _mlir_files(folders: list[Path]) -> Iterator[Path]:
     for folder, subfolders, names in (entry for root in folders for entry in os.walk(root)):
         subfolders[:] = sorted(name for name in subfolders if not name.startswith(".") and name != "node_modules")
-        for path in (Path(folder, name) for name in sorted(names) if name.endswith(".mlir")):
-            if time.monotonic() < deadline and path not in open_paths:
-                yield from _symbols_on_disk(path, encoding)
-        if time.monotonic() > deadline:
-            return
+        yield from (Path(folder, name) for name in sorted(names) if name.endswith(".mlir"))
 
 
-def _symbols_on_disk(path: Path, encoding: Encoding) -> list[types.WorkspaceSymbol]:
+def _symbols_on_disk(path: Path, query: re.Pattern[str], encoding: Encoding) -> list[types.WorkspaceSymbol]:
+    """Only a file that spells a fitting name is parsed, so that thousands can be searched."""
     try:
         status = path.stat()
-        return _read_symbols(path, status.st_mtime_ns, encoding) if 0 < status.st_size < _LARGEST_CLOSED_FILE else []
+        if 0 < status.st_size < _LARGEST_CLOSED_FILE and any(map(query.match, _spelled(path, status.st_mtime_ns))):
+            return _read_symbols(path, status.st_mtime_ns, encoding)
     except (OSError, UnreadableError):
-        return []
+        pass
+    return []
+
+
+@functools.lru_cache(maxsize=100_000)
+def _spelled(path: Path, _modified: int) -> set[str]:
+    return {f"@{name.casefold()}" for name in _SPELLED_SYMBOL.findall(read_source(path).text)}
 
 
 @functools.lru_cache(maxsize=10_000)
 def _read_symbols(path: Path, _modified: int, encoding: Encoding) -> list[types.WorkspaceSymbol]:
-    return _symbols(path.as_uri(), SourceFile(read_source(path).text), encoding)
+    source = SourceFile(read_source(path).text)
+    return _symbols(path.as_uri(), source.documents, source.lines, encoding)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 
 from halflow_compiler.checks.wording import count
 from halflow_compiler.model.executables import Export
@@ -43,6 +44,10 @@ def typed(name: str, type_: Type) -> str:
 
 def declare(value: Value) -> str:
     return typed(value.name, value.type)
+
+
+def spell_sizes(sizes: Iterable[object]) -> str:
+    return " \N{MULTIPLICATION SIGN} ".join(map(str, sizes))
 
 
 def title_of(export: Export) -> str:

@@ -42,11 +42,17 @@ def location_of(file: OpenFile, place: Location | Span | FilePosition) -> types.
     return types.Location(place.path.absolute().as_uri(), types.Range(position, position))
 
 
-@functools.cache
 def _describe_code(code: str) -> types.CodeDescription | None:
-    """A link into the manual: the copy that a wheel carries, or the one in the checkout."""
+    link = _links().get(code)
+    return types.CodeDescription(link) if link else None
+
+
+@functools.cache
+def _links() -> dict[str, str]:
+    """Into the manual: the copy that a wheel carries, or the one in the checkout. Editors open it as text, by line."""
     package = Path(__file__).parents[1]
     for manual in (package / "diagnostics.md", package.parent.parent / "docs" / "diagnostics.md"):
         if manual.is_file():
-            return types.CodeDescription(f"{manual.as_uri()}#{code.replace('/', '')}")
-    return None
+            lines = enumerate(manual.read_text(encoding="utf-8").splitlines(), 1)
+            return {line[4:]: f"{manual.as_uri()}#L{number}" for number, line in lines if line.startswith("### ")}
+    return {}

@@ -10,6 +10,10 @@ from lsprotocol import types
 # Terminal editors show the backslashes, so an underscore inside a word, which is harmless, gets none.
 _MARKUP = re.compile(r"[\\`*\[\]<>&~#$|]|(?<![^\W_])_|_(?![^\W_])")
 _BACKTICKS = re.compile(r"`+")
+_MADE_MARKUP = re.compile(
+    r"(?P<fence>`{3,})\w*\n(?P<block>.*?)\n(?P=fence)|(?P<ticks>`+)(?P<code>.+?)(?P=ticks)|\\(?P<escaped>.)|\*+",
+    re.DOTALL,
+)
 _LONGEST_CODE = 200
 
 
@@ -49,6 +53,11 @@ def paragraphs(*parts: str | None) -> str:
 
 def content(text: str) -> types.MarkupContent:
     return types.MarkupContent(types.MarkupKind.Markdown, text)
+
+
+def plain(text: str) -> str:
+    """What is made here, for an editor that cannot draw Markdown."""
+    return _MADE_MARKUP.sub(lambda found: found["block"] or found["code"] or found["escaped"] or "", text)
 
 
 def _shown_width(cell: str) -> int:

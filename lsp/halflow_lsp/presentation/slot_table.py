@@ -12,10 +12,12 @@ from halflow_compiler.model.executables import Export
 from halflow_compiler.model.folding import fold
 from halflow_compiler.model.interface import ConstantRead, Interface, Subspan, interface_of
 from halflow_compiler.model.layouts import PipelineLayout
+from halflow_compiler.model.ranges import Range, bound_ranges
 from halflow_lsp.documents.open_file import OpenFile
 from halflow_lsp.presentation.descriptions import declare, typed
 from halflow_lsp.presentation.markdown import code, escape, paragraphs, table
-from halflow_parser.ir.types import DispatchTensorType, TensorType
+from halflow_parser.ir.tree import Value
+from halflow_parser.ir.types import INDEX, DispatchTensorType, TensorType
 
 _MOST_DISPATCHES = 3  # columns that fit in a hover
 _MOST_ROWS = 64  # of each kind
@@ -114,8 +116,23 @@ def _passed(dispatch: Dispatch, slot: Slot) -> str:
         number = fold(use.value)
         return code(typed(use.name, type_of(use)) + ("" if number is None else f" = {number}"))
     if slot.kind == "binding" and 0 <= slot.number < len(dispatch.bindings):
-        return _buffer(dispatch.bindings[slot.number])
+        ranges = bound_ranges(dispatch.op)[slot.number :] if "resources" in dispatch.op.groups else []
+        return _range(ranges[0]) if ranges else _buffer(dispatch.bindings[slot.number])
     return "**nothing**" if dispatch.is_complete else ""
+
+
+def _range(range_: Range) -> str:
+    """In a command buffer, an index is a slot of the table that is bound when it is submitted."""
+    use = range_.resource
+    holder = f"table slot {_number(use.value)}" if type_of(use) == INDEX else code(use.name)
+    length = "the rest" if range_.length is None else f"{_number(range_.length)} bytes"
+    return f"{holder}, {length} from byte {_number(range_.offset or 0)}"
+
+
+def _number(value: Value | int) -> str:
+    if isinstance(value, int):
+        return str(value)
+    return code(value.name) if (number := fold(value)) is None else str(number)
 
 
 def _buffer(binding: Binding) -> str:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import functools
 import itertools
-import re
-import tempfile
 import threading
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Literal, TypeVar
 
 import msgspec
 from lsprotocol import types
@@ -20,17 +21,31 @@ from halflow_compiler.diagnostics import Severity
 from halflow_lsp.documents.open_file import AppliedEdit, OpenFile
 from halflow_lsp.runs import answers
 from halflow_lsp.runs.answers import Listed
+from halflow_lsp.runs.freshness import Freshness
+from halflow_lsp.runs.grids import full_id, number_of, spell_grid
 from halflow_lsp.runs.notes import notes_of, verdict_of
 from halflow_lsp.runs.progress import ProgressBar
-from halflow_lsp.runs.protocol import DID_RUN, RunAnswer, RunArguments, ValueAnswer, ValueArguments
-from halflow_lsp.runs.records import ActiveRun, FileRuns, Record, kernels_of, record_of, results_place
+from halflow_lsp.runs.protocol import (
+    DID_OUTDATE,
+    DID_RUN,
+    Problem,
+    RunAnswer,
+    RunArguments,
+    ValueAnswer,
+    ValueArguments,
+)
+from halflow_lsp.runs.records import ActiveRun, FileRuns, RanKernel, Record, kernels_of, record_of, results_place
 from halflow_lsp.runs.targets import find_runnable, forget_runnables, request_for
 from halflow_lsp.server.core import RequestError, Server
 from halflow_parser.ir.tree import Span
 from halflow_parser.text.lines import LineIndex
-from halflow_runner.process.client import Runner
+from halflow_runner.discovery.tests import status_of
+from halflow_runner.process.client import ProgressListener, Runner
 from halflow_runner.protocol.outcomes import Outcome
-from halflow_runner.protocol.requests import RunRequest
+from halflow_runner.protocol.requests import FunctionCall, RunRequest
+
+T = TypeVar("T")
+Purpose = Literal["asked", "rerun", "test"]
 
 
 class Engine:
@@ -42,7 +57,7 @@ class Engine:
         self._files: dict[OpenFile, FileRuns] = {}
         self._numbers = itertools.count(1)
         self._newest: tuple[int, list[Listed]] = (0, [])  # elements are kept for one run only
-        self._code_folder: tempfile.TemporaryDirectory[str] | None = None
+        self._freshness = Freshness(server, self._outdate, self._note_input)
 
     def runs_of(self, file: OpenFile) -> FileRuns:
         return FileRuns() if file.is_closed else self._files.setdefault(file, FileRuns())
@@ -54,6 +69,7 @@ class Engine:
     def note_edits(self, file: OpenFile, edits: Sequence[AppliedEdit]) -> None:
         forget_runnables(file)
         self.runs_of(file).follow(edits)
+        self._freshness.note_edit(file.uri)
         if self._server.editor_settings.rerun == "type":
             self._server.spawn(self._rerun(file))
 
@@ -67,54 +83,62 @@ class Engine:
 
     def close(self) -> None:
         self._runner.close()
-        if self._code_folder:
-            self._code_folder.cleanup()
 
-    async def run(self, file: OpenFile, arguments: RunArguments, is_automatic: bool = False) -> RunAnswer:
+    async def run(self, file: OpenFile, arguments: RunArguments, purpose: Purpose = "asked") -> RunAnswer:
         """The file must be current."""
         runnable = find_runnable(file, arguments)
-        request, version = request_for(file, runnable, arguments), file.version
+        request, version, began = request_for(file, runnable, arguments), file.version, time.time_ns()
         results_at = results_place(runnable.op) if runnable else None
-        outcome, edits = await self._execute(file, request, runnable.op.location.span if runnable else None)
+        title = f"Running @{request.call.name}" if request.call.name else "Running"
+        subject = runnable.op.location.span if runnable else None
+        outcome, edits = await self.execute(file, title, subject, functools.partial(self._runner.run, request))
+        outcome = outcome or Outcome(status="cancelled", message="a newer run took its place")
         values = answers.list_values(outcome, results_at)
         lines = LineIndex(request.text) if edits else file.lines
         answer = answers.answer_for(outcome, values, lines, arguments, next(self._numbers), version)
+        if purpose == "test" and outcome.status != "cancelled":
+            answer = structs.replace(answer, status=status_of(outcome))
         if outcome.output:
             self._server.log(outcome.output.rstrip("\n"))
-        if not is_automatic:
-            self._tell(outcome, answer)
+        kernels = [] if edits else list(kernels_of(file, outcome))
+        if purpose == "asked":
+            self._tell(outcome, answer, None if edits else _stray_choice(arguments, outcome, kernels))
         if outcome.code:
-            self._show_code(outcome, ".ll" if arguments.emit == "llvm" else ".s")
+            self._server.show_text(outcome.name, ".ll" if arguments.emit == "llvm" else ".s", outcome.code)
         elif outcome.status != "cancelled" and arguments.emit is None and not file.is_closed:
             notes = list(notes_of(outcome, lines, results_at or outcome.span))
-            record = record_of(arguments, outcome, notes, [] if edits else list(kernels_of(file, outcome)))
+            record = record_of(answer, outcome, notes, kernels)
             record.follow(edits)
             self._keep(file, record)
-            self._announce(answer, values)
+            self._newest = answer.run, values
+            self._server.notify(DID_RUN, msgspec.to_builtins(answer))
+            self._freshness.watch(answer.run, file.uri, request, outcome.files, began)
         return answer
+
+    def refuse(self, file: OpenFile, problem: Problem) -> RunAnswer:
+        """The answer for a test that cannot be run. It is outdated like any other."""
+        number = next(self._numbers)
+        request = RunRequest(text=file.text, call=FunctionCall(), path=file.path, settings=file.settings)
+        self._freshness.watch(number, file.uri, request, (), time.time_ns())
+        return RunAnswer([], "error", [problem], [], 0, RunArguments(file.uri), number, file.version)
 
     async def read_value(self, arguments: ValueArguments) -> ValueAnswer:
         number, values = self._newest
         if arguments.run != number or arguments.value >= len(values):
             raise RequestError("That value is gone: only those of the newest run are kept.")
-        return await asyncio.to_thread(answers.read_value, values[arguments.value], arguments)
+        return await asyncio.to_thread(_read_value, values[arguments.value], arguments)
 
-    async def _execute(
-        self, file: OpenFile, request: RunRequest, subject: Span | None
-    ) -> tuple[Outcome, list[AppliedEdit]]:
-        """The outcome, and the edits made meanwhile. It leaves the file current."""
+    async def execute(
+        self, file: OpenFile, title: str, subject: Span | None, work: Callable[[ProgressListener, threading.Event], T]
+    ) -> tuple[T | None, list[AppliedEdit]]:
+        """The result, unless newer work took its place, and the edits made meanwhile. It leaves the file current."""
         runs, cancel = self.runs_of(file), threading.Event()
         runs.cancel()
-        title = f"Running @{request.call.name}" if request.call.name else "Running"
         runs.active = active = ActiveRun(subject, cancel, ProgressBar(self._server, title, cancel.set))
         try:
-            outcome = await asyncio.get_running_loop().run_in_executor(
-                self._waiters, self._runner.run, request, active.progress.note, cancel
-            )
+            result = await asyncio.get_running_loop().run_in_executor(self._waiters, work, active.progress.note, cancel)
             await file.current()
-            if runs.active is not active:
-                return Outcome(status="cancelled", message="a newer run took its place"), []
-            return outcome, active.edits
+            return (result, active.edits) if runs.active is active else (None, [])
         finally:
             cancel.set()  # when the request is cancelled, this is what kills the child
             active.progress.end()
@@ -131,13 +155,15 @@ class Engine:
         if is_sound and file.latest_version == version and not file.is_closed:
             arguments = structs.replace(runs.records[0].again(file), compare_iree=False)
             with contextlib.suppress(RequestError):  # its run comment is half typed, or gone
-                await self.run(file, arguments, is_automatic=True)
+                await self.run(file, arguments, "rerun")
 
-    def _tell(self, outcome: Outcome, answer: RunAnswer) -> None:
+    def _tell(self, outcome: Outcome, answer: RunAnswer, warning: str | None) -> None:
         """An editor that cannot be asked to redraw its hints, such as Helix, gets every verdict as a message."""
         subject = f"@{outcome.name}: " if outcome.name else ""
         if answer.status == "error":
             self._server.tell(subject + _explain_error(outcome, answer), types.MessageType.Error)
+        elif warning:
+            self._server.tell(subject + warning)
         elif outcome.finished and not self._server.supports("workspace.inlay_hint.refresh_support"):
             self._server.tell(subject + verdict_of(outcome), types.MessageType.Info)
 
@@ -146,20 +172,40 @@ class Engine:
         self._server.republish(file)
         self._server.refresh_inlay_hints()
 
-    def _announce(self, answer: RunAnswer, values: list[Listed]) -> None:
-        self._newest = answer.run, values
-        experimental = self._server.client_capabilities.experimental
-        if isinstance(experimental, dict) and experimental.get("halflowDidRun"):
-            self._server.protocol.notify(DID_RUN, msgspec.to_builtins(answer))
+    def _outdate(self, numbers: set[int], reason: str) -> None:
+        for file, runs in self._files.items():
+            for record in runs.records:
+                if record.number in numbers and not record.why_stale:
+                    record.why_stale = reason
+                    self._server.republish(file)
+        if numbers:
+            self._server.refresh_inlay_hints()
+            self._server.refresh_code_lenses()
+            self._server.notify(DID_OUTDATE, {"runs": sorted(numbers), "reason": reason})
 
-    def _show_code(self, outcome: Outcome, suffix: str) -> None:
-        self._code_folder = self._code_folder or tempfile.TemporaryDirectory(prefix="halflow-")
-        path = Path(self._code_folder.name, re.sub(r"\W+", "_", outcome.name)[-100:] + suffix)
-        path.write_text(outcome.code, encoding="utf-8")
-        if self._server.supports("window.show_document.support"):
-            self._server.window_show_document(types.ShowDocumentParams(path.as_uri(), take_focus=True))
-        else:
-            self._server.tell(f"The code is in {path}", types.MessageType.Info)
+    def _note_input(self, path: Path) -> None:
+        for file, runs in self._files.items():
+            if runs.records and path in runs.records[0].inputs:
+                self.note_save(file)
+
+
+def _read_value(value: Listed, arguments: ValueArguments) -> ValueAnswer:
+    from halflow_lsp.runs import elements  # numpy would slow the server's start
+
+    return elements.read_value(value, arguments)
+
+
+def _stray_choice(arguments: RunArguments, outcome: Outcome, kernels: list[RanKernel]) -> str | None:
+    """A workgroup or a thread that no dispatch has."""
+    choices = (
+        ("workgroup", arguments.workgroup, "the grid", [dispatch.grid for dispatch in outcome.dispatches]),
+        ("thread", arguments.thread, "a workgroup", [kernel.threads or (1, 1, 1) for kernel in kernels]),
+    )
+    for unit, chosen, whole, grids in choices:
+        if chosen and outcome.finished and all(number_of(full_id(chosen), grid) is None for grid in grids):
+            sizes = " or ".join(list(dict.fromkeys(map(spell_grid, grids)))[:4])
+            return f"there is no {unit} {full_id(chosen)}" + (f": {whole} is {sizes}" if grids else "")
+    return None
 
 
 def _explain_error(outcome: Outcome, answer: RunAnswer) -> str:

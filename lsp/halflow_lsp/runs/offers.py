@@ -11,9 +11,9 @@ from lsprotocol import types
 from halflow_compiler.iree_tools import has_iree
 from halflow_compiler.model.dispatches import dispatch_of
 from halflow_lsp.documents.open_file import OpenFile
-from halflow_lsp.runs.grids import number_of, spell_grid, workgroup_at, workgroup_id
+from halflow_lsp.runs.grids import Xyz, full_id, id_at, number_of, spell_grid
 from halflow_lsp.runs.notes import shorten
-from halflow_lsp.runs.protocol import CANCEL
+from halflow_lsp.runs.protocol import CANCEL, RunArguments
 from halflow_lsp.runs.records import FileRuns, RanKernel, Record, compute_command
 from halflow_lsp.runs.targets import arguments_for, ops_of, runnables_of
 from halflow_parser.ir.tree import Op, Span
@@ -21,7 +21,7 @@ from halflow_runner.discovery.listing import Case, Runnable
 from halflow_runner.protocol.requests import FunctionCall
 
 # Editors list `source` actions on request, and light no bulb for them.
-_KIND = "source.halflow"
+ACTION_KIND = "source.halflow"
 _INPUTS_WIDTH = 60
 _MOST_CASES = 4
 _has_iree = functools.cache(has_iree)
@@ -35,9 +35,9 @@ def lenses(file: OpenFile, runs: FileRuns) -> Iterator[types.CodeLens]:
         span = runnable.op.location.span
         commands = list(_run_commands(file, runnable, "▶ Run", _MOST_CASES))
         if runs.active and runs.active.progress.is_shown and runs.active.subject == span:
-            commands.insert(0, _cancel_command(file))
-        elif (record := last_runs.get(span)) and not record.is_stale:
-            commands.append(record.again(file).command(_plain(record.verdict)))
+            commands.insert(0, cancel_command(file))
+        elif (record := last_runs.get(span)) and not record.why_stale:
+            commands.append(record.again(file).command(plain_title(record.verdict)))
         yield from (types.CodeLens(file.range(span), command) for command in commands)
     for record, kernel, span in _kernels(runs):
         yield from (types.CodeLens(file.range(span), command) for command in _workgroup_commands(file, record, kernel))
@@ -46,12 +46,12 @@ def lenses(file: OpenFile, runs: FileRuns) -> Iterator[types.CodeLens]:
 def actions(file: OpenFile, runs: FileRuns, span: Span) -> Iterator[types.CodeAction]:
     if file.settings.is_trusted:
         for command in _commands_at(file, runs, span.start):
-            yield types.CodeAction(command.title, _KIND, command=command)
+            yield types.CodeAction(command.title, ACTION_KIND, command=command)
 
 
 def _commands_at(file: OpenFile, runs: FileRuns, offset: int) -> Iterator[types.Command]:
     if runs.active:
-        yield _cancel_command(file)
+        yield cancel_command(file)
     line = file.lines.line_of(offset)
     for record in runs.records:
         for note in record.notes:
@@ -74,7 +74,7 @@ def _commands_at(file: OpenFile, runs: FileRuns, offset: int) -> Iterator[types.
 
 def _run_commands(file: OpenFile, runnable: Runnable, verb: str, most: int) -> Iterator[types.Command]:
     for number, case in enumerate(runnable.cases[:most]):
-        yield arguments_for(file, runnable, number).command(_plain(f"{verb}{_spell_inputs(case)}"))
+        yield arguments_for(file, runnable, number).command(plain_title(f"{verb}{_spell_inputs(case)}"))
     if runnable.kind == "function" and _has_iree():
         yield arguments_for(file, runnable).command("Compare with IREE", compare_iree=True)
 
@@ -111,29 +111,36 @@ def _kernels(runs: FileRuns) -> Iterator[tuple[Record, RanKernel, Span]]:
 
 
 def _workgroup_commands(file: OpenFile, record: Record, kernel: RanKernel) -> Iterator[types.Command]:
-    arguments, last = record.again(file), math.prod(kernel.grid) - 1
+    arguments = record.again(file)
+    yield from _stepping(arguments, "workgroup", arguments.workgroup, kernel.grid)
+    if kernel.threads and (arguments.workgroup or arguments.thread):
+        yield from _stepping(arguments, "thread", full_id(arguments.thread), kernel.threads)
+
+
+def _stepping(arguments: RunArguments, unit: str, chosen: tuple[int, ...] | None, grid: Xyz) -> Iterator[types.Command]:
+    """`unit` is the argument that chooses one of the grid."""
 
     def show(title: str, number: int) -> types.Command:
-        workgroup = workgroup_at(number, kernel.grid)
-        return arguments.command(title.format(f"{workgroup} of {spell_grid(kernel.grid)}"), workgroup=workgroup)
+        id_ = id_at(number, grid)
+        return arguments.command(title.format(unit, f"{id_} of {spell_grid(grid)}"), **{unit: id_})
 
-    if last < 0:
+    if (last := math.prod(grid) - 1) < 0:
         return
-    picked = number_of(workgroup_id(arguments.workgroup), kernel.grid) if arguments.workgroup else None
+    picked = number_of(full_id(chosen), grid) if chosen else None
     current = picked or 0
-    yield show("Show values in workgroup {}" if picked is None else "Showing workgroup {}", current)
+    yield show("Show values in {} {}" if picked is None else "Showing {} {}", current)
     if current > 0:
-        yield show("Previous workgroup", current - 1)
+        yield show("Previous {}", current - 1)
     if picked is not None and current + 1 < last:
-        yield show("Next workgroup", current + 1)
+        yield show("Next {}", current + 1)
     if current < last:
-        yield show("Last workgroup", last)
+        yield show("Last {}", last)
 
 
-def _cancel_command(file: OpenFile) -> types.Command:
+def cancel_command(file: OpenFile) -> types.Command:
     return types.Command("■ Cancel the run", CANCEL, arguments=[{"uri": file.uri}])
 
 
-def _plain(title: str) -> str:
+def plain_title(title: str) -> str:
     """VS Code draws `$(name)` as an icon."""
     return title.replace("$(", "$ (")

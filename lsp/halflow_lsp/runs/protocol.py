@@ -2,26 +2,28 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Literal
 
 import msgspec
 from lsprotocol import types
 from msgspec import Meta, Struct
 
-from halflow_lsp.server.core import RequestError
-
 RUN = "halflow.runDispatch"
 CANCEL = "halflow.cancelRun"
 LIST = "halflow.listRuns"
 READ = "halflow.readValue"
+LIST_TESTS = "halflow.listTests"
+RUN_TEST = "halflow.runTest"
+BISECT = "halflow.bisect"
+DIFF_DUMP = "halflow.diffDump"
 DID_RUN = "halflow/didRun"
-
-T = TypeVar("T")
+DID_OUTDATE = "halflow/didOutdate"
 
 Index = Annotated[int, Meta(ge=0, lt=2**62)]
 Triple = Annotated[tuple[Index, ...], Meta(min_length=1, max_length=3)]
 Slice = tuple[Index, Index, Annotated[int, Meta(ge=1)]]
 Status = Literal["done", "pass", "fail", "error", "cancelled"]
+Worst = Literal["value", "difference", "writer"]
 
 
 class _Message(Struct, frozen=True, rename="camel", omit_defaults=True, forbid_unknown_fields=True):
@@ -44,6 +46,7 @@ class RunArguments(_Message, frozen=True):
     constants: tuple[int | float | str, ...] | None = None
     bindings: tuple[str, ...] | None = None
     workgroup: Triple | None = None
+    thread: Triple | None = None  # of that workgroup, in a GPU kernel
     values: tuple[str, ...] = ()  # to compute although fusion removes them
     compare_iree: bool = False
     emit: Literal["llvm", "asm"] | None = None
@@ -58,6 +61,8 @@ class ValueInfo(_Message, frozen=True):
     shape: tuple[int, ...]
     summary: str
     line: int
+    differing: int | None = None
+    first_difference: tuple[int, ...] | None = None
 
 
 class Problem(_Message, frozen=True):
@@ -92,22 +97,54 @@ class RunInfo(_Message, frozen=True):
     test: str | None = None
 
 
+class TestInfo(_Message, frozen=True):
+    id: str
+    name: str
+    line: int
+    problem: str | None = None
+
+
+class TestArguments(_Message, frozen=True):
+    uri: str
+    id: str
+
+
 class ValueArguments(_Message, frozen=True):
     run: int
     value: Index
     slices: tuple[Slice, ...] | None = None
+    worst: Worst | None = None  # a step then gives the worst element of its block, not the first
     save_to: str | None = None
 
 
 class ValueAnswer(_Message, frozen=True):
     elements: list[str]
+    positions: list[int]
     expected: list[str] | None = None
     differs: list[bool] | None = None
+    differences: list[str] | None = None
     writers: list[tuple[int, int, int] | None] | None = None
+    not_finite: int = 0
+    unwritten: int = 0
 
 
-def read_arguments(sent: object, kind: type[T]) -> T:
-    try:
-        return msgspec.convert(sent, kind)
-    except msgspec.ValidationError as error:
-        raise RequestError(f"The command's argument is wrong: {error}") from None
+class DumpArguments(_Message, frozen=True):
+    uri: str
+    line: Index | None = None
+
+
+class DumpVerdict(_Message, frozen=True):
+    line: int
+    status: str
+    message: str
+
+
+class BisectAnswer(_Message, frozen=True):
+    dumps: list[DumpVerdict]
+    conclusions: list[str]
+
+
+class DiffAnswer(_Message, frozen=True):
+    title: str
+    before: str
+    after: str

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 import threading
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 
 from lsprotocol import types
 from msgspec import Struct, field, structs
@@ -14,9 +16,10 @@ from halflow_compiler.model.executables import export_of
 from halflow_lsp.documents.open_file import AppliedEdit, OpenFile
 from halflow_lsp.presentation import markdown
 from halflow_lsp.presentation.diagnostics import to_lsp
+from halflow_lsp.runs.grids import Xyz, full_id
 from halflow_lsp.runs.notes import Hint, run_reports, verdict_of
 from halflow_lsp.runs.progress import ProgressBar
-from halflow_lsp.runs.protocol import RunArguments
+from halflow_lsp.runs.protocol import RunAnswer, RunArguments
 from halflow_parser.ir.tree import Op, Span
 from halflow_runner.protocol.outcomes import Outcome
 
@@ -28,20 +31,23 @@ class RanKernel(Struct, frozen=True):
     """A function or inline dispatch that ran as workgroups."""
 
     span: Span  # of the op's name
-    grid: tuple[int, int, int]
+    grid: Xyz
+    threads: Xyz | None  # of a workgroup, if it has several
 
 
 class Record(Struct):
     """Spans are those of the text that was run."""
 
+    number: int
     arguments: RunArguments
     subject: Span | None  # the name of the op that was run
     verdict: str
     notes: list[Hint]
     reports: list[Diagnostic[Span]]
     kernels: list[RanKernel]
+    inputs: tuple[Path, ...]  # the other files that it read
     places: dict[Span, Span] = field(default_factory=dict)  # where each is now; absent once its text is gone
-    is_stale: bool = False
+    why_stale: str | None = None
 
     def __post_init__(self) -> None:
         marked = [self.subject, *(each.span for each in self.notes), *(each.span for each in self.kernels)]
@@ -53,7 +59,6 @@ class Record(Struct):
 
     def follow(self, edits: Iterable[AppliedEdit]) -> None:
         for edit in edits:
-            self.is_stale = True
             self.places = {key: moved for key, span in self.places.items() if (moved := _moved(span, edit))}
 
     def again(self, file: OpenFile) -> RunArguments:
@@ -81,8 +86,9 @@ def results_place(op: Op) -> Span:
     return op.attribute_location("sym_name").span
 
 
-def record_of(arguments: RunArguments, outcome: Outcome, notes: list[Hint], kernels: list[RanKernel]) -> Record:
-    return Record(arguments, outcome.span, verdict_of(outcome), notes, run_reports(outcome), kernels)
+def record_of(answer: RunAnswer, outcome: Outcome, notes: list[Hint], kernels: list[RanKernel]) -> Record:
+    verdict, reports = verdict_of(outcome), run_reports(outcome)
+    return Record(answer.run, answer.request, outcome.span, verdict, notes, reports, kernels, outcome.files)
 
 
 def kernels_of(file: OpenFile, outcome: Outcome) -> Iterator[RanKernel]:
@@ -92,7 +98,8 @@ def kernels_of(file: OpenFile, outcome: Outcome) -> Iterator[RanKernel]:
         dispatch = op and dispatch_of(op)
         for export in dispatch.exports if dispatch else [op and export_of(op)]:
             if export and export.body:
-                yield RanKernel(export.body.op.location.span, ran.grid)
+                threads = full_id(size) if math.prod(size := export.workgroup_size or ()) > 1 else None
+                yield RanKernel(export.body.op.location.span, ran.grid, threads)
 
 
 class ActiveRun(Struct):
@@ -144,8 +151,10 @@ class FileRuns:
 
 def _hint(file: OpenFile, record: Record, note: Hint, span: Span) -> types.InlayHint:
     text, tooltip = note.label, note.tooltip
-    if record.is_stale:
-        text, tooltip = f"{text} (stale)", markdown.paragraphs("The file has changed since this run.", tooltip)
+    if record.why_stale:
+        # The mark comes first, since editors cut a long hint, and the window a long line.
+        why = f"Stale: {markdown.escape(record.why_stale)} since this run."
+        text, tooltip = f"(stale){'' if text.startswith(':') else ' '}{text}", markdown.paragraphs(why, tooltip)
     label: str | list[types.InlayHintLabelPart] = text
     if note.fused_value:
         label = [types.InlayHintLabelPart(text, command=compute_command(file, record, note.fused_value))]
@@ -163,6 +172,6 @@ def _as_it_is_now(record: Record, report: Diagnostic[Span]) -> Diagnostic[Span]:
     """A stale report is only information: the edit may have been the cure."""
     kept = (note for note in report.related if not isinstance(note.location, Span) or note.location in record.places)
     moved = structs.replace(report, related=tuple(kept)).with_spans(record.places.__getitem__)
-    if record.is_stale:
+    if record.why_stale:
         return structs.replace(moved, message=f"(stale) {report.message}", severity=Severity.INFORMATION)
     return moved

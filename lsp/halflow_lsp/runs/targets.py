@@ -9,7 +9,7 @@ from msgspec import structs
 from halflow_compiler.model.executables import export_of
 from halflow_compiler.model.functions import is_private
 from halflow_lsp.documents.open_file import OpenFile
-from halflow_lsp.runs.grids import workgroup_id
+from halflow_lsp.runs.grids import full_id
 from halflow_lsp.runs.protocol import RunArguments
 from halflow_lsp.server.core import RequestError
 from halflow_parser.incremental.source import SourceFile
@@ -25,7 +25,7 @@ def runnables_of(file: OpenFile) -> list[Runnable]:
     """Remembered until `forget_runnables`, or until the file is parsed afresh."""
     source, found = _listings.get(file, (None, []))
     if source is not file.analysis.file:
-        found = list_runnables(file.analysis.file).runnables
+        found = [] if file.is_large_log else list_runnables(file.analysis.file).runnables
         _listings[file] = file.analysis.file, found
     return found
 
@@ -76,10 +76,16 @@ def request_for(file: OpenFile, runnable: Runnable | None, arguments: RunArgumen
         request,
         trace=arguments.emit is None,
         materialize=tuple(value.location.span.start for op in ops for value in op.results if value.name in wanted),
-        workgroup=Workgroup(workgroup_id(arguments.workgroup)) if arguments.workgroup else None,
+        workgroup=_workgroup(arguments),
         compare_iree=arguments.compare_iree,
         emit=arguments.emit,
     )
+
+
+def _workgroup(arguments: RunArguments) -> Workgroup | None:
+    if not arguments.workgroup and not arguments.thread:
+        return None
+    return Workgroup(full_id(arguments.workgroup), thread=full_id(arguments.thread) if arguments.thread else None)
 
 
 def _case_for(runnable: Runnable, arguments: RunArguments) -> Case:

@@ -6,25 +6,33 @@ import asyncio
 import functools
 import inspect
 import logging
-from collections.abc import Awaitable, Callable, Coroutine, Iterable
+import re
+import tempfile
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
+import msgspec
 from lsprotocol import types
 from pygls.exceptions import JsonRpcContentModified, JsonRpcException
 from pygls.lsp.server import LanguageServer
 
+from halflow_compiler.settings import Settings
 from halflow_lsp.documents.open_file import OpenFile, OutdatedError, path_of
 from halflow_lsp.documents.positions import Encoding
+from halflow_lsp.presentation import markdown
+from halflow_lsp.server.configuration import StoredSettings
 from halflow_lsp.server.editor_settings import EditorSettings
 from halflow_lsp.server.hooks import Hooks
 from halflow_lsp.server.transport import Protocol
+from halflow_parser.text.reading import UnreadableError, read_source
 
 logger = logging.getLogger(__name__)
 
 P = ParamSpec("P")
 T = TypeVar("T")
+Handler = Callable[[OpenFile, Any], object]
 
 
 class RequestError(JsonRpcException):
@@ -32,6 +40,13 @@ class RequestError(JsonRpcException):
 
     def __init__(self, message: str) -> None:
         super().__init__(message, types.LSPErrorCodes.RequestFailed.value)
+
+
+def read_arguments(sent: object, kind: type[T]) -> T:
+    try:
+        return msgspec.convert(sent, kind)
+    except msgspec.ValidationError as error:
+        raise RequestError(f"The command's argument is wrong: {error}") from None
 
 
 class Server(LanguageServer):
@@ -42,6 +57,8 @@ class Server(LanguageServer):
         self.files: dict[str, OpenFile] = {}
         self.editor_settings = EditorSettings()
         self.hooks = Hooks()
+        self._stored = StoredSettings(lambda problem: self.tell(problem, types.MessageType.Error))
+        self._scratch: tempfile.TemporaryDirectory[str] | None = None
         self._tasks: set[asyncio.Task[None]] = set()
 
     @property
@@ -55,10 +72,24 @@ class Server(LanguageServer):
 
     def supports(self, capability: str) -> bool:
         """Whether the editor has a capability such as `workspace.inlay_hint.refresh_support`."""
+        return bool(self._capability(capability))
+
+    def lacks(self, capability: str) -> bool:
+        """Whether the editor's capabilities for documents leave this one out. A script that lists none gets all."""
+        return self.supports("text_document") and not self.supports(f"text_document.{capability}")
+
+    def markup(self, text: str, formats: str) -> types.MarkupContent:
+        """Markdown, unless the capability `formats` lists others alone."""
+        listed = self._capability(f"text_document.{formats}")
+        if isinstance(listed, Sequence) and listed and types.MarkupKind.Markdown not in listed:
+            return types.MarkupContent(types.MarkupKind.PlainText, markdown.plain(text))
+        return markdown.content(text)
+
+    def _capability(self, path: str) -> object:
         found: object = self.client_capabilities
-        for name in capability.split("."):
-            found = getattr(found, name, None)
-        return bool(found)
+        for name in path.split("."):
+            found = found.get(name) if isinstance(found, dict) else getattr(found, name, None)
+        return found
 
     async def file(self, uri: str) -> OpenFile:
         """An open file, with all edits applied."""
@@ -69,16 +100,48 @@ class Server(LanguageServer):
             raise RequestError(f"{uri} is not open.")
         return file
 
-    def answer(self, method: str, handler: Callable[[OpenFile, Any], object], options: object = None) -> None:
-        """Answers a request about an open file. If the handler has a bug, the answer is empty."""
+    async def file_or_disk(self, uri: str) -> OpenFile:
+        """An open file, or else a copy of the one on disk that nothing keeps up to date."""
+        if uri in self.files or (path := path_of(uri)) is None:
+            return await self.file(uri)
+        try:
+            source = await asyncio.to_thread(read_source, path)
+        except UnreadableError as error:
+            raise RequestError(str(error)) from None
+        return OpenFile(types.TextDocumentItem(uri, "mlir", 0, source.text), self.encoding, self.settings_for(path))
+
+    def settings_for(self, path: Path | None) -> Settings:
+        around = (folder for folder in self.folders if path is None or path.is_relative_to(folder))
+        return self.editor_settings.over(self._stored.load(path), next(around, path.parent if path else Path()))
+
+    def answer(self, method: str, handler: Handler, options: object = None) -> None:
+        """Answers a request about an open file, unless an edit overtakes it: its positions would mean other places."""
+
+        async def when_current(file: OpenFile, params: Any) -> object:
+            version = file.latest_version
+            await file.current()
+            if file.version != version or file.is_closed:
+                raise OutdatedError
+            result = handler(file, params)
+            return await result if inspect.isawaitable(result) else result
+
+        self._serve(method, when_current, options)
+
+    def answer_in_turn(self, method: str, handler: Handler, options: object = None) -> None:
+        """For what is asked while typing goes on: the answer is about the text as it was when the request came."""
+        self._serve(method, lambda file, params: file.in_turn(lambda: handler(file, params)), options)
+
+    def answer_in_background(self, method: str, handler: Handler, options: object = None) -> None:
+        """For a handler whose time grows with the file. It should loop through `file.while_current`."""
+        self.answer(method, lambda file, params: file.read(lambda: handler(file, params)), options)
+
+    def _serve(self, method: str, handler: Callable[[OpenFile, Any], Awaitable[object]], options: object) -> None:
+        """If the handler has a bug, the answer is empty."""
 
         async def respond(params: Any) -> object:
-            if params.text_document.uri not in self.files:
-                return None
-            file = await self.file(params.text_document.uri)
+            file = self.files.get((params.item if hasattr(params, "item") else params.text_document).uri)
             try:
-                result = handler(file, params)
-                return await result if inspect.isawaitable(result) else result
+                return file and await handler(file, params)
             except RequestError:
                 raise
             except OutdatedError:
@@ -88,12 +151,6 @@ class Server(LanguageServer):
                 return None
 
         self.feature(method, options)(respond)
-
-    def answer_in_background(
-        self, method: str, handler: Callable[[OpenFile, Any], object], options: object = None
-    ) -> None:
-        """The same for a handler whose time grows with the file. It should loop through `file.while_current`."""
-        self.answer(method, lambda file, params: file.read(lambda: handler(file, params)), options)
 
     def add_command(self, name: str, handler: Callable[[Any], Awaitable[object]]) -> None:
         """The handler gets the command's one argument as plain JSON, unchecked. It is cancelled with the request."""
@@ -146,10 +203,30 @@ class Server(LanguageServer):
     def log(self, message: str) -> None:
         self.window_log_message(types.LogMessageParams(types.MessageType.Log, message))
 
+    def notify(self, method: str, params: object) -> None:
+        """One of halflow's own notifications, which only an editor that asks for them gets."""
+        if self.supports("experimental.halflowDidRun"):
+            self.protocol.notify(method, params)
+
+    def show_file(self, uri: str, line: int = 0) -> None:
+        if self.supports("window.show_document.support"):
+            place = types.Range(types.Position(line, 0), types.Position(line, 0))
+            self.window_show_document(types.ShowDocumentParams(uri, take_focus=True, selection=place))
+        else:
+            self.tell(f"See {path_of(uri) or uri}:{line + 1}", types.MessageType.Info)
+
+    def show_text(self, stem: str, suffix: str, text: str) -> None:
+        """Opens it as a file that lasts as long as the server."""
+        if self._scratch is None:
+            self._scratch = tempfile.TemporaryDirectory(prefix="halflow-")
+            self.hooks.exiting.append(self._scratch.cleanup)
+        path = Path(self._scratch.name, re.sub(r"\W+", "_", stem)[-100:] + suffix)
+        path.write_text(text, encoding="utf-8", errors="replace")
+        self.show_file(path.as_uri())
+
     def report_server_error(self, error: Exception, source: object) -> None:
         """A pop-up for each failure, as pygls shows, would come again with each keystroke."""
-        if not isinstance(error, RequestError | JsonRpcContentModified):
-            logger.error("%s %s", error, getattr(error, "data", None) or "")
+        logger.error("%s %s", error, getattr(error, "data", None) or "")
 
 
 def _extend(items: list[T], hook: Callable[..., Iterable[T]], *args: object) -> None:

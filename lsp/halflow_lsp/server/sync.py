@@ -2,36 +2,41 @@
 
 from __future__ import annotations
 
+import asyncio
 import logging
 
 from lsprotocol import types
 
 from halflow_lsp.documents.open_file import OpenFile, path_of
-from halflow_lsp.server.checking import keep_checked
-from halflow_lsp.server.configuration import Configuration
+from halflow_lsp.server.checking import POLL_INTERVAL, keep_checked
 from halflow_lsp.server.core import Server
+from halflow_lsp.server.lifetime import exit_with
 
 logger = logging.getLogger(__name__)
 
 
 def register(server: Server) -> None:
-    configuration = Configuration(server)
+    server.hooks.verified.append(
+        lambda file: server.notify("halflow/didVerify", {"uri": file.uri, "status": file.verifier_status})
+    )
 
     @server.feature(types.INITIALIZE)
     def initialize(params: types.InitializeParams) -> None:
-        configuration.receive(params.initialization_options)
-        server.spawn(configuration.keep_reloading())
+        _receive_settings(server, params.initialization_options)
+        server.spawn(_keep_reloading(server))
+        if params.process_id:
+            server.spawn(exit_with(params.process_id))
 
     @server.feature(types.WORKSPACE_DID_CHANGE_CONFIGURATION)
     def did_change_configuration(params: types.DidChangeConfigurationParams) -> None:
-        configuration.receive(params.settings)
+        _receive_settings(server, params.settings)
         server.refresh_inlay_hints()
 
     @server.feature(types.TEXT_DOCUMENT_DID_OPEN)
     def did_open(params: types.DidOpenTextDocumentParams) -> None:
         item = params.text_document
         _close(server, item.uri)
-        file = server.files[item.uri] = OpenFile(item, server.encoding, configuration.settings_for(path_of(item.uri)))
+        file = server.files[item.uri] = OpenFile(item, server.encoding, server.settings_for(path_of(item.uri)))
         server.spawn(keep_checked(server, file))
 
     @server.feature(types.TEXT_DOCUMENT_DID_CHANGE)
@@ -52,6 +57,25 @@ def register(server: Server) -> None:
     def did_close(params: types.DidCloseTextDocumentParams) -> None:
         _close(server, params.text_document.uri)
         server.text_document_publish_diagnostics(types.PublishDiagnosticsParams(params.text_document.uri, []))
+
+
+def _receive_settings(server: Server, sent: object) -> None:
+    server.editor_settings, problems = server.editor_settings.updated(sent)
+    for problem in problems:
+        server.tell(problem)
+    _reload_settings(server)
+
+
+async def _keep_reloading(server: Server) -> None:
+    while True:
+        await asyncio.sleep(POLL_INTERVAL)
+        _reload_settings(server)
+
+
+def _reload_settings(server: Server) -> None:
+    for file in server.files.values():
+        if (settings := server.settings_for(file.path)) != file.settings:
+            file.change_settings(settings)
 
 
 def _close(server: Server, uri: str) -> None:

@@ -9,8 +9,10 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import contextvars
+import enum
 import os
 import threading
+from concurrent.futures import Future
 from typing import Any, BinaryIO
 
 from lsprotocol import types
@@ -28,6 +30,7 @@ from halflow_lsp.server.framing import NOT_JSON, read_messages
 
 # pygls would keep a second copy of each text, and corrupt it at a form feed.
 _OWN_SYNC = (types.TEXT_DOCUMENT_DID_OPEN, types.TEXT_DOCUMENT_DID_CHANGE, types.TEXT_DOCUMENT_DID_CLOSE)
+_END = object()
 
 
 class Protocol(LanguageServerProtocol):
@@ -37,6 +40,22 @@ class Protocol(LanguageServerProtocol):
         super()._register_builtin_features()  # type: ignore[no-untyped-call]
         for method in _OWN_SYNC:
             del self.fm.builtin_features[method]
+        for kind in types.ALL_TYPES_MAP.values():
+            if isinstance(kind, enum.EnumType):
+                self._converter.register_structure_hook(kind, _known_or_raw)
+
+    def _send_handler_result(self, future: Future[Any], *, msg_id: int | str) -> None:
+        """A refusal is an ordinary answer, for which pygls would log a traceback."""
+        if not future.cancelled() and isinstance(error := future.exception(), JsonRpcException):
+            self._request_futures.pop(msg_id, None)
+            self._send_response(msg_id, error=error.to_response_error())
+        else:
+            super()._send_handler_result(future, msg_id=msg_id)
+
+    def _handle_cancel_notification(self, msg_id: int | str) -> None:
+        """Editors often cancel what has just been answered."""
+        if msg_id in self._request_futures:
+            super()._handle_cancel_notification(msg_id)
 
     @lsp_method(types.WORKSPACE_EXECUTE_COMMAND)
     async def lsp_workspace__execute_command(self, params: types.ExecuteCommandParams) -> object:  # type: ignore[override]
@@ -84,6 +103,14 @@ class Protocol(LanguageServerProtocol):
         self._send_data({"jsonrpc": self.VERSION, "id": request_id, "error": reason})
 
 
+def _known_or_raw(value: object, kind: enum.EnumType) -> object:
+    """A later version of LSP may add cases, and asks that they be tolerated."""
+    try:
+        return kind(value)
+    except ValueError:
+        return value
+
+
 def _has_envelope(data: Any) -> bool:
     if not isinstance(data, dict) or data.get("jsonrpc") != Protocol.VERSION:
         return False
@@ -109,18 +136,22 @@ async def serve_stdio(protocol: Protocol) -> None:
     incoming, outgoing = _take_standard_streams()
     protocol.set_writer(_Writer(outgoing))
     loop = asyncio.get_running_loop()
-    ended = asyncio.Event()
+    inbox: asyncio.Queue[Any] = asyncio.Queue()
 
     def forward() -> None:
         try:
             for message in read_messages(incoming):
-                loop.call_soon_threadsafe(protocol.receive, message)
+                loop.call_soon_threadsafe(inbox.put_nowait, message)
                 del message  # may hold a text of hundreds of megabytes
         finally:
-            loop.call_soon_threadsafe(ended.set)
+            loop.call_soon_threadsafe(inbox.put_nowait, _END)
 
     threading.Thread(target=forward, name="input", daemon=True).start()
-    await ended.wait()
+    while (message := await inbox.get()) is not _END:
+        loop.call_soon(protocol.receive, message)
+        del message
+        # So a handler's task starts, and takes its place among the edits, before the next message is handled.
+        await asyncio.sleep(0)
 
 
 def _take_standard_streams() -> tuple[BinaryIO, BinaryIO]:

@@ -6,10 +6,10 @@ import re
 
 from lsprotocol import types
 
-from halflow_lsp.documents.names import op_at
 from halflow_lsp.documents.open_file import OpenFile
-from halflow_lsp.features.completion import names, ops, slots
-from halflow_lsp.features.completion.request import Request
+from halflow_lsp.features.completion import names, slots, words
+from halflow_lsp.features.completion.request import DOCUMENTATION_FORMAT, Request
+from halflow_lsp.features.hover.ops import document_attribute, document_known_op
 from halflow_lsp.server.core import Server
 
 _LOOK_BACK = 500
@@ -26,29 +26,34 @@ _COMPLETERS = [
         (r"\b(?P<clause>binding|ordinal)\(\s*(?P<word>\d*)", slots.ordinals),
         (r"(?:\bflags\s*[(=]|_buffer\s*,)\s*\"?(?:\w+\|)*(?P<word>\w*)", slots.flags),
         (r"\bpipeline\.binding<\s*(?P<word>\w*)", slots.descriptor_types),
-        (r"(?:(?:^|[\r\n{])[ \t]*|(?P<results>%[\w$.:-]+\s*=\s*))(?P<word>(?:[a-z][\w.]*)?)", ops.op_names),
-        (r"(?P<op>\w+\.[\w.]+) +(?P<word>\w*)", ops.enum_cases),
+        (r"<(?:[\d?*\[\]]+x)+(?P<word>(?:[a-z]\w*)?)", words.types),
+        (r"(?<![\w.])(?P<word>(?:[A-Za-z_][\w.]*)?)", words.words),
     )
 ]
 
 
 def register(server: Server) -> None:
     def complete(file: OpenFile, params: types.CompletionParams) -> types.CompletionList:
-        has_snippets = server.supports("text_document.completion.completion_item.snippet_support")
-        return types.CompletionList(False, items_at(file, file.offset(params.position), has_snippets))
+        return types.CompletionList(False, _items_at(server, file, file.offset(params.position)))
 
-    options = types.CompletionOptions(trigger_characters=list("%@#!^.(<|:"))
-    server.answer(types.TEXT_DOCUMENT_COMPLETION, complete, options)
+    @server.feature(types.COMPLETION_ITEM_RESOLVE)
+    def resolve(item: types.CompletionItem) -> types.CompletionItem:
+        """What IREE says of a name is read only for the item that the user looks at."""
+        document = document_attribute if item.label.startswith(("#", "!")) else document_known_op
+        if not item.documentation and not item.detail and (text := document(item.label)):
+            item.documentation = server.markup(text, DOCUMENTATION_FORMAT)
+        return item
+
+    options = types.CompletionOptions(trigger_characters=list("%@#!^.(<|:"), resolve_provider=True)
+    server.answer_in_turn(types.TEXT_DOCUMENT_COMPLETION, complete, options)
 
 
-def items_at(file: OpenFile, offset: int, has_snippets: bool) -> list[types.CompletionItem]:
+def _items_at(server: Server, file: OpenFile, offset: int) -> list[types.CompletionItem]:
     line_start = file.lines.line_start(file.lines.line_of(offset))
     if offset - line_start < 100 * _LOOK_BACK and _IN_COMMENT_OR_STRING.match(file.text, line_start, offset):
         return []
     before = file.text[max(offset - _LOOK_BACK, 0) : offset]
     for pattern, completer in _COMPLETERS:
         if match := pattern.search(before):
-            start = offset - len(match["word"])
-            op = op_at(file.document_at(offset), start)
-            return list(completer(Request(file, op, start, offset, match, has_snippets)))
+            return list(completer(Request(server, file, offset, match)))
     return []

@@ -22,6 +22,7 @@ from halflow_lsp.presentation.markdown import code_block
 from halflow_parser.ir.symbols import is_symbol_table, nearest_table, symbols_of
 from halflow_parser.ir.tree import Op
 from halflow_parser.ir.types import INDEX, UNKNOWN, Type
+from halflow_parser.ops.vocabulary import known_names
 from halflow_parser.syntax.names import values_in_scope
 
 _MOST_ITEMS = 2000
@@ -66,7 +67,7 @@ def symbols(request: Request) -> Iterator[CompletionItem]:
         return
     if request.op_name.endswith((".func", "executable", ".variant", ".source", ".global")):
         return  # a new name
-    written, _, _ = request.match["word"].rpartition("::")
+    written, _, _ = request.word.rpartition("::")
     if written:
         outer = resolve_symbol(op, written[1:].split("::@"))
         members = list(symbols_of(outer).values()) if outer else []
@@ -78,7 +79,7 @@ def symbols(request: Request) -> Iterator[CompletionItem]:
 
 
 def _exports(request: Request, members: list[Op]) -> Iterator[CompletionItem]:
-    written = request.match["word"].rpartition("::")[0]
+    written = request.word.rpartition("::")[0]
     for export in (export for op in members if op.name in EXECUTABLES for export in executable_of(op).exports):
         if title_of(export).startswith(f"{written}::" if written else ""):
             yield request.item(title_of(export), Kind.Function, summarize(export.op))
@@ -86,11 +87,14 @@ def _exports(request: Request, members: list[Op]) -> Iterator[CompletionItem]:
 
 def aliases(request: Request) -> Iterator[CompletionItem]:
     """Only layouts in `layout(`, and only targets in `target(`."""
-    sigil, clause = request.match["word"][:1] or "#", request.match["clause"]
+    sigil, clause = request.word[:1] or "#", request.match["clause"]
     read = {"layout": read_layout, "target": read_target}.get(clause)
     for name, alias in islice(request.op.document.aliases.items(), _MOST_ITEMS):
         if name.startswith(sigil) and alias is not request.op and (not read or read(alias.attributes.get("value"))):
             yield request.item(name, Kind.Constant, summarize(alias), rank=0, documentation=code_block(excerpt(alias)))
-    for name, snippet in (ATTRIBUTES if sigil == "#" else TYPES).items():
+    snippets = ATTRIBUTES if sigil == "#" else TYPES
+    for name, snippet in snippets.items():
         if not clause or (name in ("#hal.pipeline.layout", "#hal.executable.target") and name.endswith(clause)):
             yield request.item(name, Kind.Struct, rank=1, snippet=name + snippet)
+    if not clause:
+        yield from (request.item(name, Kind.Struct, rank=2) for name in known_names(sigil) if name not in snippets)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import fnmatch
+import functools
 from collections.abc import Iterator
 
 from lsprotocol.types import CompletionItem
@@ -10,35 +12,56 @@ from lsprotocol.types import CompletionItemKind as Kind
 from halflow_compiler.model.executables import EXECUTABLES, MODULE
 from halflow_lsp.features.completion.request import Request
 from halflow_lsp.features.completion.snippets import DISPATCH_TEMPLATES
-from halflow_parser.ir.tree import DOCUMENT
-from halflow_parser.ops.definitions import all_definitions, find_definition
+from halflow_parser.ir.tree import DOCUMENT, Op
+from halflow_parser.ops.definitions import OpDefinition, all_definitions, find_definition
+from halflow_parser.ops.removed import REMOVED
+from halflow_parser.ops.vocabulary import dialect_names, known_names, known_op
 from halflow_parser.syntax.snippets import snippet_of
 
+_SHORT_NAMES = {"func.return": "return", "func.call": "call", MODULE: "module"}
+_snippet_of = functools.cache(snippet_of)
 
-def op_names(request: Request) -> Iterator[CompletionItem]:
-    file = request.file
+
+def op_names(request: Request, has_results: bool) -> Iterator[CompletionItem]:
+    """IREE has thousands of ops, so those that halflow does not declare come only after their dialect's name."""
+    file, holder = request.file, request.holder
     # The rest of an op that is already written is kept.
     is_new = not file.text[request.end : file.lines.line_end(file.lines.line_of(request.end))].strip(" \t}")
-    if request.text_before.rstrip().endswith((",", "(", "[", ":", ">{")):
-        return  # an op goes on over this line
+    dialect, dot, _ = request.word.partition(".")
     for definition in all_definitions():
-        if request.match["results"] is None or definition.signature.results:
-            snippet = definition.name + snippet_of(definition) if is_new else None
-            yield request.item(definition.name, Kind.Keyword, definition.summary, snippet=snippet)
-    if is_new and request.has_snippets and request.match["results"] is None and _is_in_host_module(request):
+        if definition.name not in REMOVED and _fits(definition, holder, has_results):
+            for name in filter(None, (definition.name, _short_name(definition, holder))):
+                snippet = name + _snippet_of(definition) if is_new else None
+                yield request.item(name, Kind.Keyword, definition.summary, snippet=snippet)
+    for name in known_names("", dialect) if dot else ():
+        known = known_op(name)
+        if known and not find_definition(name) and ("terminator" not in known.traits.split() or _may_end(name, holder)):
+            yield request.item(name, Kind.Keyword)
+    if not dot:
+        yield from (request.item(name, Kind.Module, "dialect") for name in dialect_names())
+    is_in_host_module = holder.name in (DOCUMENT, MODULE) and holder.enclosing(*EXECUTABLES) is None
+    if is_new and request.has_snippets and not has_results and is_in_host_module:
         for label, (summary, snippet) in DISPATCH_TEMPLATES.items():
             yield request.item(label, Kind.Snippet, summary, snippet=snippet)
 
 
-def _is_in_host_module(request: Request) -> bool:
-    op = request.op
-    holder = op if op.parent is None or op.region_at(request.start - op.start) else op.parent
-    return holder.name in (DOCUMENT, MODULE) and holder.enclosing(*EXECUTABLES) is None
+def _fits(definition: OpDefinition, holder: Op, has_results: bool) -> bool:
+    if has_results and definition.types and not definition.signature.results:
+        return False
+    if definition.parents:
+        return any(fnmatch.fnmatchcase(holder.name, parent) for parent in definition.parents.split())
+    return not definition.is_terminator or (not has_results and _may_end(definition.name, holder))
 
 
-def enum_cases(request: Request) -> Iterator[CompletionItem]:
-    """For an op that starts with one, as `arith.cmpi slt` does."""
-    definition = find_definition(request.match["op"])
-    for attribute, cases in definition.enums.items() if definition else ():
-        if definition and f"${attribute}" in (definition.format or "").split()[0]:
-            yield from (request.item(case, Kind.EnumMember, attribute) for case in cases.split())
+def _may_end(terminator: str, holder: Op) -> bool:
+    """For one that names no parents. A branch stands in any function; the others end their own dialect's regions."""
+    ends = holder.definition.ends_with.replace("?", "").split() if holder.definition else []
+    dialect = terminator.partition(".")[0]
+    if dialect == "cf":
+        return holder.name.endswith((".func", ".initializer", ".execute_region"))
+    return terminator in ends if ends else holder.name.startswith(f"{dialect}.")
+
+
+def _short_name(definition: OpDefinition, holder: Op) -> str | None:
+    """MLIR lets the ops directly in a function leave out `func.`."""
+    return _SHORT_NAMES.get(definition.name) if definition.name == MODULE or holder.name == "func.func" else None

@@ -21,6 +21,17 @@ TYPES = {
     "!iree_tensor_ext.dispatch.tensor": "<${1|readonly,writeonly,readwrite|}:tensor<${2:?xf32}>>",
 }
 
+SCALAR_TYPES = (
+    *("index", "f32", "i32", "i1", "i4", "i8", "i16", "i64", "f16", "bf16", "f64"),
+    *("f8E4M3FN", "f8E4M3FNUZ", "f8E5M2", "f8E5M2FNUZ", "f8E8M0FNU", "f4E2M1FN"),
+)
+CONTAINER_TYPES = {
+    "tensor": "<${1:?xf32}>",
+    "memref": "<${1:?xf32}>",
+    "vector": "<${1:4xf32}>",
+    "complex": "<${1:f32}>",
+}
+
 _NAME = "${1:scale}"
 _TILE = "${2:64}"
 

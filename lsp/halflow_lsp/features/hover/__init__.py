@@ -4,18 +4,21 @@ from __future__ import annotations
 
 from halflow_lsp.documents.names import name_at, op_at
 from halflow_lsp.documents.open_file import OpenFile
-from halflow_lsp.features.hover import layouts, ops, symbols, targets, values
+from halflow_lsp.features.hover import codegen, layouts, matrix_layouts, ops, symbols, targets, values
 from halflow_lsp.features.hover.place import Place
 from halflow_lsp.server.core import Server
 from halflow_parser.ir.tree import Span
 
 _EXPLAINERS = (
+    matrix_layouts.explain_instruction,
     layouts.explain_layout,
     targets.explain_target,
+    codegen.explain_codegen,
     values.explain_value,
     symbols.explain_symbol,
     symbols.explain_alias,
     layouts.explain_ordinal,
+    symbols.explain_export_ordinal,
     ops.explain_op,
 )
 

@@ -20,7 +20,7 @@ from halflow_lsp.features.hover.external import describe_external
 from halflow_lsp.features.hover.formula import formula
 from halflow_lsp.features.hover.place import Explanation, Place
 from halflow_lsp.features.hover.targets import describe_target
-from halflow_lsp.presentation.descriptions import excerpt, summarize_layout, title_of
+from halflow_lsp.presentation.descriptions import excerpt, spell_sizes, summarize_layout, title_of
 from halflow_lsp.presentation.markdown import code, code_block, paragraphs, table
 from halflow_lsp.presentation.slot_table import SlotTable
 from halflow_parser.ir.tree import Op
@@ -37,6 +37,11 @@ def explain_symbol(place: Place) -> Explanation:
     return name.span, paragraphs(code_block(excerpt(op)), describe_external(place.file, op) or _describe_holder(op))
 
 
+def explain_export_ordinal(place: Place) -> Explanation:
+    written, export = place.attribute(), export_of(place.op)
+    return (written[2], describe_export(place.file, export)) if written and written[0] == "ordinal" and export else None
+
+
 def explain_alias(place: Place) -> Explanation:
     return (place.name.span, code_block(excerpt(place.alias))) if place.name and place.alias else None
 
@@ -47,11 +52,13 @@ def describe_export(file: OpenFile, export: Export) -> str:
         export.layout and f"Layout: {summarize_layout(export.layout)}",
         _grid(export),
         *(_grid_of_dispatch(file, export, dispatch) for dispatch in slots.dispatches[:3]),
-        export.workgroup_size and f"Workgroup size: {_triple(export.workgroup_size)}",
+        export.workgroup_size and f"Workgroup size: {spell_sizes(export.workgroup_size)}",
         export.subgroup_size and f"Subgroup size: {export.subgroup_size}",
         None if slots.dispatches or not export.path else "Nothing in this file dispatches it",
     ]
     ordinal = f", ordinal {export.position}" if export.path and export.kind.has_layout else ""
+    if ordinal and export.ordinal not in (None, export.position):
+        ordinal += f" by its position, **not the written {export.ordinal}**"
     return paragraphs(
         f"**{'Export' if export.path else 'Kernel'}** {code(title_of(export))}{ordinal}",
         "\n".join(f"- {fact}" for fact in facts if fact),
@@ -72,18 +79,21 @@ def _grid(export: Export) -> str | None:
 
 def _grid_of_dispatch(file: OpenFile, export: Export, dispatch: Dispatch) -> str | None:
     """The grid in numbers, where the dispatch's workload is constant."""
-    if not export.workload or not export.count_region or not (last := export.count_region.blocks[-1].last_op):
-        return None
-    pairs = zip(export.workload, dispatch.workload, strict=False)
-    known = {argument: number for argument, use in pairs if (number := fold(use.value)) is not None}
-    counts = [fold(value, known) for value in last.operands()]
+    if dispatch.has_grid:
+        counts = [fold(value) for axis in "xyz" for value in dispatch.op.operands(axis)]
+    else:
+        counts = _counts(export, dispatch)
     if not counts or None in counts:
         return None
-    return f"Line {file.line_number(dispatch.op.location)} runs {_triple(tuple(counts))} workgroups"
+    return f"Line {file.line_number(dispatch.op.location)} runs {spell_sizes(counts)} workgroups"
 
 
-def _triple(sizes: tuple[int | None, ...]) -> str:
-    return " \N{MULTIPLICATION SIGN} ".join(map(str, sizes))
+def _counts(export: Export, dispatch: Dispatch) -> list[int | None]:
+    if not export.workload or not export.count_region or not (last := export.count_region.blocks[-1].last_op):
+        return []
+    pairs = zip(export.workload, dispatch.workload, strict=False)
+    known = {argument: number for argument, use in pairs if (number := fold(use.value)) is not None}
+    return [fold(value, known) for value in last.operands()]
 
 
 def _describe_holder(op: Op) -> str | None:
