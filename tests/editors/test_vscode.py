@@ -1,4 +1,4 @@
-"""Real VS Code, used as a person would use it. The tests share one window, and each opens a file of its own."""
+"""Checks, runs and the results panel in real VS Code, used as a person would use them."""
 
 import shutil
 
@@ -6,45 +6,27 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from support.vscode import ROOT, SETTINGS, loosely, start_vscode
+from support.lsp_logs import LOG
+from support.vscode import BLEND, ROOT, SAXPY, loosely
 
 pytestmark = pytest.mark.editor
 
-BLEND = (ROOT / "examples" / "blend" / "blend.mlir").read_text()
-SAXPY = (ROOT / "examples" / "saxpy.mlir").read_text()
-FILES = {
-    "blend.mlir": BLEND,
-    "overrun.mlir": SAXPY.replace("(d0 + 4, s0)", "(d0 + 4)"),
-    "fix.mlir": SAXPY.replace("@kernels::@saxpy", "@kernels::@saxyp"),
-    "panel.mlir": SAXPY.replace("20 22", "20 23"),
-    "inputs.mlir": SAXPY,
-    "tests.mlir": SAXPY.replace("func.func @saxpy(%alpha", "func.func @tested(%alpha").replace("=saxpy", "=tested"),
-    "markup.mlir": 'func.func @"<b>bold</b>"() {\n  %no = arith.constant false\n  cf.assert %no, "<img src=x>"\n  return\n}\n',
-}
-
-
-@pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("my kernels é")
-    shutil.copy(ROOT / "examples" / "blend" / "blend.c", folder)
-    for name, text in FILES.items():
-        (folder / name).write_text(text)
-    return folder
-
-
-@pytest.fixture(scope="module")
-def shared_window(folder, tmp_path_factory):
-    with start_vscode(folder, tmp_path_factory.mktemp("vscode"), "blend.mlir", size=(1800, 1400)) as window:
-        yield window
+RED_COLUMNS = """canvas => {
+  const {width, height, data} = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
+  const isRed = (x, y) => data[4 * (y * width + x)] > data[4 * (y * width + x) + 1];
+  return [...Array(width).keys()].filter(x => [...Array(height).keys()].every(y => isRed(x, y)));
+}"""
 
 
 @pytest.fixture
-def window(shared_window):
-    yield shared_window
-    shared_window.page.keyboard.press("Escape")
+def blend(window, folder, request):
+    """The example that calls C, in a folder of its own."""
+    (folder / request.node.name).mkdir()
+    shutil.copy(ROOT / "examples" / "blend" / "blend.c", folder / request.node.name)
+    return window.create(f"{request.node.name}/blend.mlir", BLEND)
 
 
-def test_mistake_layout_and_run_in_the_c_example(window):
+def test_mistake_layout_and_run_in_the_c_example(window, blend):
     expect(window.lens("Run with 6xf32=0 4 8")).to_be_visible()
     text = window.overtype(BLEND, "1) : i32", "2")
     expect(window.squiggles()).to_have_count(1)
@@ -58,6 +40,7 @@ def test_mistake_layout_and_run_in_the_c_example(window):
     rows = window.hover().locator("table tr")
     expect(rows.filter(has_text="%alpha_bits")).to_contain_text("f32")
     expect(rows.filter(has_text="ReadOnly")).to_have_count(2)
+    window.page.screenshot(path=window.state / "layout.png")
     window.page.keyboard.press("Escape")
 
     window.lens("Run with 6xf32=0 4 8").click()
@@ -72,32 +55,27 @@ def test_mistake_layout_and_run_in_the_c_example(window):
 
 
 def test_out_of_bounds_squiggle(window):
-    window.open("overrun.mlir")
+    window.create("overrun.mlir", text := SAXPY.replace("(d0 + 4, s0)", "(d0 + 4)"))
     window.lens("Run with 2.0").click()
     expect(window.notification("workgroup (1, 0, 0)")).to_be_visible()
     expect(window.squiggles()).to_have_count(1)
-    window.go_to(FILES["overrun.mlir"], "load %x[%i]")
+    window.go_to(text, "load %x[%i]")
     expect(window.hover()).to_contain_text("run/out-of-bounds")
 
 
 def test_quick_fix(window):
-    window.open("fix.mlir")
+    window.create("fix.mlir", text := SAXPY.replace("@kernels::@saxpy", "@kernels::@saxyp"))
     expect(window.squiggles()).to_have_count(1)
-    window.go_to(FILES["fix.mlir"], "saxyp")
-    window.page.keyboard.press("Control+.")
-    expect(window.page.locator(".action-widget .monaco-list-row.focused")).to_contain_text("@saxpy")
-    window.page.keyboard.press("Enter")
+    window.go_to(text, "saxyp")
+    window.quick_fix("@saxpy")
     expect(window.line("flow.dispatch")).to_contain_text("@kernels::@saxpy")
     expect(window.squiggles()).to_have_count(0)
 
 
 def test_run_with_inputs_remembers_them_and_writes_a_comment(window):
-    window.open("inputs.mlir")
+    window.create("inputs.mlir", SAXPY)
     window.lens("Run with inputs...").click()
-    window.pick("%x = 6xf32=1 2 3")
-    expect(window.page.locator(".quick-input-title")).to_contain_text("%x: tensor<?xf32>")
-    window.type_in_box("6xf32=0 0 0 5 5 5")
-    window.page.keyboard.press("Enter")
+    window.give_input("%x = 6xf32=1 2 3", "6xf32=0 0 0 5 5 5")
     window.pick("Run")
     expect(window.line("return %result")).to_contain_text(loosely("6xf32=10 10 10 20 20 20"))
     window.lens("Run with inputs...").click()
@@ -106,24 +84,90 @@ def test_run_with_inputs_remembers_them_and_writes_a_comment(window):
     expect(window.lens("Run with 2.0, 6xf32=0 0 0")).to_be_visible()
 
 
-def test_test_explorer(window):
-    window.open("tests.mlir")
-    window.command("Testing: Focus on Test Explorer View")
-    rows = window.page.locator(".test-explorer .monaco-list-row")
-    rows.filter(has_text="tests.mlir").hover()
-    rows.filter(has_text="tests.mlir").locator(".codicon-testing-run-icon").click()
-    expect(rows.filter(has_text="tests.mlir").locator(".codicon-testing-passed-icon")).to_be_visible()
-    expect(window.line("return %result")).to_contain_text(loosely("6xf32=12 14 16 18 20 22"))
+def test_kept_inputs_do_not_join_a_comment_without_a_function_and_can_be_reset(window):
+    window.create("unnamed.mlir", SAXPY.replace("RUN: --function=saxpy ", ""))
+    window.lens("Run with inputs...").click()
+    window.give_input("%alpha = 2.0", "3")
+    window.pick("keep these inputs in a run comment")
+    expect(window.line("return %result")).to_contain_text(loosely("6xf32=13 16 19"))
+    window.lens("Run with 2.0").click()
+    expect(window.line("// CHECK")).to_contain_text("pass")
+    window.lens("Run with inputs...").click()
+    expect(window.choice("%alpha = 3")).to_be_visible()
+    window.pick("Reset the inputs")
+    expect(window.choice("%alpha = 2.0")).to_be_visible()
+
+
+def test_an_export_takes_a_float_constant_and_a_picked_npy_file(window, folder):
+    np.save(folder / "picked.npy", np.array([1, 2, 3], np.float32))
+    window.create("export.mlir", SAXPY)
+    window.go_to(SAXPY, "hal.executable.export")
+    window.command("halflow: Run with Inputs...")
+    for label, value in (("workload 0", "3"), ("constant 0", "3"), ("constant 1", "2"), ("binding 1", "3xf32=10")):
+        window.give_input(label, value)
+    window.pick("binding 0")
+    window.page.get_by_label("Choose a .npy file").click()
+    window.choose_path("OK", folder / "picked.npy")
+    expect(window.choice("= @picked.npy")).to_be_visible()
+    window.pick("Run")
+    expect(window.line("hal.executable.export")).to_contain_text(loosely("3xf32=12 14 16"))
+
+
+def test_a_changed_c_source_makes_the_pass_stale(window, blend):
+    window.lens("Results panel").click()
+    expect(window.line("// CHECK")).to_contain_text(loosely("✓ pass"))
+    expect(window.panel.locator("header")).to_contain_text("passed")
+    source = blend.with_suffix(".c")
+    source.write_text(f"{source.read_text()}\n")
+    expect(window.line("// CHECK")).to_contain_text(loosely("(stale) ✓ pass"))
+    expect(window.panel.locator("header > :first-child")).to_contain_text("Stale: blend.c has changed")
+
+
+def test_the_panel_is_stale_once_its_closed_file_changes(window):
+    path = window.create("closed.mlir", SAXPY)
+    window.lens("Results panel").click()
+    expect(window.panel.locator("header")).to_contain_text("passed")
+    window.page.locator(".tab", has_text="closed.mlir").get_by_label("Close").click()
+    path.write_text(SAXPY.replace("math.fma %alpha", "math.fma %xi"))
+    expect(window.panel.locator("header > :first-child")).to_contain_text("Stale: the file has changed")
+
+
+def test_the_panel_shows_one_wrong_column_of_a_large_result(window, folder):
+    expected = np.ones((2, 512, 512), np.float32)
+    expected[1, :, -1] = 25
+    np.save(folder / "expected.npy", expected)
+    tensor = "tensor<2x512x512xf32>"
+    comment = "// --function=f --input=2x512x512xf32=1 --expected_output=@expected.npy"
+    window.create("wide.mlir", f"{comment}\nfunc.func @f(%x: {tensor}) -> {tensor} {{\n  return %x : {tensor}\n}}\n")
+    window.lens("Results panel").click()
+    expect(window.panel.locator(".legend")).to_contain_text("512 of 524,288 differ")
+    assert window.panel.locator("canvas").evaluate(RED_COLUMNS) == [255]
+    window.page.screenshot(path=window.state / "wrong-column.png")
+    window.panel.get_by_role("button", name="[1, 0, 511]").click()
+    expect(window.panel.locator(".marked")).to_have_text("-24")
+    expect(window.panel.locator(".marked")).to_be_in_viewport()
+
+
+def test_a_log_names_its_guilty_pass_and_shows_its_diff(window):
+    window.create("log.mlir", LOG)
+    window.lens("Find the guilty pass").click()
+    expect(window.notification("BadPass (line 13) breaks @f")).to_be_visible()
+    expect(window.line("After CSEPass")).to_contain_text(loosely("✓ same"))
+    expect(window.line("After BadPass")).to_contain_text(loosely("✗ differs"))
+    window.page.screenshot(path=window.state / "log.png")
+    window.lens("Diff with CSEPass").click()
+    expect(window.page.locator(".tab.active")).to_contain_text("BadPass on @f")
+    expect(window.page.locator(".monaco-diff-editor .char-insert").first).to_be_visible()
 
 
 def test_panel(window, folder):
-    window.open("panel.mlir")
+    window.create("panel.mlir", SAXPY.replace("20 22", "20 23"))
     window.lens("Results panel").click()
     panel, cells = window.panel, window.panel.locator(".grid td")
     expect(panel.locator("header")).to_contain_text("failed")
-    expect(cells).to_have_text(["12", "14", "16", "18", "20", "22"])
-    panel.get_by_role("button", name="Difference").click()
     expect(cells).to_have_text(["0", "0", "0", "0", "0", "-1"])
+    panel.get_by_role("button", name="Values").click()
+    expect(cells).to_have_text(["12", "14", "16", "18", "20", "22"])
     panel.get_by_role("button", name="Workgroups").click()
     expect(cells).to_have_text(["0", "0", "0", "0", "1", "1"])
     cells.last.click()
@@ -139,19 +183,8 @@ def test_panel(window, folder):
 
 
 def test_panel_shows_markup_as_text(window):
-    window.command("View: Focus First Editor Group")
-    window.open("markup.mlir")
+    body = '  %no = arith.constant false\n  cf.assert %no, "<img src=x>"\n  return\n'
+    window.create("markup.mlir", f'func.func @"<b>bold</b>"() {{\n{body}}}\n')
     window.lens("Results panel").click()
     expect(window.panel.locator("h1")).to_have_text("@<b>bold</b>")
     expect(window.panel.locator(".problem")).to_contain_text("<img src=x>")
-
-
-def test_a_missing_server_has_a_way_forward(window):
-    window.command("View: Focus First Editor Group")
-    window.configure({"halflow.serverPath": "/nowhere/halflow"})
-    expect(window.notification("/nowhere/halflow")).to_contain_text("Install or Locate")
-    expect(window.status).to_contain_text("no server")
-    window.status.click()
-    window.pick("Locate the halflow Program")
-    window.choose_path("Use This Server", SETTINGS["halflow.serverPath"])
-    expect(window.status.locator(".codicon-check")).to_be_visible()

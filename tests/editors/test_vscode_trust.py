@@ -20,6 +20,7 @@ def test_an_untrusted_workspace_is_checked_but_chooses_no_program(tmp_path):
     program.chmod(0o755)
     (folder / ".vscode").mkdir()
     settings = {"halflow.serverPath": str(program), "halflow.cCompiler": str(program)}
+    settings["halflow.ireePath"] = str(program)
     (folder / ".vscode" / "settings.json").write_text(json.dumps(settings))
     example = ROOT / "examples" / "blend"
     (folder / "blend.c").write_text((example / "blend.c").read_text())

@@ -21,16 +21,14 @@ from playwright.sync_api import expect, sync_playwright
 ROOT = Path(__file__).parents[2]
 EDITORS = ROOT / ".tools" / "editors"
 EXTENSION = ROOT / "vscode-extension" / "halflow.vsix"
+BLEND = (ROOT / "examples" / "blend" / "blend.mlir").read_text()
+SAXPY = (ROOT / "examples" / "saxpy.mlir").read_text()
 PATIENCE = 60  # seconds; only a failing test waits this long
 
+# None of them concerns how text is typed or shown: those are tested as a new user has them.
 SETTINGS = {
     "halflow.serverPath": str(Path(sys.executable).with_name("halflow")),
     "chat.disableAIFeatures": True,
-    "editor.acceptSuggestionOnCommitCharacter": False,
-    "editor.minimap.enabled": False,
-    "editor.quickSuggestions": {"other": "off"},
-    "editor.stickyScroll.enabled": False,
-    "editor.suggestOnTriggerCharacters": False,
     "extensions.ignoreRecommendations": True,
     "files.autoSave": "off",
     "files.hotExit": "off",
@@ -54,21 +52,76 @@ def loosely(text):
 class Window:
     """`page` is the Playwright page, for whatever has no shortcut here."""
 
-    def __init__(self, page, settings_file):
-        self.page = page
-        self._settings_file = settings_file
+    def __init__(self, page, address, folder, state):
+        self.page, self._address, self._folder, self.state = page, address, folder, state
         self.editor = page.locator(".editor-instance .monaco-editor").first
+        self.suggestions = page.locator(".suggest-widget.visible .monaco-list-row")
         self.status = page.locator(".statusbar-item[id$='halflow.status']")
         self.panel = page.frame_locator("iframe.webview").frame_locator("#active-frame")
 
     def configure(self, settings):
-        self._settings_file.write_text(json.dumps(json.loads(self._settings_file.read_text()) | settings))
+        """code-server is a remote window, which takes a program's path from the machine's settings alone."""
+        path = self.state / "user" / "Machine" / "settings.json"
+        path.write_text(json.dumps(json.loads(path.read_text()) | settings))
+
+    def load(self, file=None):
+        payload = json.dumps([["openFile", f"vscode-remote://{self._address}{self._folder / file}"]] if file else [])
+        query = urlencode({"folder": self._folder, "payload": payload}, quote_via=quote)
+        self.page.set_default_timeout(PATIENCE * 1000)
+        self.page.goto(f"http://{self._address}/?{query}", timeout=_START_MS)
+        expect(self.status if file else self.page.locator(".explorer-item").first).to_be_visible(timeout=_START_MS)
+        return self
+
+    @contextlib.contextmanager
+    def other(self, folder):
+        """A second window, on a folder and no file."""
+        with self.page.context.browser.new_page() as page:
+            yield Window(page, self._address, folder, self.state).load()
+
+    def tidy(self):
+        """Leaves nothing open."""
+        self.page.keyboard.press("Escape")
+        if self.page.locator(".tab.dirty").count():
+            self.command("File: Save All Files")
+            expect(self.page.locator(".tab.dirty")).to_have_count(0)
+        if self.notification("").count():
+            self.command("Notifications: Clear All Notifications")
+        self.command("View: Close All Editors")
+        expect(self.page.locator(".editor-group-container .tab")).to_have_count(0)
+
+    def wait_until(self, holds):
+        deadline = time.monotonic() + PATIENCE
+        while not holds():
+            assert time.monotonic() < deadline
+            self.page.wait_for_timeout(50)
 
     def type_in_box(self, text):
         self.page.locator(".quick-input-box input").fill(text)
 
+    def choice(self, label):
+        return self.page.locator(".quick-input-list .monaco-list-row:visible", has_text=label).first
+
     def pick(self, label):
-        self.page.locator(".quick-input-list .monaco-list-row", has_text=label).first.click()
+        self.choice(label).click()
+
+    def give_input(self, label, value):
+        """In the form of "Run with inputs"."""
+        self.pick(label)
+        expect(self.page.locator(".quick-input-message")).to_contain_text("For example")
+        self.type_in_box(value)
+        self.page.keyboard.press("Enter")
+        expect(self.choice(f"= {value}")).to_be_visible()
+
+    def quick_fix(self, title):
+        """The first that is offered at the cursor."""
+        self.page.keyboard.press("Control+.")
+        expect(self.page.locator(".action-widget .monaco-list-row.focused")).to_contain_text(title)
+        self.page.keyboard.press("Enter")
+
+    def problems(self):
+        """The errors and warnings of the open files."""
+        self.command("Problems: Focus on Problems View")
+        return self.page.locator(".markers-panel .monaco-list-row:has(.codicon-error, .codicon-warning)")
 
     def choose_path(self, title, path):
         """Answers a file dialog, which drops keys while it reads a folder and so may have to be told again."""
@@ -88,11 +141,16 @@ class Window:
         self.type_in_box(f">{title}")
         self.pick(title)
 
-    def open(self, name):
+    def create(self, name, text):
+        """Writes a file and opens it."""
+        (path := self._folder / name).write_text(text)
         self.page.keyboard.press("F1")
-        self.type_in_box(name)
-        self.pick(name)
-        expect(self.page.locator(".tab.active", has_text=name)).to_be_visible()
+        self.type_in_box(str(path))
+        self.pick(path.name)
+        expect(self.page.locator(".tab.active", has_text=path.name)).to_be_visible()
+        expect(self.page.locator(f".monaco-editor.focused[data-uri$='/{path.name}']")).to_be_visible()
+        expect(self.status.locator(".codicon-check")).to_be_visible()
+        return path
 
     def go_to(self, text, needle):
         """Puts the cursor at a piece of the file's text, and scrolls there."""
@@ -109,9 +167,18 @@ class Window:
         self.page.keyboard.type(character)
         return text.replace(needle, character + needle[1:], 1)
 
+    def saved_text(self, path):
+        self.page.keyboard.press("Control+s")
+        expect(self.page.locator(".tab.active.dirty")).to_have_count(0)
+        return path.read_text()
+
+    def log(self):
+        """All that the extension and the server have logged."""
+        return "".join(path.read_text() for path in self.state.rglob("halflow.log"))
+
     def line(self, text):
         """A line on the screen, inlay hints included."""
-        return self.editor.locator(".view-line", has_text=loosely(text)).first
+        return self.editor.locator(".view-lines > .view-line", has_text=loosely(text)).first
 
     def lens(self, title):
         return self.editor.locator(".codelens-decoration a:visible", has_text=loosely(title)).first
@@ -132,7 +199,6 @@ class Window:
 def start_vscode(folder, state, file, settings=None, *, trusted=True, size=(1500, 1000), scale=1):
     """Opens a file of a folder. `state` is an empty folder for the editor's own files."""
     assert EDITORS.is_dir() and EXTENSION.is_file(), "run `make test-editors`, which installs and packages these"
-    # code-server is a remote window, which takes a program's path from the machine's settings alone.
     for scope in ("User", "Machine"):
         settings_file = state / "user" / scope / "settings.json"
         settings_file.parent.mkdir(parents=True)
@@ -140,16 +206,10 @@ def start_vscode(folder, state, file, settings=None, *, trusted=True, size=(1500
     expect.set_options(timeout=PATIENCE * 1000)
     with _code_server(state, trusted) as address, sync_playwright() as playwright:
         chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-        browser = playwright.chromium.launch(executable_path=chromium, args=_QUIET_BROWSER)
+        browser = playwright.chromium.launch(executable_path=chromium, args=[*_QUIET_BROWSER, "--disable-gpu"])
         page = browser.new_page(viewport={"width": size[0], "height": size[1]}, device_scale_factor=scale)
-        page.set_default_timeout(PATIENCE * 1000)
-        payload = json.dumps([["openFile", f"vscode-remote://{address}{folder / file}"]])
-        page.goto(
-            f"http://{address}/?{urlencode({'folder': folder, 'payload': payload}, quote_via=quote)}", timeout=_START_MS
-        )
-        window = Window(page, settings_file)
-        expect(window.status).to_be_visible(timeout=_START_MS)
-        yield window
+        page.emulate_media(reduced_motion="reduce")
+        yield Window(page, address, folder, state).load(file)
         browser.close()
 
 

@@ -1,6 +1,6 @@
 // What can be shown for each element: its value, its difference from the expected one, or who wrote it.
 
-import type { ValueAnswer } from "../src/protocol";
+import type { ValueAnswer, ValueInfo, Worst } from "../src/protocol";
 
 export type LayerName = "Values" | "Difference" | "Workgroups";
 
@@ -16,6 +16,8 @@ export interface Layer {
   legend: Cell[];
 }
 
+export const WORST: Record<LayerName, Worst> = { Values: "value", Difference: "difference", Workgroups: "writer" };
+
 const WORKGROUP_COLOURS = ["blue", "green", "purple", "yellow"];
 
 export function layersOf(answer: ValueAnswer): LayerName[] {
@@ -26,58 +28,82 @@ export function layersOf(answer: ValueAnswer): LayerName[] {
   ];
 }
 
-export function paint(answer: ValueAnswer, name: LayerName): Layer {
-  if (name === "Difference") return differences(answer);
-  return name === "Workgroups" ? workgroups(answer.writers ?? []) : values(answer.elements);
+export function paint(value: ValueInfo, answer: ValueAnswer, name: LayerName): Layer {
+  if (name === "Difference") return differences(value, answer);
+  return name === "Workgroups" ? workgroups(value, answer) : values(value, answer);
 }
 
-/** All that is known about one element. */
-export function describe(answer: ValueAnswer, position: number, index: number[]): string {
-  const writer = answer.writers?.[position];
+/** All that is known about the nth element shown. */
+export function describe(value: ValueInfo, answer: ValueAnswer, nth: number): string {
+  const writer = answer.writers?.[nth];
   return [
-    `[${index.join(", ")}] = ${answer.elements[position]}`,
-    answer.expected && `expected ${answer.expected[position]}`,
+    `[${indexOf(value, answer, nth).join(", ")}] = ${answer.elements[nth]}`,
+    answer.expected && `expected ${answer.expected[nth]}`,
+    answer.differs?.[nth] && `difference ${answer.differences?.[nth]}`,
     answer.writers && (writer ? `written by workgroup (${writer.join(", ")})` : "not written by this dispatch"),
   ]
     .filter(Boolean)
     .join(", ");
 }
 
-function values(elements: string[]): Layer {
-  const finite = elements.map(Number).filter(Number.isFinite);
+export function indexOf({ shape }: ValueInfo, { positions }: ValueAnswer, nth: number): number[] {
+  return shape.map((size, at) => Math.floor(positions[nth]! / countOf(shape.slice(at + 1))) % size);
+}
+
+/** The row-major position of an index; -1 for no index. */
+export function positionOf({ shape }: ValueInfo, index: number[]): number {
+  return index.length > 0 ? index.reduce((position, step, at) => position * shape[at]! + step, 0) : -1;
+}
+
+function countOf(shape: number[]): number {
+  return shape.reduce((product, size) => product * size, 1);
+}
+
+/** A legend's entry for something wrong, counted over the whole value. */
+function tally(count: number, { shape }: ValueInfo, what: string): Cell {
+  const text = `${count.toLocaleString("en")} of ${countOf(shape).toLocaleString("en")} ${what}`;
+  return { text, colour: "red", strength: 1 };
+}
+
+/** Of a complex number, which is written `(re,im)`, the magnitude. */
+function numberOf(text: string): number {
+  return text.startsWith("(") ? Math.hypot(...text.slice(1, -1).split(",").map(Number)) : Number(text);
+}
+
+function values(info: ValueInfo, { elements, notFinite }: ValueAnswer): Layer {
+  const finite = elements.map(numberOf).filter(Number.isFinite);
   const low = finite.reduce((a, b) => Math.min(a, b), Infinity);
   const high = finite.reduce((a, b) => Math.max(a, b), -Infinity);
   const hasBothSigns = low < 0 && high > 0;
-  const cell = (text: string): Cell => {
-    const value = Number(text);
-    if (!Number.isFinite(value)) return { text, colour: "red", strength: /NAN|INF/.test(text) ? 1 : 0 };
+  const cell = (text: string, value = numberOf(text)): Cell => {
+    if (!Number.isFinite(value)) return { text, colour: "red", strength: 1 };
     if (hasBothSigns)
       return { text, colour: value < 0 ? "yellow" : "blue", strength: value / (value < 0 ? low : high) };
     return { text, colour: "blue", strength: high > low ? 0.08 + (0.92 * (value - low)) / (high - low) : 0.3 };
   };
   const ends = new Set(finite.length > 0 ? [low, ...(hasBothSigns ? [0] : []), high] : []);
-  const legend = [...ends].map((end) => cell(String(end)));
-  if (elements.some((text) => /NAN|INF/.test(text)))
-    legend.push({ text: "NaN or infinite", colour: "red", strength: 1 });
-  return { cells: elements.map(cell), legend };
+  const isComplex = elements[0]?.startsWith("(");
+  const legend = [...ends].map((end) => cell(isComplex ? `magnitude ${Number(end.toPrecision(6))}` : String(end), end));
+  if (notFinite) legend.push(tally(notFinite, info, "NaN or infinite"));
+  return { cells: elements.map((text) => cell(text)), legend };
 }
 
-function differences({ elements, expected = [], differs = [] }: ValueAnswer): Layer {
-  const gaps = elements.map((text, at) => (text === expected[at] ? 0 : Number(text) - Number(expected[at])));
-  const largest = gaps.filter(Number.isFinite).reduce((most, gap) => Math.max(most, Math.abs(gap)), 0);
+function differences(info: ValueInfo, { elements, expected = [], differs = [], differences = [] }: ValueAnswer): Layer {
+  const gaps = differences.map((text) => Math.abs(numberOf(text)));
+  const largest = gaps.filter(Number.isFinite).reduce((most, gap) => Math.max(most, gap), 0);
   const cells = gaps.map((gap, at) => ({
-    text: Number.isFinite(gap) ? String(Number(gap.toPrecision(3))) : `${elements[at]} ≠ ${expected[at]}`,
+    text: Number.isFinite(gap) ? differences[at]! : `${elements[at]} ≠ ${expected[at]}`,
     colour: differs[at] ? "red" : "green",
-    strength: differs[at] ? 0.5 + 0.5 * (Math.abs(gap) / largest || 1) : 0.2,
+    strength: differs[at] ? 0.5 + 0.5 * (gap / largest || 1) : 0.2,
   }));
   const legend = [
     { text: "within tolerance", colour: "green", strength: 0.2 },
-    { text: `${differs.filter(Boolean).length} differ (actual − expected)`, colour: "red", strength: 1 },
+    tally(info.differing ?? 0, info, "differ (actual − expected)"),
   ];
   return { cells, legend };
 }
 
-function workgroups(writers: (number[] | null)[]): Layer {
+function workgroups(info: ValueInfo, { writers = [], unwritten }: ValueAnswer): Layer {
   // Trailing dimensions in which every id is 0 only make the cells wider.
   const used = [2, 1].find((dimension) => writers.some((writer) => writer?.[dimension])) ?? 0;
   const cells = writers.map((writer) => {
@@ -86,5 +112,5 @@ function workgroups(writers: (number[] | null)[]): Layer {
     const colour = WORKGROUP_COLOURS[(x + 2 * y + z) % WORKGROUP_COLOURS.length]!;
     return { text: writer.slice(0, used + 1).join(","), colour, strength: 0.7 };
   });
-  return { cells, legend: writers.includes(null) ? [{ text: "not written", colour: "red", strength: 1 }] : [] };
+  return { cells, legend: unwritten ? [tally(unwritten, info, "not written")] : [] };
 }

@@ -3,7 +3,7 @@
 import type { FromPanel, ToPanel } from "../src/messages";
 import { type RunAnswer, symbolOf, type ValueAnswer, type ValueInfo } from "../src/protocol";
 import { choices, element, note, numberBox } from "./dom";
-import { describe, type LayerName, layersOf, paint } from "./layers";
+import { describe, indexOf, type LayerName, layersOf, paint, positionOf, WORST } from "./layers";
 import { Plane, type View } from "./plane";
 import { grid, heatMap, legend, type Pointer } from "./views";
 
@@ -23,7 +23,7 @@ const host = acquireVsCodeApi<Choice>();
 const send = (message: FromPanel) => host.postMessage(message);
 let choice: Choice = host.getState() ?? { layer: "Values", origin: [] };
 let run: RunAnswer | undefined;
-let isStale = false;
+let whyStale: string | undefined;
 let loaded: ValueAnswer | string | undefined; // the elements, or why there are none
 let ticket = 0; // answers to earlier reads are dropped
 
@@ -44,8 +44,22 @@ function choose(change: Partial<Choice>): void {
   choice = host.setState({ ...choice, ...change });
   const value = chosenValue();
   ticket += 1;
-  if (run && value) send({ kind: "read", ticket, value: run.values.indexOf(value), slices: planeOf(value).slices });
-  else render();
+  if (!run || !value) return render();
+  const worst = WORST[choice.layer];
+  send({ kind: "read", ticket, value: run.values.indexOf(value), slices: planeOf(value).slices, worst });
+}
+
+/** A value that differs from its expectation opens where it first does. */
+function opening(value: ValueInfo | undefined): Partial<Choice> {
+  const origin = value?.firstDifference;
+  return { name: value?.name, view: undefined, origin: origin ?? [], ...(origin && { layer: "Difference" }) };
+}
+
+function show(newest: RunAnswer): void {
+  const wrong = newest.values.find(({ firstDifference }) => firstDifference);
+  const subject = [newest.request.uri, symbolOf(newest.request), wrong?.name, wrong?.firstDifference].join(" ");
+  run = newest;
+  choose(subject === choice.subject ? {} : { subject, ...opening(wrong) });
 }
 
 function render(): void {
@@ -58,17 +72,18 @@ function render(): void {
     valueList(run.values, value),
     value ? details(value, run.values.indexOf(value)) : note("This run has no values to show."),
   );
+  document.querySelector(".marked")?.scrollIntoView({ block: "nearest", inline: "center" });
   if (focused) document.getElementById(focused)?.focus();
 }
 
 function header({ request, status, milliseconds }: RunAnswer): HTMLElement {
   return element(
     "header",
-    {},
+    { className: whyStale ? "stale" : "" },
+    whyStale && element("span", { id: "stale" }, `Stale: ${whyStale} since this run`),
     element("h1", {}, symbolOf(request)),
     element("span", { className: status }, STATUS_WORDS[status]),
     status !== "error" && element("span", { className: "note" }, `${Number(milliseconds.toPrecision(3))} ms`),
-    element("span", { id: "stale", hidden: !isStale }, "stale: the file has changed since this run"),
   );
 }
 
@@ -78,7 +93,7 @@ function lineLink(line: number): HTMLElement {
 
 function valueList(values: ValueInfo[], chosen: ValueInfo | undefined): HTMLElement {
   const rows = values.map((value) => {
-    const pick = () => choose({ name: value.name, origin: [], view: undefined });
+    const pick = () => choose(opening(value));
     return element(
       "tr",
       { className: value === chosen ? "chosen" : "", onclick: pick },
@@ -102,7 +117,14 @@ function details(value: ValueInfo, number: number): HTMLElement {
     element("button", { onclick: () => send({ kind: "save", value: number }) }, "Save as .npy"),
   );
   const title = element("h2", {}, value.name, " ", element("span", { className: "note" }, value.type));
-  return element("section", {}, title, toolbar, sliceBoxes(value), ...picture(value, loaded, layer));
+  const first = layer === "Difference" && value.firstDifference && differenceLink(value.firstDifference);
+  return element("section", {}, title, toolbar, sliceBoxes(value), first, ...picture(value, loaded, layer));
+}
+
+function differenceLink(origin: number[]): HTMLElement {
+  const onclick = () => choose({ view: "Grid", origin });
+  const link = element("button", { className: "link", onclick }, `[${origin.join(", ")}]`);
+  return element("p", {}, "The first difference is at ", link);
 }
 
 /** A box for each dimension that is not shown in full. */
@@ -123,29 +145,32 @@ function picture(value: ValueInfo, answer: ValueAnswer, layer: LayerName): HTMLE
   const isGrid = viewOf(value) === "Grid";
   const hint = layer === "Workgroups" ? "Click an element to see its workgroup's values in the kernel." : "";
   const readout = note(
-    hint || (plane.isSampled ? "Sampled: click to see the elements there." : "Point at an element."),
+    hint ||
+      (plane.hasBlocks
+        ? "Each pixel shows the worst element of its block. Click to see them all."
+        : "Point at an element."),
   );
   const pointer: Pointer = {
-    hover: (position) => (readout.textContent = describe(answer, position, plane.indexOf(position))),
+    hover: (position) => (readout.textContent = describe(value, answer, position)),
     click(position) {
       const workgroup = answer.writers?.[position];
       if (layer === "Workgroups" && workgroup) send({ kind: "workgroup", workgroup });
-      else if (!isGrid) choose({ view: "Grid", origin: plane.indexOf(position) });
+      else if (!isGrid) choose({ view: "Grid", origin: indexOf(value, answer, position) });
     },
   };
-  const painted = paint(answer, layer);
-  const drawing = (isGrid ? grid : heatMap)(painted.cells, plane, pointer);
+  const painted = paint(value, answer, layer);
+  const marked = answer.positions.indexOf(positionOf(value, choice.origin));
+  const drawing = isGrid ? grid(painted.cells, plane, pointer, marked) : heatMap(painted.cells, plane, pointer);
   return [legend(painted.legend), readout, element("div", { className: "picture" }, drawing)];
 }
 
 window.addEventListener("message", ({ data }: MessageEvent<ToPanel>) => {
   if (data.kind === "run") {
-    const subject = `${data.run.request.uri} ${symbolOf(data.run.request)}`;
-    ({ run, isStale } = data);
-    choose(subject === choice.subject ? {} : { subject, name: undefined, view: undefined, origin: [] });
+    whyStale = data.whyStale;
+    show(data.run);
   } else if (data.kind === "stale") {
-    isStale = true;
-    document.getElementById("stale")?.removeAttribute("hidden");
+    whyStale = data.why;
+    if (run) document.querySelector("header")?.replaceWith(header(run));
   } else if (data.ticket === ticket) {
     loaded = data.kind === "elements" ? data.answer : data.message;
     render();

@@ -42,7 +42,8 @@ export class Plane {
     }, []);
   }
 
-  get isSampled(): boolean {
+  /** Whether a cell stands for several elements. */
+  get hasBlocks(): boolean {
     return this.slices.some(([, , step]) => step > 1);
   }
 }

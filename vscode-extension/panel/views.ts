@@ -18,7 +18,7 @@ function tint<E extends HTMLElement>(target: E, { colour, strength }: Cell, scal
   return target;
 }
 
-export function grid(cells: Cell[], plane: Plane, pointer: Pointer): HTMLElement {
+export function grid(cells: Cell[], plane: Plane, pointer: Pointer, marked: number): HTMLElement {
   const isVector = plane.slices.length < 2;
   const heading = (label: string | number | undefined) => element("th", {}, String(label ?? ""));
   const columns = Array.from({ length: plane.columns }, (_, column) => column);
@@ -26,11 +26,12 @@ export function grid(cells: Cell[], plane: Plane, pointer: Pointer): HTMLElement
   const rows = Array.from({ length: plane.rows }, (_, row) => {
     const first = row * plane.columns;
     const data = cells.slice(first, first + plane.columns).map((cell, column) => {
-      const events = {
+      const properties = {
+        className: first + column === marked ? "marked" : "",
         onmouseenter: () => pointer.hover(first + column),
         onclick: () => pointer.click(first + column),
       };
-      return tint(element("td", events, cell.text), cell, GRID_TINT);
+      return tint(element("td", properties, cell.text), cell, GRID_TINT);
     });
     return element("tr", {}, heading(plane.indexOf(first).at(isVector ? -1 : -2)), ...data);
   });

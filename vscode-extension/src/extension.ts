@@ -1,13 +1,14 @@
 // A thin client: the server does the checking and running, and this adds what LSP has no words for.
 
 import * as vscode from "vscode";
+import { Diffs } from "./diffs";
 import { command } from "./errors";
-import { withPaddedTables } from "./hovers";
+import { withReadableTables } from "./hovers";
 import { runWithInputs } from "./inputs";
 import { withEditorLenses } from "./lenses";
 import { ResultsPanel } from "./panel";
-import { type RunRequest, symbolOf } from "./protocol";
-import { chooseRunnable, pickWorkgroup, runAtCursor } from "./runs";
+import { DIFF_DUMP, type RunRequest, symbolOf } from "./protocol";
+import { chooseRunnable, pickIds, runAtCursor } from "./runs";
 import { Server } from "./server";
 import { setUpServer } from "./setup";
 import { showStatus } from "./status";
@@ -16,20 +17,25 @@ import { Tests } from "./tests";
 let running: Server | undefined;
 
 export function activate(context: vscode.ExtensionContext): void {
+  const diffs = new Diffs();
   const server = new Server(context, {
-    provideHover: async (document, position, token, next) => withPaddedTables(await next(document, position, token)),
+    executeCommand: async (name, args, next) =>
+      name === DIFF_DUMP ? diffs.show(await next(name, args)) : next(name, args),
+    provideHover: async (document, position, token, next) => withReadableTables(await next(document, position, token)),
     provideCodeLenses: async (document, token, next) => withEditorLenses((await next(document, token)) ?? []),
   });
   const panel = new ResultsPanel(server, context.extensionUri);
   context.subscriptions.push(
     server.log,
+    diffs,
     panel,
     new Tests(server),
     showStatus(server),
     command("halflow.run", () => runAtCursor(server)),
     command("halflow.showLlvm", () => runAtCursor(server, { emit: "llvm" })),
     command("halflow.showAssembly", () => runAtCursor(server, { emit: "asm" })),
-    command("halflow.pickWorkgroup", () => pickWorkgroup(server, panel.last)),
+    command("halflow.pickWorkgroup", () => pickIds(server, panel.last, "workgroup")),
+    command("halflow.pickThread", () => pickIds(server, panel.last, "workgroup", "thread")),
     command("halflow.runWithInputs", async (request?: RunRequest) => {
       const runnable = await chooseRunnable(server, request);
       if (runnable) await runWithInputs(server, context.workspaceState, runnable);

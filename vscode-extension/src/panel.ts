@@ -8,6 +8,7 @@ import type { Server } from "./server";
 
 export class ResultsPanel {
   last: RunAnswer | undefined;
+  private whyStale: string | undefined;
   private panel: vscode.WebviewPanel | undefined;
   private readonly subscriptions: vscode.Disposable;
 
@@ -18,11 +19,11 @@ export class ResultsPanel {
     this.subscriptions = vscode.Disposable.from(
       server.onDidRun((run) => {
         this.last = run;
+        this.whyStale = server.whyOutdated(run.run);
         this.sendRun();
       }),
-      vscode.workspace.onDidChangeTextDocument(({ document }) => {
-        if (this.last?.request.uri === document.uri.toString() && this.isStale(this.last)) this.send({ kind: "stale" });
-      }),
+      server.onDidOutdate(() => this.markStale(this.last && server.whyOutdated(this.last.run))),
+      server.onDidChangeStatus(() => this.markStale("the server has restarted")),
     );
   }
 
@@ -45,12 +46,13 @@ export class ResultsPanel {
     this.panel.webview.html = page(this.panel.webview, assets);
   }
 
-  private isStale(run: RunAnswer): boolean {
-    return documentOf(run)?.version !== run.version;
+  private markStale(why: string | undefined): void {
+    this.whyStale ??= why;
+    if (this.whyStale) this.send({ kind: "stale", why: this.whyStale });
   }
 
   private sendRun(): void {
-    if (this.last) this.send({ kind: "run", run: this.last, isStale: this.isStale(this.last) });
+    if (this.last) this.send({ kind: "run", run: this.last, whyStale: this.whyStale });
   }
 
   private send(message: ToPanel): void {
@@ -64,8 +66,8 @@ export class ResultsPanel {
       case "ready":
         return this.sendRun();
       case "read": {
-        const { ticket, value, slices } = message;
-        return this.server.ask("halflow.readValue", { run: run.run, value, slices }).then(
+        const { ticket, value, slices, worst } = message;
+        return this.server.ask("halflow.readValue", { run: run.run, value, slices, worst }).then(
           (answer) => this.send({ kind: "elements", ticket, answer }),
           (error: unknown) => this.send({ kind: "failed", ticket, message: messageOf(error) }),
         );

@@ -11,6 +11,7 @@ export interface RunRequest {
   constants?: string[];
   bindings?: string[];
   workgroup?: number[];
+  thread?: number[];
   emit?: "llvm" | "asm";
 }
 
@@ -19,6 +20,14 @@ export interface ValueInfo {
   type: string;
   shape: number[];
   summary: string;
+  line: number;
+  /** How many of all its elements are out of tolerance, if it has an expectation. */
+  differing?: number;
+  firstDifference?: number[];
+}
+
+export interface Problem {
+  message: string;
   line: number;
 }
 
@@ -29,7 +38,7 @@ export interface RunAnswer {
   status: "done" | "pass" | "fail" | "error" | "cancelled";
   results: string[];
   values: ValueInfo[];
-  problems: { message: string; line: number }[];
+  problems: Problem[];
   milliseconds: number;
 }
 
@@ -46,16 +55,44 @@ export interface Runnable {
   /** The first and last line of each op that belongs to it. */
   lines: [number, number][];
   arguments: Argument[];
-  test?: string;
+}
+
+export interface TestInfo {
+  id: string;
+  name: string;
+  line: number;
+  problem?: string;
+}
+
+export type TestAnswer = Pick<RunAnswer, "run" | "status" | "results" | "problems" | "milliseconds">;
+
+export interface Outdated {
+  runs: number[];
+  reason: string;
+}
+
+export interface Verified {
+  uri: string;
+  status: string;
+}
+
+export interface DiffAnswer {
+  title: string;
+  before: string;
+  after: string;
 }
 
 /** Start, stop and step, as in a Python slice. */
 export type Slice = [number, number, number];
 
+/** What makes an element the worst of its block. */
+export type Worst = "value" | "difference" | "writer";
+
 export interface ValueRequest {
   run: number;
   value: number;
   slices?: Slice[];
+  worst?: Worst;
   saveTo?: string;
 }
 
@@ -64,17 +101,28 @@ export interface ValueAnswer {
   elements: string[];
   expected?: string[];
   differs?: boolean[];
+  differences?: string[];
   /** The workgroup that wrote each element; null where none did. */
   writers?: (number[] | null)[];
+  /** The row-major position of each in the whole value. */
+  positions: number[];
+  /** Counts over the whole value. */
+  notFinite?: number;
+  unwritten?: number;
 }
 
 export interface Commands {
   "halflow.runDispatch": [RunRequest, RunAnswer];
   "halflow.listRuns": [{ uri: string }, Runnable[]];
+  "halflow.listTests": [{ uri: string }, TestInfo[]];
+  "halflow.runTest": [{ uri: string; id: string }, TestAnswer];
   "halflow.readValue": [ValueRequest, ValueAnswer];
 }
 
+export const DIFF_DUMP = "halflow.diffDump";
 export const DID_RUN = "halflow/didRun";
+export const DID_VERIFY = "halflow/didVerify";
+export const DID_OUTDATE = "halflow/didOutdate";
 
 export function symbolOf(request: RunRequest): string {
   return `@${request.function ?? request.export}`;

@@ -4,7 +4,9 @@ import * as vscode from "vscode";
 import { type RunAnswer, type Runnable, type RunRequest, symbolOf } from "./protocol";
 import type { Server } from "./server";
 
-const WORKGROUP_ID = /^\s*\d+(\s*[, ]\s*\d+){0,2}\s*$/;
+type Unit = "workgroup" | "thread";
+
+const ID = /^\s*\d+(\s*[, ]\s*\d+){0,2}\s*$/;
 
 function activeEditor(): vscode.TextEditor {
   const editor = vscode.window.activeTextEditor;
@@ -33,16 +35,21 @@ export async function runAtCursor(server: Server, extra: Partial<RunRequest> = {
   if (runnable) await server.ask("halflow.runDispatch", { ...runnable.request, ...extra });
 }
 
-export async function pickWorkgroup(server: Server, last: RunAnswer | undefined): Promise<void> {
+/** Asks for the id of each unit in turn, and shows the values there. */
+export async function pickIds(server: Server, last: RunAnswer | undefined, ...units: Unit[]): Promise<void> {
   const isThisFile = last?.request.uri === activeEditor().document.uri.toString();
-  const request = isThisFile ? last.request : (await chooseRunnable(server))?.request;
-  if (!request) return;
-  const text = await vscode.window.showInputBox({
-    title: `Run ${symbolOf(request)} and show the values inside one workgroup`,
-    prompt: "The workgroup's id: x, y, z",
-    value: (request.workgroup ?? [0, 0, 0]).join(", "),
-    validateInput: (id) => (WORKGROUP_ID.test(id) ? undefined : "Give one to three whole numbers, such as 2, 0, 0."),
-  });
-  const workgroup = text?.match(/\d+/g)?.map(Number);
-  if (workgroup) await server.ask("halflow.runDispatch", { ...request, workgroup });
+  const found = isThisFile ? last.request : (await chooseRunnable(server))?.request;
+  if (!found) return;
+  const request = { ...found };
+  for (const unit of units) {
+    const text = await vscode.window.showInputBox({
+      title: `Run ${symbolOf(request)} and show the values inside one ${units.at(-1)}`,
+      prompt: `The ${unit}'s id: x, y, z`,
+      value: (request[unit] ?? [0, 0, 0]).join(", "),
+      validateInput: (id) => (ID.test(id) ? undefined : "Give one to three whole numbers, such as 2, 0, 0."),
+    });
+    if (!text) return;
+    request[unit] = text.match(/\d+/g)?.map(Number);
+  }
+  await server.ask("halflow.runDispatch", request);
 }

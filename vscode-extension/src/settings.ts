@@ -5,6 +5,7 @@ const SERVER_SETTINGS = [
   "cFlags",
   "ignore",
   "inlineValues",
+  "ireePath",
   "ireeVerifier",
   "objectSearchPaths",
   "rerun",

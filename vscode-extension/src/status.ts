@@ -14,25 +14,40 @@ const MENU = [
 export function showStatus(server: Server): vscode.Disposable {
   const item = vscode.window.createStatusBarItem("halflow.status", vscode.StatusBarAlignment.Left);
   item.name = "halflow";
-  const followEditor = () =>
-    vscode.window.activeTextEditor?.document.languageId === "mlir" ? item.show() : item.hide();
-  followEditor();
+  let status: Status = { state: "starting", detail: "halflow" };
+  const irees = new Map<string, string>(); // by file: which IREE was asked about it, or why none was
+  const update = () => {
+    const document = vscode.window.activeTextEditor?.document;
+    describe(item, status, document && irees.get(document.uri.toString()));
+    if (document?.languageId === "mlir") item.show();
+    else item.hide();
+  };
+  update();
   return vscode.Disposable.from(
     item,
-    server.onDidChangeStatus((status) => describe(item, status)),
-    vscode.window.onDidChangeActiveTextEditor(followEditor),
+    server.onDidChangeStatus((changed) => {
+      status = changed;
+      irees.clear();
+      update();
+    }),
+    server.onDidVerify((verified) => {
+      irees.set(verified.uri, verified.status);
+      update();
+    }),
+    vscode.window.onDidChangeActiveTextEditor(update),
     command("halflow.showMenu", showMenu),
   );
 }
 
-function describe(item: vscode.StatusBarItem, { state, detail }: Status): void {
+function describe(item: vscode.StatusBarItem, { state, detail }: Status, iree: string | undefined): void {
+  const running = iree ? `$(check) halflow: ${iree.split(":")[0]}` : "$(check) halflow";
   item.text = {
     starting: "$(loading~spin) halflow",
-    running: vscode.workspace.isTrusted ? "$(check) halflow" : "$(shield) halflow: checks only",
+    running: vscode.workspace.isTrusted ? running : "$(shield) halflow: checks only",
     missing: "$(warning) halflow: no server",
     stopped: "$(warning) halflow: stopped",
   }[state];
-  item.tooltip = state === "missing" ? detail : `${detail}: ${state}`;
+  item.tooltip = state === "missing" ? detail : [`${detail}: ${state}`, iree].filter(Boolean).join("\n");
   item.command = state === "missing" ? "halflow.setUpServer" : "halflow.showMenu";
   const needsAttention = state === "missing" || state === "stopped";
   item.backgroundColor = needsAttention ? new vscode.ThemeColor("statusBarItem.warningBackground") : undefined;
