@@ -15,6 +15,7 @@ from halflow_compiler.lower.core.context import Lowering
 from halflow_compiler.lower.core.guards import fault_if
 from halflow_compiler.lower.core.registry import lowers, unsupported
 from halflow_compiler.lower.core.words import scalar_words
+from halflow_compiler.lower.dialects import promises
 from halflow_compiler.lower.dialects.grid import count_workgroups, evaluate
 from halflow_compiler.lower.dialects.interface import distributes_itself
 from halflow_compiler.lower.llvm import memory
@@ -128,6 +129,7 @@ def launch_kernel(cx: Lowering, launch: Launch, kernel: Export, counts: Sequence
     b = cx.b
     _check_launch(launch, kernel)
     _check_counts(cx, launch.op, counts)
+    promises.check_workload(cx, launch.op, kernel, launch.workload, [value for _, value in launch.constants])
     if distributes_itself(kernel):
         counts = [b.least(count, 1) for count in counts]
     target = kernel.variant.target if kernel.variant else None
