@@ -225,7 +225,13 @@ class Job:
         self._diagnostics += [codes.NOTE.at(where, message) for where, message in notes if isinstance(where, Location)]
         self._diagnostics += execution.findings.values()
         dispatches, picked = execution.dispatches(), self._request.workgroup
-        if picked and dispatches and not any(all(map(operator.lt, picked.id, each.grid)) for each in dispatches):
+        was_met = any(traced.in_kernel for _, traced in execution.tracer.traced())  # a loop may deal out more of them
+        if (
+            picked
+            and dispatches
+            and not was_met
+            and not any(all(map(operator.lt, picked.id, it.grid)) for it in dispatches)
+        ):
             grids = listed(dict.fromkeys(spell_grid(each.grid) for each in dispatches))
             message = f"there is no workgroup {picked.id} in a grid of {grids}"
             self._diagnostics.append(codes.NOTE.at(invocation.target.location, message))
