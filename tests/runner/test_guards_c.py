@@ -184,6 +184,12 @@ def test_atomics_are_not_an_overlap(run_c):
     assert arrays_of(assert_clean(outcome))[0][0] == 3
 
 
+def test_a_variable_behind_a_spin_lock_is_no_race(run_c):
+    body = "while (__atomic_exchange_n(&lock, 1, __ATOMIC_ACQUIRE)); calls++; __atomic_store_n(&lock, 0, __ATOMIC_RELEASE);"
+    outcome, _ = run_c(body + DOUBLE_IN_C, before=COUNTER + "static int lock;")
+    assert [report.code for report in outcome.reports] == ["run/unguarded"]
+
+
 def test_first_infinity(diagnose):
     report = diagnose("for (size_t i = begin; i < end; i++) out[i] = 1 / (x[i] - 10);")
     assert report.code == "run/non-finite"

@@ -88,6 +88,27 @@ def test_the_upper_bound_of_a_workgroup_id():
     assert judged(text, "16xf32", "17xf32").message.startswith("%v is 2, which breaks the promise `upper_bound = 2`")
 
 
+def test_a_workload_that_is_less_than_the_kernel_says():
+    text = """func.func @main(%workload: index) -> tensor<?xf32> {
+      %n = arith.constant 8 : index
+      %y = flow.dispatch.workgroups[%workload](%n) : (index) -> tensor<?xf32>{%n} =
+          (%size: index, %out: !iree_tensor_ext.dispatch.tensor<writeonly:tensor<?xf32>>) {
+        %m = iree_tensor_ext.dispatch.workload.ordinal %size, 0 : index
+        %one = arith.constant 1.0 : f32
+        %ones = tensor.splat %one[%m] : tensor<?xf32>
+        iree_tensor_ext.dispatch.tensor.store %ones, %out, offsets = [0], sizes = [%m], strides = [1]
+            : tensor<?xf32> -> !iree_tensor_ext.dispatch.tensor<writeonly:tensor<?xf32>>{%m}
+        flow.return
+      } count(%w: index) -> (index, index, index) {
+        %x, %y, %z = iree_tensor_ext.dispatch.workgroup_count_from_slice(%w)
+        flow.return %x, %y, %z : index, index, index
+      }
+      return %y : tensor<?xf32>
+    }"""
+    message = judged(text, 8, 1).message
+    assert message.startswith("workload 0 is 1, but ") and message.endswith("promises that it is %size, which is 8")
+
+
 def test_unique_indices():
     text = """func.func @main(%at: tensor<2xi32>) -> tensor<4xf32> {
       %ones = arith.constant dense<1.0> : tensor<2xf32>

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 from halflow_compiler.model.executables import Export
 from halflow_compiler.model.folding import fold
-from halflow_compiler.model.interface import WORKGROUP_QUERIES, ConstantRead, interface_of
+from halflow_compiler.model.interface import WORKGROUP_QUERIES, WORKLOAD_ORDINAL, ConstantRead, interface_of
 from halflow_parser.ir.attributes import DYNAMIC
 from halflow_parser.ir.tree import Op, Value
 
@@ -26,7 +26,7 @@ def tied_workload(export: Export) -> dict[int, ConstantRead]:
         for use in (use for value in values for use in value.uses if use.op.understood):
             if use.op.name in _KEEPING_THE_NUMBER:
                 values += use.op.results[use.op.uses.index(use) :][:1]
-            elif use.op.name == "iree_tensor_ext.dispatch.workload.ordinal":
+            elif use.op.name == WORKLOAD_ORDINAL:
                 tied[use.op.integer("ordinal") or 0] = read
     return tied
 

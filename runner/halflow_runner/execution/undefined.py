@@ -105,7 +105,7 @@ class UndefinedReads:
             n for n, site in sorted(self._sites.items()) if n in self.unwritten or isinstance(site, native.Undefined)
         ]
         plain = self._rerun(NO_SITE, junk)
-        if _change(plain, self._rerun(NO_SITE, junk)):
+        if plain.failure or _change(plain, self._rerun(NO_SITE, junk)):
             raise _UnsteadyError
 
         def change_up_to(site: int) -> str:

@@ -18,11 +18,6 @@ _HARMLESS_IMPORTS = re.compile(
     r"mem(cpy|move|set|cmp)|[mc]alloc|aligned_alloc|free|abort|__assert_fail|__stack_chk_fail|_GLOBAL_OFFSET_TABLE_"
 )
 _LOCKING_IMPORTS = ("pthread_", "mtx_", "call_once", "__cxa_guard_", "__atomic_")
-# A `lock` prefix before an instruction that can take it, with an operand in memory.
-_LOCKED_INSTRUCTION = re.compile(
-    rb"\x66?\xf0\x66?[\x40-\x4f]?(?:\x0f[\xab\xb0\xb1\xb3\xba\xbb\xc0\xc1\xc7]"
-    rb"|[\x00\x01\x08\x09\x20\x21\x28\x29\x30\x31\x80\x81\x83\xfe\xff])[\x00-\xbf]"
-)
 
 
 class Variable(NamedTuple):
@@ -92,5 +87,11 @@ def _writable_sections(content: bytes) -> set[int]:
 
 @functools.lru_cache(maxsize=32)
 def _has_atomics(content: bytes) -> bool:
+    import iced_x86 as iced  # only kernels that call C pay for it
+
     code = (section for section in open_elf(content).iter_sections() if section["sh_flags"] & _SHF_EXECINSTR)
-    return any(_LOCKED_INSTRUCTION.search(section.data()) for section in code)
+    return any(
+        each.has_lock_prefix or (each.mnemonic == iced.Mnemonic.XCHG and each.op0_kind == iced.OpKind.MEMORY)
+        for section in code
+        for each in iced.Decoder(64, section.data())
+    )
