@@ -89,7 +89,7 @@ def with_run_flags(request: RunRequest, options: argparse.Namespace) -> RunReque
     return replace(
         request,
         tolerances=request.tolerances | given,
-        plugins=(*request.plugins, *(anchored_plugin(plugin, Path()) for plugin in options.executable_plugin)),
+        plugins=tuple(anchored_plugin(plugin, Path()) for plugin in options.executable_plugin) or request.plugins,
         parameters=tuple(anchored(each, Path()) for each in options.parameters) or request.parameters,
         max_result_bytes=0,
     )

@@ -129,6 +129,10 @@ def test_raw_output_has_the_width_of_its_type(halflow, element, raw):
         (["--constant=2.0", "--constant=1", "--binding=2x3xf32=1"], "2x3xf32=[1 1 1][1 2 1]"),
         (["--constant=0x40000000", "--binding=6xf32=1"], "6xf32=2 1 1 1 1 1"),
         (["--binding=@doubles.npy"], "binding 0: 2x3xf64 is given, but the kernel sees 2x3xf32"),
+        (
+            ["--binding=2x3xf32=[1 2][3 4][5 6]"],
+            "warning[run/note]: brackets hold 2 elements, but a row of 2x3xf32 has 3",
+        ),
         (["--binding=3x2xf32=1"], "whose rows have another length"),
         (["--constant=2"], "constant 0: the kernel reads the bits of 2 as the f32 %alpha; write 2.0"),
         (["--constant=2.0", "--constant=1.0"], "constant 1: 1.0 is a float, but the kernel reads %i as an index"),

@@ -106,7 +106,6 @@ def test_rough_spellings(text, printed):
         ("2xf16=inf 70000", "`70000` does not fit in f16"),
         ("2xf8E4M3FN=500", "`500` does not fit in f8E4M3FN"),
         ("2xf4E2M1FN=100", "`100` does not fit in f4E2M1FN"),
-        ("2x3xf32=[1 2][3 4][5 6]", "brackets hold 2 elements, but a row of 2x3xf32 has 3"),
         ("x.npy", "did you mean `@x.npy`?"),
         ("2xui8=-1", "does not fit in ui8"),
         ("2xfloat=1", "`float` is not an element type"),

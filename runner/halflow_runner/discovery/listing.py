@@ -46,7 +46,7 @@ class Case(Struct, frozen=True):
             call=self.call,
             expected=request.expected or self.expected,
             tolerances=self.tolerances | request.tolerances,
-            plugins=(*self.plugins, *request.plugins),
+            plugins=request.plugins or self.plugins,
             parameters=request.parameters or self.parameters,
         )
 

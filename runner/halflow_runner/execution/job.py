@@ -149,16 +149,15 @@ class Job:
         request = self._request
         return request.directory or (request.path.parent if request.path else Path())
 
-    def _reader(self) -> ValueReader:
-        return ValueReader(self._directory, self._files)
-
     def _run(self, target: Op) -> None:
         request = self._request
         self._files |= {self._directory / each.removeprefix("embedded:").partition("?")[0] for each in request.plugins}
         self._files |= {self._directory / each.split("=", 1)[-1] for each in request.parameters}
         to_save = values_to_save(target, [name for name in request.save if name.startswith("%")])
         self._diagnostics += map(_unheeded, unheeded_flags(self._analysis.file.lines), itertools.repeat(target))
-        invocation = prepare(target, request, self._reader())
+        reader = ValueReader(self._directory)
+        self._cleanup.callback(self._note_reading, reader, target)
+        invocation = prepare(target, request, reader)
         oracle = Oracle(request, invocation, self._directory) if request.compare_iree else None
         options = compile_options(request, invocation, self._directory)
         if request.emit:
@@ -177,7 +176,7 @@ class Job:
             self._gather(execution, invocation, program)
         self._show_results(execution, _result_origins(invocation, program), results)
         self._note(result_names=invocation.result_names(program))
-        verdicts = ResultJudge(request, results, self._outcome.result_names, self._reader()).verdicts()
+        verdicts = ResultJudge(request, results, self._outcome.result_names, reader.anew()).verdicts()
         self._note(expectations=(*self._outcome.expectations, *verdicts))
         is_as_expected = bool(verdicts) and all(verdict.passed for verdict in verdicts)
         if request.guards and not is_as_expected and any(find_non_finite(each) is not None for each in results):
@@ -187,6 +186,14 @@ class Job:
         if request.bench:
             del results
             self._note(timing=execution.bench(invocation.arguments))
+
+    def _note_reading(self, reader: ValueReader, target: Op) -> None:
+        self._files |= reader.files
+        advice = "as in IREE, the numbers are taken in their order and the brackets are ignored"
+        doubts = dict.fromkeys(reader.doubts)
+        self._diagnostics += [
+            codes.NOTE.at(target.location, it, help=advice, severity=Severity.WARNING) for it in doubts
+        ]
 
     def _compare(self, oracle: Oracle, results: list[Array], slots: list[int]) -> None:
         self._progress(Progress("comparing", "running IREE"))

@@ -33,18 +33,25 @@ Given = TypeVar("Given", bound=Input)
 class ValueReader:
     """Remembers its place in each file: `@` reads from the start, and `+` reads on."""
 
-    def __init__(self, directory: Path, files: set[Path] | None = None) -> None:
-        self.files = set() if files is None else files  # all that were looked for
+    def __init__(self, directory: Path) -> None:
+        self.files: set[Path] = set()  # all that were looked for
+        self.doubts: list[str] = []  # about values that IREE takes, and so we do
         self._directory = directory
         self._positions: dict[Path, int] = {}
         self._read_on: set[Path] = set()  # the raw files that hold several values
+
+    def anew(self) -> ValueReader:
+        """One that starts each file again, and adds to the same files and doubts."""
+        other = ValueReader(self._directory)
+        other.files, other.doubts = self.files, self.doubts
+        return other
 
     def spread(self, values: Sequence[Given]) -> list[tuple[int, Given | str]]:
         """The values with their positions, where `*x.npy` has become `+x.npy` for each array left in it."""
         texts = [_unquote(value) if isinstance(value, str) else "" for value in values]
         contents = (_unquote(text.partition("=")[2]) for text in texts)
         self._read_on |= {self._path(content) for content in contents if _READS_ON.match(content)}
-        probe, spread = ValueReader(self._directory, self.files), list[tuple[int, Given | str]]()
+        probe, spread = self.anew(), list[tuple[int, Given | str]]()
         for position, (value, text) in enumerate(zip(values, texts, strict=True)):
             if text.startswith("*"):
                 spread += [(position, f"+{text[1:]}") for _ in probe._arrays_left(text)]
@@ -68,7 +75,7 @@ class ValueReader:
         head, _, content = text.removeprefix("&").partition("=")
         (shape, element), content = read_type(head), _unquote(content)
         if not content.startswith("@") and not _READS_ON.match(content):
-            return Array(_read_elements(content, shape, element), element)
+            return Array(_read_elements(content, shape, element, self.doubts), element)
         if not content.endswith(".npy"):
             return self._read_raw(content, shape, element)
         array = self._read_npy(content)
@@ -177,19 +184,20 @@ def _read_scalar(text: str, type_: Type) -> Array:
     return Array(read_numbers(split_words(text), type_).reshape(()), type_, is_scalar=True)
 
 
-def _read_elements(content: str, shape: tuple[int, ...], element: Type) -> Elements:
+def _read_elements(content: str, shape: tuple[int, ...], element: Type, doubts: list[str]) -> Elements:
     words, count = split_words(content), math.prod(shape)
     numbers = read_numbers(words, element) if words else np.zeros(1, arrays.dtype_of(element))
     if numbers.size == 1:
         return np.broadcast_to(numbers.reshape(()), shape)
     if numbers.size != count:
         raise RunRefusal(f"{spell_type(shape, element)} has {count} elements, but {numbers.size} are given")
-    _check_brackets(content, len(words) // max(count, 1), shape, element)
+    if doubt := _contradicting_brackets(content, len(words) // max(count, 1), shape, element):
+        doubts.append(doubt)
     return numbers.reshape(shape)
 
 
-def _check_brackets(content: str, words_each: int, shape: tuple[int, ...], element: Type) -> None:
-    """Each pair must hold one row, or one block of rows. IREE ignores them, and so hides a transposed value."""
+def _contradicting_brackets(content: str, words_each: int, shape: tuple[int, ...], element: Type) -> str | None:
+    """Each pair should hold one row, or one block of rows. IREE ignores them, and so hides a transposed value."""
     sizes = {math.prod(shape[first:]) for first in range(len(shape) + isinstance(element, ComplexType))} or {1}
     starts, words = [], 0
     for part in re.split(r"([\[\]])", content):
@@ -198,9 +206,8 @@ def _check_brackets(content: str, words_each: int, shape: tuple[int, ...], eleme
         elif part != "]":
             words += len(split_words(part))
         elif starts and (held := (words - starts.pop()) // max(words_each, 1)) not in sizes:
-            raise RunRefusal(
-                f"brackets hold {held} elements, but a row of {spell_type(shape, element)} has {shape[-1]}"
-            )
+            return f"brackets hold {held} elements, but a row of {spell_type(shape, element)} has {shape[-1]}"
+    return None
 
 
 def read_numbers(words: list[str], element: Type) -> Elements:
