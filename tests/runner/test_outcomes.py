@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from halflow_runner.protocol.requests import Expected, Workgroup
+from halflow_runner.values.arrays import from_tensor
 from support.kernels import DOUBLE_IN_C, each_element, write_c_program
 from support.running import assert_clean, printed, run, run_export
 
@@ -61,7 +62,7 @@ def test_the_code_of_a_dynamic_export_needs_no_constants():
 
 def test_which_workgroup_wrote_each_element():
     (result,) = run(each_element(rounding="floordiv"), "main", X, trace=True).results
-    assert result.grid == (2, 1, 1) and result.writers.numbers() == [0] * 8 + [1] * 8 + [-1] * 3
+    assert result.grid == (2, 1, 1) and from_tensor(result.writers).data.tolist() == [0] * 8 + [1] * 8 + [-1] * 3
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 from halflow_parser.ir.types import F32, I32, TensorType
 from halflow_runner.discovery.runnables import Parameter
 from halflow_runner.protocol.failures import RunRefusal
-from halflow_runner.protocol.tensors import is_close
 from halflow_runner.values import arrays
 from halflow_runner.values.arguments import read_arguments
 from halflow_runner.values.comparing import first_difference, tolerance_for
@@ -142,8 +141,7 @@ def test_npy_of_any_order(tmp_path, dtype, order):
     data = np.arange(6).reshape(2, 3).astype(dtype, order=order)
     np.save(tmp_path / "é x.npy", data)
     tensor = read("@é x.npy", tmp_path).to_tensor()
-    np.testing.assert_array_equal(np.load(io.BytesIO(tensor.to_npy())), data)
-    assert tensor.numbers(1, 3) == np.abs(data).ravel()[1:3].tolist()
+    np.testing.assert_array_equal(np.load(io.BytesIO(arrays.npy_bytes(arrays.from_tensor(tensor)))), data)
 
 
 def test_npy_is_never_unpickled(tmp_path):
@@ -238,5 +236,3 @@ def test_statistics_leave_out_what_is_not_finite():
 def test_comparing(actual, expected, difference):
     actual, expected = read(actual), read(expected)
     assert first_difference(actual, expected, tolerance_for(actual.element)) == difference
-    pairs = zip(actual.to_tensor().numbers(), expected.to_tensor().numbers(), strict=True)
-    assert all(is_close(*pair, str(actual.element)) for pair in pairs) == (difference is None)

@@ -19,6 +19,7 @@ from halflow_compiler.checks.wording import listed
 from halflow_compiler.diagnostics import Diagnostic, Severity, span_of
 from halflow_compiler.lower.entries.program import emit_program
 from halflow_compiler.model.dispatches import dispatch_of
+from halflow_compiler.model.footprints import storage_bits
 from halflow_compiler.model.functions import RETURNS
 from halflow_parser.ir.tree import Location, Op, Value
 from halflow_runner.discovery import selection
@@ -48,7 +49,7 @@ from halflow_runner.protocol.failures import RunFailure, RunRefusal
 from halflow_runner.protocol.outcomes import Outcome, Progress, Shown, Status, Traced
 from halflow_runner.protocol.requests import RunRequest
 from halflow_runner.protocol.tensors import TensorBytes
-from halflow_runner.values.arrays import Array
+from halflow_runner.values.arrays import Array, element_named
 from halflow_runner.values.reading import ValueReader
 from halflow_runner.values.showing import file_content, find_non_finite, show
 
@@ -305,6 +306,15 @@ def _result_origins(invocation: Invocation, program: native.Program) -> dict[int
 
 
 def _with_writers(shown: Shown, execution: Execution, origin: Origin | None) -> Shown:
+    if origin and shown.tensor and (found := execution.thread_listener.writers.get(origin)):
+        step, rest = divmod(storage_bits(element_named(shown.tensor.element)), 8 * found.unit_bytes)
+        ids = [each[:: step or 1][: shown.tensor.count] for each in (found.workgroups, found.threads)]
+        if rest or ids[0].size != shown.tensor.count:
+            return shown
+        workgroups, threads = (TensorBytes(shown.tensor.shape, "i32", each.tobytes()) for each in ids)
+        return structs.replace(
+            shown, writers=workgroups, grid=found.grid, threads=threads, thread_counts=found.thread_counts
+        )
     if origin not in execution.writers or origin is None or shown.tensor is None:
         return shown
     writers, grid = execution.writers[origin]

@@ -33,6 +33,8 @@ class Shown(Struct, frozen=True, kw_only=True):
     tensor: TensorBytes | None = None  # None when it is too large to send
     writers: TensorBytes | None = None  # i32, of the same shape: the linear id of the workgroup that wrote each, or -1
     grid: tuple[int, int, int] | None = None  # that `writers` counts in, x fastest
+    threads: TensorBytes | None = None  # the same for the thread of that workgroup, in a GPU kernel
+    thread_counts: tuple[int, int, int] | None = None  # that `threads` counts in
 
 
 class Traced(Struct, frozen=True):
