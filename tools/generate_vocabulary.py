@@ -121,7 +121,7 @@ class Bodies:
             kinds = {key: self.kind(name, key) for key in keys}
             return {"pattern": "`<` fields `>`", "fields": kinds, "required": " ".join(self.required(name))}
         if enum := self.enum(name, f"{name}<{{}}>"):
-            return {"pattern": f"`<` {enum}"}  # more may follow it
+            return {"pattern": f"`<` {enum}{' `>`' * enum.startswith('flags')}"}  # more may follow a single case
         return {"pattern": self.enum(name, f"{name.replace('.', '<', 1)} {{}}>")}
 
     def cases(self, template: str, word: str = NONSENSE) -> list[str]:

@@ -149,7 +149,9 @@ HAL_DEVICE = DialectType("!hal.device")
 HAL_BUFFER_VIEW = DialectType("!hal.buffer_view")
 STREAM_BINDING = DialectType("!stream.binding")
 LLVM_POINTER = DialectType("!llvm.ptr")
-_ONE_WORD = re.compile(r"<(?:[*?]|[a-z]\w*|!\w+\.[\w.]+)>")  # a body with one spelling
+# Bodies that have one spelling.
+_ONE_WORD = re.compile(r"<(?:[*?]|[a-z]\w*|!\w+\.[\w.]+)>")
+_PLAIN_TUPLE = re.compile(r"[\w<>,?]*")
 
 
 def element_of(type_: Type) -> Type:
@@ -173,7 +175,7 @@ def surely_differ(left: Type, right: Type) -> bool:
     if type(left) is not type(right):
         return True
     if isinstance(left, DialectType) and isinstance(right, DialectType):
-        return left.name != right.name or all(_ONE_WORD.fullmatch(side.body) for side in (left, right))
+        return left.name != right.name or _bodies_differ(left, right)
     if isinstance(left, FunctionType) and isinstance(right, FunctionType):
         return lists_surely_differ(left.inputs, right.inputs) or lists_surely_differ(left.results, right.results)
     if isinstance(left, UnrankedType) and isinstance(right, UnrankedType):
@@ -181,6 +183,12 @@ def surely_differ(left: Type, right: Type) -> bool:
     if isinstance(left, ShapedType) and isinstance(right, ShapedType):
         return left.shape != right.shape or surely_differ(left.element, right.element) or _extras_differ(left, right)
     return True
+
+
+def _bodies_differ(left: DialectType, right: DialectType) -> bool:
+    bodies = {side.body.replace(" ", "") for side in (left, right)}
+    is_plain = _PLAIN_TUPLE if left.name == "tuple" else _ONE_WORD
+    return len(bodies) > 1 and all(map(is_plain.fullmatch, bodies))
 
 
 def lists_surely_differ(left: tuple[Type, ...], right: tuple[Type, ...]) -> bool:

@@ -14,6 +14,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from halflow_parser.ops.signatures import OpSignature, parse_signature
+from halflow_parser.ops.vocabulary import known_op
 
 # A dialect is declared in `dialects/NAME.py` and `dialects/NAME_*.py`, which load when a file first uses it.
 # These small ones share a module.
@@ -33,6 +34,13 @@ _SHARED_MODULES = {
     "tosa": "stablehlo",
     "ub": "arith",
 }
+PROPERTY_STYLES = {
+    "<>": "`<{} = ...>`",
+    "<{}>": "`<{{{} = ...}}>`",
+    "()": "`{}(...)`",
+    "=": "`{} = ...`",
+    "=,": "`{} = ...`",
+}
 _LOW_LEVEL_DIALECTS = ("amdgpu.", "gpu.", "llvm.", "memref.", "nvgpu.", "nvvm.", "rocdl.", "scf.", "vector.")
 
 
@@ -47,7 +55,7 @@ class OpDefinition(Struct, frozen=True, eq=False):
     constraints: str = ""
     # The syntax varies between IREE releases, so a spelling that we cannot read is not an error.
     is_drifting: bool = False
-    # How IREE 3.14 wants `attributes` written if it refuses them in braces: "<>", "()", "=", or "=," with commas.
+    # How IREE 3.14 wants `attributes` written if it refuses them in braces: a key of PROPERTY_STYLES ("=," has commas).
     property_style: str = ""
 
     # Traits. The first four name operand groups, or are "*" for every buffer that an op without a format takes.
@@ -138,6 +146,14 @@ def find_definition(name: str) -> OpDefinition | None:
         return definition
     _load(name.partition(".")[0])
     return _DEFINITIONS.get(_OLD_NAMES.get(name, name))
+
+
+@functools.lru_cache(maxsize=1024)
+def own_attributes(name: str) -> tuple[str, ...]:
+    """The attributes that belong to an op, unlike those that anyone may add to it."""
+    definition, known = find_definition(name), known_op(name)
+    declared = [entry.partition("=")[0] for entry in definition.attributes.split()] if definition else []
+    return tuple(dict.fromkeys(declared + (known.attributes.split() if known else [])))
 
 
 def all_definitions() -> list[OpDefinition]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Callable
 
 from halflow_parser.ir.attributes import UNIT, Attribute, DictAttr
@@ -10,7 +11,7 @@ from halflow_parser.ir.tree import Region, Successor, Use, Value
 from halflow_parser.ir.types import UNKNOWN, Type
 from halflow_parser.syntax import scanner
 from halflow_parser.syntax.attributes.reader import AttributeReader
-from halflow_parser.syntax.scanner import ParseError
+from halflow_parser.syntax.scanner import ParseError, certain
 
 _DIMENSIONS = scanner.ascii_pattern(r"\{\s*+(?:\}|%(?:[\w$.#%,-]|\s)*+(?![=:]))")
 _NO_ENTRIES = DictAttr(())
@@ -118,7 +119,12 @@ class OpReader(AttributeReader, ABC):
 
     def entries(self, opener: str = "{") -> list[str]:
         """Reads `{key = value, flag}` into the op's attributes, and gives the keys."""
-        return self.bracketed(opener, lambda: self._entry(is_strict=opener == "{"))
+        start = self.position
+        keys = self.bracketed(opener, lambda: self._entry(is_strict=opener == "{"))
+        if len(keys) > 1 and len(set(keys)) < len(keys):
+            twice = next(key for key, times in Counter(keys).items() if times > 1)
+            raise certain(ParseError(f"`{twice}` stands twice in this dictionary", start, self.token_end))
+        return keys
 
     def _entry(self, *, is_strict: bool) -> str:
         start = self.position

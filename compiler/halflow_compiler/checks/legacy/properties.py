@@ -11,6 +11,7 @@ from halflow_compiler.model.spelling import code_of
 from halflow_parser.ir.attributes import UNIT, IntegerAttr
 from halflow_parser.ir.tree import Location, Op
 from halflow_parser.ir.types import I1
+from halflow_parser.ops.definitions import PROPERTY_STYLES, own_attributes
 
 RULE = rule(
     "legacy/properties",
@@ -20,8 +21,6 @@ RULE = rule(
     "Attributes with a dialect's prefix stay in braces. Keep the old spelling if you build with 3.12.",
 )
 
-_SHAPES = {"<>": "`<...>`", "()": "`name(value)`", "=": "`name = value`", "=,": "`name = value`"}
-
 
 @check(ANY_OP)
 def old_properties(op: Op, _context: Context) -> Iterator[Diagnostic]:
@@ -30,11 +29,11 @@ def old_properties(op: Op, _context: Context) -> Iterator[Diagnostic]:
     style = op.definition.property_style
     for braces in old_spellings(op, "properties"):
         inside = [name for name, (start, _) in op.attribute_spans.items() if braces.start < start < braces.end]
-        own = [name for name in op.definition.attributes.split() if name in inside]
+        own = [name for name in own_attributes(op.name) if name in inside]
         before = re.search(r"(?:\battributes\s*)?\Z", code_of(Location(op, max(braces.start - 100, 0), braces.start)))
         whole = Location(op, braces.start - (len(before[0]) if before else 0), braces.end)
         others = [name for name in inside if name not in own]
-        message = f"IREE 3.14 wants {listed(own)} written as {_SHAPES[style]}"
+        message = f"IREE 3.14 wants {listed(own)} written as {PROPERTY_STYLES[style].format('name')}"
         yield RULE.at(whole._replace(end=braces.start + 1), message, fixes=upgrade(*_edits(whole, braces, own, others)))
 
 
@@ -42,24 +41,35 @@ def _edits(whole: Location, braces: Location, own: list[str], others: list[str])
     op = whole.op
     style = op.definition.property_style if op.definition else ""
     if style == "<>" and not others:
-        return [rewrite(whole._replace(end=braces.start + 1), "<"), Edit(braces._replace(start=braces.end - 1), ">")]
+        numbers = [Edit(op.attribute_location(name), _plain(op, name)) for name in own if _is_number(op, name)]
+        opener, closer = whole._replace(end=braces.start + 1), braces._replace(start=braces.end - 1)
+        return [rewrite(opener, "<"), *numbers, Edit(closer, ">")]
     if style == "<>":
-        moved = f"<{', '.join(_entry(op, name) for name in own)}>"
+        moved = f"<{', '.join(_entry(op, name, _plain(op, name)) for name in own)}>"
+    elif style == "<{}>":
+        moved = f"<{{{', '.join(_entry(op, name, op.attribute_location(name).text) for name in own)}}}>"
     else:
         clauses = (f"{name}({_plain(op, name)})" if style == "()" else f"{name} = {_plain(op, name)}" for name in own)
         moved = (", " if style == "=," else " ").join(clauses)
     keyword = "attributes " if whole.start < braces.start else ""
-    kept = f" {keyword}{{{', '.join(_entry(op, name) for name in others)}}}" if others else ""
+    kept = (
+        f" {keyword}{{{', '.join(_entry(op, name, op.attribute_location(name).text) for name in others)}}}"
+        if others
+        else ""
+    )
     return [rewrite(whole, moved + kept)]
 
 
-def _entry(op: Op, name: str) -> str:
-    text = op.attribute_location(name).text
+def _entry(op: Op, name: str, text: str) -> str:
     key = name if re.fullmatch(r"[A-Za-z_][\w$.]*", name) else f'"{name}"'
     return key if op.attributes[name] == UNIT else f"{key} = {text}"
 
 
 def _plain(op: Op, name: str) -> str:
     """A number goes without its type here."""
+    return str(op.integer(name)) if _is_number(op, name) else op.attribute_location(name).text
+
+
+def _is_number(op: Op, name: str) -> bool:
     value = op.attributes[name]
-    return str(value.value) if isinstance(value, IntegerAttr) and value.type != I1 else op.attribute_location(name).text
+    return isinstance(value, IntegerAttr) and value.type != I1

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from halflow_compiler.checks.registry import ANY_OP, Context, check
-from halflow_compiler.checks.syntax.unknown_names import wrong_word
-from halflow_compiler.diagnostics import Diagnostic, Severity, rule
+from halflow_compiler.checks.syntax.unknown_names import BODY, wrong_word
+from halflow_compiler.diagnostics import Diagnostic, Rule, Severity, rule
+from halflow_compiler.model.spelling import code_of
 from halflow_parser.ir import notes
 from halflow_parser.ir.tree import Location, Op
 from halflow_parser.ops.vocabulary import is_one_slip
@@ -42,6 +43,7 @@ _RULES = {
         "A constant does not fit its type: `1 : f32` needs a decimal point, `300 : i8` is out of range, and a "
         "`dense<...>` list must have the shape of its tensor.",
     ),
+    notes.PROPERTY: BODY,
     notes.RESULT_COUNT: rule(
         "ssa/result-count",
         Severity.ERROR,
@@ -61,11 +63,17 @@ def parse_errors(op: Op, _context: Context) -> Iterator[Diagnostic]:
         if broken := _RULES.get(note.kind):
             place = Location(op, note.start, note.end)
             is_word = note.kind == notes.SYNTAX and place.text.isidentifier()
-            words = [*(clause_words(op.definition) if op.definition else ()), *_BUILTIN_WORDS] if is_word else []
-            yield wrong_word(
-                broken,
-                place,
-                note.detail,
-                (word for word in words if is_one_slip(place.text, word)),
-                lists_choices=False,
-            )
+            yield _unexpected_word(broken, place, note.detail) if is_word else broken.at(place, note.detail)
+
+
+def _unexpected_word(broken: Rule, place: Location, message: str) -> Diagnostic:
+    op, word = place.op, place.text
+    clauses = clause_words(op.definition) if op.definition else []
+    if (
+        word in clauses
+        and "attributes" in clauses[clauses.index(word) :]
+        and "attributes" in code_of(Location(op, 0, place.start))
+    ):
+        return broken.at(place, message, help=f"`{word}` comes before the op's attributes")
+    slips = (other for other in (*clauses, *_BUILTIN_WORDS) if is_one_slip(word, other))
+    return wrong_word(broken, place, message, slips, lists_choices=False)

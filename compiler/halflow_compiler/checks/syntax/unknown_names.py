@@ -12,6 +12,7 @@ from halflow_compiler.model.spelling import part_of
 from halflow_parser.ir import notes
 from halflow_parser.ir.tree import Location, Op
 from halflow_parser.ops.bodies import body_of
+from halflow_parser.ops.definitions import own_attributes
 from halflow_parser.ops.removed import REMOVED
 from halflow_parser.ops.vocabulary import find_dialect, iree_release, is_one_slip, known_names, known_op, meant_dialect
 from halflow_parser.syntax.attributes.bodies import body_mistake, name_of
@@ -34,8 +35,8 @@ UNKNOWN_WORD = rule(
 BODY = rule(
     "syntax/attribute",
     Severity.ERROR,
-    "What stands in the `<...>` of an attribute or type does not follow its form. MLIR finds the closing `>` by "
-    "counting brackets, and counts those in comments too.",
+    "What stands in the `<...>` of an attribute or type does not follow its form, or an op's own attribute is not "
+    "spelled as IREE 3.14 wants it. MLIR finds a closing `>` by counting brackets, and counts those in comments too.",
 )
 LAYOUT = rule(
     "syntax/layout",
@@ -62,6 +63,9 @@ def unknown_names(op: Op, _context: Context) -> Iterator[Diagnostic]:
     for note in op.notes:
         if note.kind == notes.MISSPELT:
             yield _misspelt(Location(op, note.start, note.end), note.detail)
+        elif note.kind == notes.UNKNOWN_PROPERTY:
+            place = Location(op, note.start, note.end)
+            yield wrong_word(UNKNOWN_WORD, place, f"{op.name} has no attribute `{place.text}`", own_attributes(op.name))
 
 
 @functools.lru_cache(maxsize=4096)

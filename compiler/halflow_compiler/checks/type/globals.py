@@ -8,13 +8,14 @@ from halflow_compiler.model.dispatches import type_of
 from halflow_parser.ir.attributes import SymbolRef, TypeAttr
 from halflow_parser.ir.symbols import resolve
 from halflow_parser.ir.tree import Op
-from halflow_parser.ir.types import DialectType, TensorType, Type, surely_differ
+from halflow_parser.ir.types import TensorType, Type, surely_differ
 
 RULE = rule(
     "type/global",
     Severity.ERROR,
     "A load or store must have the type of its global. A public function may store only to a `mutable` global.",
 )
+_TAKE_OTHERS = ("!stream.resource", "!util.object", "!util.variant", "!vm.ref")  # as types say that they do
 
 
 @check("util.global.load", "util.global.store", "memref.get_global")
@@ -42,7 +43,7 @@ def _is_compatible(used: Type, declared: Type) -> bool:
     if isinstance(used, TensorType) and isinstance(declared, TensorType):
         sizes = zip(used.shape, declared.shape, strict=False)
         return used.rank == declared.rank and all(a == b or None in (a, b) for a, b in sizes)
-    return isinstance(declared, DialectType) or not surely_differ(used, declared)
+    return getattr(declared, "name", "") in _TAKE_OTHERS or not surely_differ(used, declared)
 
 
 def _is_in_public_function(op: Op) -> bool:

@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from halflow_compiler.checks.type.constraints import (
-    DYNAMIC_DIMS,
-    ELEMENT,
     RANK,
     SHAPE,
     Types,
@@ -23,8 +21,6 @@ from halflow_parser.ir.tree import Op
 from halflow_parser.ir.types import (
     MemRefType,
     ShapedType,
-    TensorType,
-    element_of,
     surely_differ,
 )
 
@@ -129,44 +125,3 @@ def tiles(op: Op, types: Types) -> Iterator[Diagnostic]:
     steps = dict(zip(dims, sizes, strict=True))
     outer = [size and (step := steps.get(dim, 1)) and -(-size // step) for dim, size in enumerate(plain.shape)]
     yield from wrong_shape(op, tiled, (*(outer[dim] for dim in order), *sizes), "tiled operand")
-
-
-@verifies("iree_codegen.ukernel.generic", "iree_linalg_ext.*")
-def results_like_outputs(op: Op, _types: Types) -> Iterator[Diagnostic]:
-    outputs = [type_ for use in op.groups.get("outputs", ()) if isinstance(type_ := use.type, TensorType)]
-    for output, result in zip(outputs, op.results, strict=False):
-        if surely_differ(output, result.type):
-            yield SHAPE.at(op.location, f"a result is {result.type}, but its output is {output}")
-
-
-@verifies("flow.tensor.reshape")
-def reshape(op: Op, types: Types) -> Iterator[Diagnostic]:
-    if surely_differ(*(element_of(types[name]) for name in ("source", "result"))):
-        message = f"{op.name} keeps the element type, but goes from {types['source']} to {types['result']}"
-        yield ELEMENT.at(op.location, message, help="flow.tensor.bitcast keeps the bits instead")
-
-
-@verifies("hal.tensor.import", "hal.tensor.export")
-def boundary_dims(op: Op, types: Types) -> Iterator[Diagnostic]:
-    side = "target" if op.name.endswith("import") else "source"
-    tensor, given = types[side], len(op.groups[f"{side}_dims"])
-    if isinstance(tensor, TensorType) and tensor.dynamic_dims != given:
-        has = count(tensor.dynamic_dims, "dynamic dimension")
-        message = f"{tensor} has {has}, but {op.name} gives {count(given, 'size')}"
-        yield DYNAMIC_DIMS.at(op.location, message, help="give one size for each `?`")
-
-
-@verifies("hal.device.query")
-def default_value(op: Op, types: Types) -> Iterator[Diagnostic]:
-    given = getattr(op.attributes.get("default_value"), "type", None)
-    if given is not None and surely_differ(given, types["value"]):
-        yield ELEMENT.at(
-            op.attribute_location("default_value"), f"the answer is {types['value']}, but its default is {given}"
-        )
-
-
-@verifies("check.expect_eq_const", "check.expect_almost_eq_const")
-def expected_value(op: Op, types: Types) -> Iterator[Diagnostic]:
-    given = getattr(op.attributes.get("value"), "type", None)
-    if given is not None and surely_differ(given, types["lhs"]):
-        yield SHAPE.at(op.attribute_location("value"), f"this is {given}, but it is compared with {types['lhs']}")

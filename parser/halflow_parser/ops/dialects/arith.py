@@ -4,9 +4,10 @@ from msgspec.structs import replace
 
 from halflow_parser.ops.definitions import OpDefinition as Op
 from halflow_parser.ops.definitions import declare, declare_alike, template
+from halflow_parser.ops.vocabulary import known_op
 
-_INTEGER_FLAGS = "overflowFlags=overflow isExact=exact nonNeg=nneg"
-_ROUNDING = {"roundingmode": "to_nearest_even downward upward toward_zero to_nearest_away"}
+_FLAGS = ("fastmath", "overflowFlags=overflow", "isExact=exact", "nonNeg=nneg")
+ROUNDING = {"roundingmode": "to_nearest_even downward upward toward_zero to_nearest_away"}
 _INTEGER_PREDICATES = {"predicate": "eq ne slt sle sgt sge ult ule ugt uge"}
 _FLOAT_PREDICATES = {"predicate": "false oeq ogt oge olt ole one ord ueq ugt uge ult ule une uno true"}
 
@@ -18,6 +19,7 @@ _INTEGER_BINARY = {
     "floordivsi": "Signed division, rounded down.",
     "remsi": "Signed remainder, with the sign of the dividend.",
     "remui": "Unsigned remainder.",
+    "addi": "Adds two integers, wrapping around.",
     "subi": "Subtracts two integers, wrapping around.",
     "muli": "Multiplies two integers, wrapping around.",
     "andi": "Bitwise and.",
@@ -32,20 +34,26 @@ _INTEGER_BINARY = {
     "minui": "The smaller of two unsigned integers.",
 }
 
+
+def _flags_of(name: str) -> str:
+    known = known_op(f"arith.{name}")
+    return " ".join(flag for flag in _FLAGS if known and flag.partition("=")[0] in known.attributes.split())
+
+
 _ON_INTEGERS = template(
     "lhs: same(result), rhs: same(result) -> result: int-like",
     "$lhs `,` $rhs attr-dict `:` type($result)",
-    attributes=_INTEGER_FLAGS,
 )
-declare_alike("arith", _ON_INTEGERS, **_INTEGER_BINARY)
-declare_alike("arith", replace(_ON_INTEGERS, passes_address=True), addi="Adds two integers, wrapping around.")
+for _name, _summary in _INTEGER_BINARY.items():
+    _own = replace(_ON_INTEGERS, attributes=_flags_of(_name), passes_address=_name == "addi")
+    declare_alike("arith", _own, **{_name: _summary})
 declare_alike(
     "arith",
     template(
         "lhs: same(result), rhs: same(result) -> result: float-like",
         "$lhs `,` $rhs ($roundingmode)? attr-dict `:` type($result)",
         attributes="fastmath",
-        enums=_ROUNDING,
+        enums=ROUNDING,
     ),
     addf="Adds two floats.",
     subf="Subtracts two floats.",
@@ -93,7 +101,7 @@ declare_alike(
         "in: float-like, scale: float-like -> out: float-like",
         "$in `,` $scale ($roundingmode)? attr-dict `:` type($in) `,` type($scale) `to` type($out)",
         attributes="fastmath",
-        enums=_ROUNDING,
+        enums=ROUNDING,
     ),
     scaling_extf="Widens a float and multiplies it by a power-of-two scale.",
     scaling_truncf="Divides a float by a power-of-two scale and narrows it.",
@@ -106,8 +114,8 @@ def _cast(name: str, summary: str, source: str, target: str, constraint: str = "
         summary,
         f"in: {source} -> out: {target}",
         "$in ($roundingmode)? attr-dict `:` type($in) `to` type($out)",
-        attributes=f"fastmath {_INTEGER_FLAGS}",
-        enums=_ROUNDING,
+        attributes=_flags_of(name),
+        enums=ROUNDING,
         constraints=f"compatible-shape(in, out) {constraint}",
         passes_address=name.startswith("index_cast"),
     )

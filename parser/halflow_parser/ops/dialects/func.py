@@ -42,5 +42,6 @@ declare(
         attributes="no_inline",
         is_low_level=True,
         refers_to="callee=func.func",
+        property_style="<>",
     ),
 )

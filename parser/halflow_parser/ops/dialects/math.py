@@ -2,6 +2,7 @@
 
 from halflow_parser.ops.definitions import OpDefinition as Op
 from halflow_parser.ops.definitions import declare, declare_alike, template
+from halflow_parser.ops.dialects.arith import ROUNDING
 
 
 def _alike(operands: str, result: str) -> Op:
@@ -68,7 +69,6 @@ declare_alike(
     powf="A float to the power of a float.",
 )
 declare_alike("math", _alike("lhs rhs", "int-like"), ipowi="An integer to the power of an integer.")
-declare_alike("math", _alike("a b c", "float-like"), fma="a * b + c, rounded once.")
 declare_alike(
     "math",
     template(
@@ -82,6 +82,14 @@ declare_alike(
     isnormal="Whether a float is finite, and neither zero nor denormal.",
 )
 declare(
+    Op(
+        "math.fma",
+        "a * b + c, rounded once.",
+        "a: same(result), b: same(result), c: same(result) -> result: float-like",
+        "$a `,` $b `,` $c ($roundingmode)? attr-dict `:` type($result)",
+        attributes="fastmath",
+        enums=ROUNDING,
+    ),
     Op(
         "math.fpowi",
         "A float to the power of an integer.",

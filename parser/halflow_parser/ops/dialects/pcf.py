@@ -5,7 +5,7 @@ from halflow_parser.ops.definitions import declare, declare_alike, template
 from halflow_parser.ops.dialects.func import RETURN
 from halflow_parser.ops.dialects.memref import SLICE, SLICE_OPERANDS
 
-_SCOPE = "(flag($sync_on_return, sync))? `scope` `(` $scope `)`"
+_SCOPE = "(`sync` bare($sync_on_return))? `scope` `(` $scope `)`"
 _RESULTS = "inits*, dynamic_sizes*: index -> results*"
 
 declare(

@@ -48,7 +48,8 @@ _declare(
 )
 _declare("stablehlo", "Limits each element to a range.", "min operand max", "clamp", "one-or-function-type")
 for _name, _clauses in _CLAUSES.items():
-    _declare("stablehlo", f"StableHLO's {_name.replace('_', ' ')}.", "operand", _name, "function-type", _clauses)
+    _types = "one-or-function-type" if _name == "reverse" else "function-type"
+    _declare("stablehlo", f"StableHLO's {_name.replace('_', ' ')}.", "operand", _name, _types, _clauses)
 _declare(
     "chlo",
     f"{_BINARY} The operands are broadcast to one shape.",

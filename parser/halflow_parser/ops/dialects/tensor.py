@@ -138,6 +138,7 @@ declare(
         "dynamic_sizes*: index, copy?: same(result), size_hint?: index -> result: tensor",
         "`(` $dynamic_sizes `)` (`copy` `(` $copy `)`)? (`size_hint` `=` $size_hint)? attr-dict `:` type($result)",
         attributes="memory_space",
+        property_style="<{}>",
     ),
     Op(
         "bufferization.to_tensor",

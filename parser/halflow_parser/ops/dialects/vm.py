@@ -169,6 +169,7 @@ declare(
         regions="body",
         is_symbol_table=True,
         is_isolated=True,
+        property_style="<>",
     ),
     Op("vm.func", "A function.", "", FUNCTION, regions="body", is_isolated=True, ends_with="vm.return"),
     Op(
@@ -225,7 +226,13 @@ declare(
     ),
     Op("vm.const.ref.zero", "A null reference.", "-> result", "`:` type($result) attr-dict"),
     Op("vm.discard.refs", "Releases references.", "refs*", "($refs `:` type($refs))? attr-dict"),
-    Op("vm.rodata", "Constant bytes of the module.", "", "(visibility)? symbol-name attr-dict $value"),
+    Op(
+        "vm.rodata",
+        "Constant bytes of the module.",
+        "",
+        "(visibility)? symbol-name attr-dict $value",
+        property_style="<>",
+    ),
     Op(
         "vm.const.ref.rodata",
         "The buffer of a `vm.rodata`.",
@@ -238,12 +245,14 @@ declare(
         "A buffer of constant bytes.",
         "-> result",
         "(string($name))? attr-dict `:` type($result) `=` $value",
+        property_style="<>",
     ),
     Op(
         "vm.rodata.table.inline",
         "Constant buffers packed into one, and a table of their offsets and lengths.",
         "-> table_result, data_result",
         "type-attribute($table_type) attr-dict `:` type($table_result) `,` type($data_result) `=` $data_array",
+        property_style="<>",
     ),
     Op(
         "vm.import.resolved",

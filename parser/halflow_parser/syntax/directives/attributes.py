@@ -15,7 +15,10 @@ from halflow_parser.ir.attributes import (
     SymbolRef,
     TypeAttr,
 )
+from halflow_parser.ir.tree import Op
 from halflow_parser.ir.types import INDEX, UNKNOWN
+from halflow_parser.ops.definitions import PROPERTY_STYLES, own_attributes
+from halflow_parser.ops.vocabulary import known_op
 from halflow_parser.syntax import scanner
 from halflow_parser.syntax.attributes.parser import parse_piece
 from halflow_parser.syntax.directives.registry import directive
@@ -60,14 +63,35 @@ def properties(reader: OpReader) -> None:
         reader.expect("<")
         reader.entries()
         reader.expect(">")
-    else:
-        reader.entries("<")
+        return
+    op = reader.op
+    for key in reader.entries("<"):
+        start, end = (reader.origin + offset for offset in op.attribute_spans[key])
+        if key not in own_attributes(op.name) and _knows_attributes(op):
+            at = reader.text.rindex(key, reader.origin, start + len(key) if op.attributes[key] is UNIT else start)
+            reader.note(notes.UNKNOWN_PROPERTY, at, at + len(key))
+        elif _is_typed_number(op, key, reader.text[start:end]):
+            reader.note(
+                notes.PROPERTY, reader.text.index(":", start), end, f"in `<...>`, {key} is a number without a type"
+            )
+
+
+def _knows_attributes(op: Op) -> bool:
+    known = known_op(op.name)
+    return known is not None and known.types is not None
+
+
+def _is_typed_number(op: Op, key: str, text: str) -> bool:
+    is_listed = (
+        op.definition is not None and op.definition.property_style == "<>" and key in op.definition.attributes.split()
+    )
+    return is_listed and isinstance(op.attributes[key], IntegerAttr) and ":" in text
 
 
 def _braces(reader: OpReader) -> None:
     start, definition = reader.position, reader.op.definition
     keys = reader.entries()
-    if definition and definition.property_style and not _spellings(definition.attributes).keys().isdisjoint(keys):
+    if definition and definition.property_style and not set(own_attributes(definition.name)).isdisjoint(keys):
         reader.note(notes.OLD_SPELLING, start, reader.token_end, "properties")
 
 
@@ -92,6 +116,10 @@ def _clause(reader: OpReader) -> bool:
         return False
     name = spellings[word[0]]
     reader.move_past(word.end())
+    style = reader.op.definition.property_style if reader.op.definition else ""
+    if style and reader.character in ("=", "(") and reader.character != style[0]:
+        message = f"{reader.op.name} writes this as {PROPERTY_STYLES[style].format(word[0])}"
+        reader.note(notes.PROPERTY, *word.span(), message)
     if reader.accept("="):
         reader.set_attribute(name, lambda: reader.attribute(typed=False, is_strict=reader.character == "["))
         if (following := reader.peek(_NEXT_KEY)) and following[1] in spellings:
