@@ -15,10 +15,10 @@ _MESSAGE = "(`,` string($message))?"
 _BUFFER_RANGE = "{0}_buffer, {0}_offset: i64"
 
 
-def _listed(signature: str, types: str, **traits: str) -> Op:
+def _listed(signature: str, types: str) -> Op:
     """An op whose operands stand in the order of its signature, with commas."""
     names = re.findall(r"(?:^|, )(\w+)", signature.partition("->")[0])
-    return template(signature, f"{' `,` '.join(f'${name}' for name in names)} attr-dict `:` {types}", **traits)
+    return template(signature, f"{' `,` '.join(f'${name}' for name in names)} attr-dict `:` {types}")
 
 
 # By a pattern of the name. `T` in a signature stands for the first scalar type that the name has.

@@ -211,7 +211,11 @@ class _BodyReader(Skipper):
         if self.character == "@":
             self.symbol()
         else:
-            self._parse(STRICT_ATTRIBUTE, lambda: self.skip_value() and self.accept_colon() and self.skip_type())
+            self._parse(STRICT_ATTRIBUTE, self._skip_typed_value)
+
+    def _skip_typed_value(self) -> None:
+        if self.skip_value() and self.accept_colon():
+            self.skip_type()
 
     def dictionary(self) -> None:
         if self.character not in ("{", "#"):
@@ -256,7 +260,7 @@ class _BodyReader(Skipper):
             self.enum(name)
 
     def fields(self) -> None:
-        fields, seen, opener = self._body.fields, set(), self.token_end - 1
+        fields, seen, opener = self._body.fields, set[str](), self.token_end - 1
         while not self.at(">") and (not seen or self.accept(",")):
             start = self.position
             key = self.take(scanner.NAME, "a field's name")

@@ -116,12 +116,12 @@ class AttributeBuilder(Builder):
         return make_token(token.type, f"-{token}", start_of(token) - 1)
 
     def integer_attribute(self, token: Token, type_: Type | None) -> Attribute:
-        _check_literal(token, type_ and number_mistake(token, type_))
+        _check_literal(token, number_mistake(token, type_ or types.UNKNOWN))
         value = self.integer(token)
         return attributes.IntegerAttr(value, type_ or types.I64)
 
     def float_attribute(self, token: Token, type_: Type | None) -> Attribute:
-        _check_literal(token, type_ and number_mistake(token, type_))
+        _check_literal(token, number_mistake(token, type_ or types.UNKNOWN))
         return attributes.FloatAttr(float(token), type_ or types.F64)
 
     def string_attribute(self, token: Token, _type: Type | None) -> Attribute:
