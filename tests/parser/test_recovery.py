@@ -54,9 +54,9 @@ def test_a_missing_brace_is_reported_where_it_opens():
 
 
 def test_an_op_whose_syntax_drifts_is_excused_for_a_clause_but_not_for_a_type():
-    text = "util.func @f(%v: !hal.buffer_view) {\n %t = hal.tensor.import %v : !hal.buffer_view -> tensor<4xf32>\n util.return\n}"
+    text = "util.func @f(%v: memref<4xf32>) {\n %t = bufferization.to_tensor %v : memref<4xf32> to tensor<4xf32>\n util.return\n}"
     assert codes(text.replace("%v :", "%v novel(1) :")) == []
-    assert codes(text.replace("4xf32", "4f32")) == ["syntax/invalid"]
+    assert codes(text.replace("tensor<4xf32", "tensor<4f32")) == ["syntax/invalid"]
 
 
 def test_odd_indentation_alone_is_no_error():

@@ -89,22 +89,6 @@ template = functools.partial(OpDefinition, "", "")
 """What several ops have alike: all but the name and the summary."""
 
 _DEFINITIONS: dict[str, OpDefinition] = {}
-# On their way to the declarations.
-_MOVING = {
-    "util.func": {"ends_with": "util.return", "yields": "returns"},
-    "util.initializer": {"ends_with": "util.return"},
-    "util.call": {"refers_to": "callee=util.func"},
-    **{f"util.global.{name}": {"refers_to": "global=util.global"} for name in ("load", "store", "address")},
-    **{
-        f"linalg.{name}": {"ends_with": "linalg.yield", "yields": "element(outputs)"}
-        for name in ("generic", "map", "reduce")
-    },
-    **{
-        f"hal.executable.{name}": {"ends_with": "hal.return", "yields": "returns"}
-        for name in ("condition", "constant.block")
-    },
-    **{name: {"ends_with": "hal.return"} for name in ("hal.executable.export", "hal.dispatch.extern")},
-}
 _OLD_NAMES: dict[str, str] = {}
 
 
@@ -112,8 +96,6 @@ def declare(*definitions: OpDefinition) -> None:
     for definition in definitions:
         if definition.name in _DEFINITIONS:
             raise ValueError(f"{definition.name} is declared twice")
-        if not definition.ends_with and not definition.refers_to:
-            definition = replace(definition, **_MOVING.get(definition.name, {}))
         is_low_level = definition.is_low_level or definition.name.startswith(_LOW_LEVEL_DIALECTS)
         _DEFINITIONS[definition.name] = replace(definition, is_low_level=is_low_level)
 

@@ -38,7 +38,7 @@ def read_generic_form(reader: OpReader) -> list[Type]:
     for use, operand_type in zip(uses, type_.inputs, strict=True):
         use.type = operand_type
     op.symbol = op.string("sym_name")
-    if op.definition is not None and not op.is_opaque:
+    if op.definition is not None and (op.definition.types or not op.is_opaque):
         op.understood = _adopt_definition(op, op.definition, len(type_.results))
     return list(type_.results)
 

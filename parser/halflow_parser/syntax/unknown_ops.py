@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 
 from halflow_parser import limits
+from halflow_parser.ir import notes
 from halflow_parser.ops.vocabulary import is_one_slip
 from halflow_parser.syntax import scanner
 from halflow_parser.syntax.op_reader import OpReader
@@ -19,6 +19,7 @@ _WORD_REGION = ascii_pattern(r"\{\s*+[a-z_]\w*+[ \t]++[%@]")
 _PARENTHESIS = ascii_pattern(r"[(){}^]")
 _TIE = ascii_pattern(rf"({scanner.VALUE_USE.pattern})\s++as\b")
 _CONTAINER = ascii_pattern(r"[a-z]{5,7}(?=<(?:[\d?*]++x|[a-z]{1,2}\d++>))")
+_REST_OF_LINE = ascii_pattern(r"[^\n\r]++")
 _LABEL_END = ascii_pattern(r"\s*+:")
 
 
@@ -168,8 +169,12 @@ class _Skipper:
             return
         if word[-1].isalnum() and reader.text.startswith("<", reader.token_end, reader.end):
             # Brackets that hold operands, as in `<%device : !hal.device>`, are read token by token.
-            with contextlib.suppress(ParseError):
-                find_end = scanner.dense_end if word == "dense" else scanner.brackets_end
+            find_end = scanner.dense_end if word == "dense" else scanner.brackets_end
+            try:
                 reader.move_past(find_end(reader.text, reader.token_end, reader.end))
+            except ParseError as error:
+                if error.kind == notes.LIMIT:
+                    reader.take(_REST_OF_LINE, "`<`")
+                    raise
         if word != "dense":
             reader.note_aliases(start, reader.token_end)

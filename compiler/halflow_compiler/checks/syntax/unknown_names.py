@@ -60,7 +60,8 @@ def unknown_names(op: Op, _context: Context) -> Iterator[Diagnostic]:
     if _is_unknown(op.name):
         quote = int(op.is_generic)
         yield _unknown(Location(op, op.name_start + quote, op.name_end - quote), "", op.name)
-    for note in op.notes:
+    # Where a bracket is missing, an attribute only seems to be wrong.
+    for note in op.notes if all(note.kind != notes.SYNTAX for note in op.notes) else ():
         if note.kind == notes.MISSPELT:
             yield _misspelt(Location(op, note.start, note.end), note.detail)
         elif note.kind == notes.UNKNOWN_PROPERTY:

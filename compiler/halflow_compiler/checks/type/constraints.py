@@ -43,7 +43,7 @@ _Constraint = Callable[..., Diagnostic | None]
 CONSTRAINTS: dict[str, _Constraint] = {}
 Types = dict[str, types.Type]
 _Verifier = Callable[[Op, Types], Iterator[Diagnostic]]
-_VERIFIERS: dict[str, list[_Verifier]] = {}
+VERIFIERS: dict[str, list[_Verifier]] = {}
 
 
 def _constraint(function: _Constraint) -> _Constraint:
@@ -60,7 +60,7 @@ def verifies(*names: str) -> Callable[[_Verifier], _Verifier]:
 
     def register(function: _Verifier) -> _Verifier:
         for name in names:
-            _VERIFIERS.setdefault(name, []).append(function)
+            VERIFIERS.setdefault(name, []).append(function)
         return function
 
     return register
@@ -79,14 +79,14 @@ def _on_pair(function: Callable[[Op, Part, Part], Diagnostic | None]) -> _Constr
 @functools.cache
 def parse_constraints(text: str) -> list[tuple[_Constraint, list[str]]]:
     calls = re.findall(r"([\w-]+)\(([^)]*)\)", text)
-    return [(CONSTRAINTS[name], re.findall(r"\w+", names)) for name, names in calls if name != "literal-fits"]
+    return [(CONSTRAINTS[name], re.findall(r"\w+", names)) for name, names in calls]
 
 
 def broken_constraints(op: Op, parts: _Parts) -> Iterator[Diagnostic]:
     for constraint, names in parse_constraints(op.definition.constraints if op.definition else ""):
         if found := constraint(op, parts, *names):
             yield found
-    for verify in (*_VERIFIERS.get(op.name, ()), *_VERIFIERS.get(f"{op.name.partition('.')[0]}.*", ())):
+    for verify in (*VERIFIERS.get(op.name, ()), *VERIFIERS.get(f"{op.name.partition('.')[0]}.*", ())):
         yield from verify(op, {name: group[0].type for name, group in parts.items() if group})
 
 

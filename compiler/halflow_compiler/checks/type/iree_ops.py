@@ -17,7 +17,10 @@ from halflow_compiler.diagnostics import Diagnostic
 from halflow_parser.ir.attributes import TypeAttr, as_items
 from halflow_parser.ir.tree import Op
 from halflow_parser.ir.types import (
+    HAL_DEVICE,
+    I1,
     INDEX,
+    FunctionType,
     TensorType,
     element_of,
     surely_differ,
@@ -97,3 +100,10 @@ def encodes(op: Op, types: Types) -> Iterator[Diagnostic]:
 def passes_on(op: Op, types: Types) -> Iterator[Diagnostic]:
     if surely_differ(types["value"], types["result"]):
         yield SHAPE.at(op.location, f"{op.name} passes on {types['value']}, not {types['result']}")
+
+
+@verifies("hal.executable.condition")
+def condition_signature(op: Op, _types: Types) -> Iterator[Diagnostic]:
+    declared = op.attributes.get("function_type")
+    if isinstance(declared, TypeAttr) and surely_differ(declared.type, FunctionType((HAL_DEVICE,), (I1,))):
+        yield ELEMENT.at(op.attribute_location("function_type"), "a condition takes a !hal.device and returns an i1")

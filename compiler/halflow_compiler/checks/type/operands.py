@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 from halflow_compiler.checks.registry import ANY_OP, Context, check
 from halflow_compiler.checks.syntax.op_attributes import attribute_mistakes
-from halflow_compiler.checks.type.constraints import broken_constraints
+from halflow_compiler.checks.type.constraints import VERIFIERS, broken_constraints
 from halflow_compiler.checks.type.parts import Part, has_type_errors, parts_of
 from halflow_compiler.diagnostics import Diagnostic, Severity, rule
 from halflow_compiler.model.dispatches import type_of
@@ -62,7 +62,7 @@ def operand_types(op: Op, _context: Context) -> Iterator[Diagnostic]:
     if not op.understood or op.definition is None:
         yield from attribute_mistakes(op) if op.is_generic and not op.notes else ()
         return
-    if has_type_errors(op) or not (op.definition.types or op.definition.attributes):
+    if has_type_errors(op) or not (op.definition.types or op.definition.attributes or op.name in VERIFIERS):
         return
     shape = _shape_of(op)
     if shape in _found_right:

@@ -26,7 +26,7 @@ def terminators(op: Op, _context: Context) -> Iterator[Diagnostic]:
         following = op.block.ops[-1]
         if following is not op and (following.understood or known_op(following.name)):
             yield RULE.at(op.location, f"{op.name} must be the last op of its block")
-        elif not _may_stand_in(op, op.parent) and op.name != "hal.return":  # whose place only iree-compile checks
+        elif not _may_stand_in(op, op.parent):
             wanted = _for_region(op.parent, op.block.region, op.parent.traits.ends_with).rstrip("?")
             message = (
                 f"{op.parent.name} ends with {wanted}, not {op.name}"

@@ -74,9 +74,6 @@ def _keep_dictionaries(reader: OpReader, name: str, dictionaries: list[Attribute
         reader.op.attributes[name] = ArrayAttr(tuple(dictionaries))
 
 
-_results = read_results
-
-
 def set_ties(reader: OpReader, ties: list[int]) -> None:
     reader.op.attributes["tied_operands"] = ArrayAttr(tuple(IntegerAttr(tie, INDEX) for tie in ties))
 
