@@ -14,6 +14,7 @@ from halflow_compiler.abi.signature import Convention, CSignature, Linkage, Para
 from halflow_parser.ir.tree import Op
 from halflow_parser.ir.types import BF16, element_of
 
+STUB_BODY = "// Write the kernel here."
 _WIDTH = 100
 _INCLUDES = "#include <stdbool.h>\n#include <stddef.h>\n#include <stdint.h>"
 _IMPORT_PARAMETERS = ("void *params", "void *context", "void *reserved")
@@ -30,9 +31,9 @@ def prototype_line(signature: CSignature) -> str:
     return _head(signature, ", ".join(text for group in _parameter_groups(signature) for text in group) or "void")
 
 
-def declaration_text(signature: CSignature) -> str:
+def declaration_text(signature: CSignature, width: int = _WIDTH) -> str:
     """The prototype, after the structs that it needs."""
-    return "\n\n".join([*_type_definitions([signature]), _declaration(signature)])
+    return "\n\n".join([*_type_definitions([signature]), _declaration(signature, width)])
 
 
 def remarks(signature: CSignature) -> Iterator[str]:
@@ -104,19 +105,19 @@ def _head(signature: CSignature, parameters: str) -> str:
     return signature.returned.declare(f"{c_identifier(signature.symbol)}({parameters})")
 
 
-def _wrapped_head(signature: CSignature) -> str:
+def _wrapped_head(signature: CSignature, width: int = _WIDTH) -> str:
     line = prototype_line(signature)
-    if len(line) < _WIDTH:
+    if len(line) < width:
         return line
     return _head(signature, ",".join(f"\n    {', '.join(group)}" for group in _parameter_groups(signature)))
 
 
-def _declaration(signature: CSignature) -> str:
+def _declaration(signature: CSignature, width: int = _WIDTH) -> str:
     """A symbol that C cannot spell, such as `my.kernel`, needs an assembler label."""
     if c_identifier(signature.symbol) == signature.symbol:
-        return f"{_wrapped_head(signature)};"
+        return f"{_wrapped_head(signature, width)};"
     label = re.sub(r"[^\w.$]", "_", signature.symbol)
-    return f'{_wrapped_head(signature)} __asm__("{label}");'
+    return f'{_wrapped_head(signature, width)} __asm__("{label}");'
 
 
 def _definition(signature: CSignature, is_cxx: bool) -> str:
@@ -127,7 +128,7 @@ def _definition(signature: CSignature, is_cxx: bool) -> str:
     if signature.is_packed and signature.packed_struct.members:
         pointer = f"{signature.packed_struct.spelling} *"
         lines.append(f"  {pointer}arguments = {f'({pointer})' * is_cxx}params;")
-    lines.append("  // Write the kernel here.")
+    lines.append(f"  {STUB_BODY}")
     returned = signature.returned
     if returned.kind is not Kind.VOID:
         lines.append(f"  return {f'({returned.spelling}){{0}}' if returned.kind in (Kind.STRUCT, Kind.VECTOR) else 0};")

@@ -15,6 +15,9 @@ from halflow_compiler.abi.gpu.kernels import Format, GpuObject, Holds, Kernel, K
 BUNDLE = b"__CLANG_OFFLOAD_BUNDLE__"
 _METADATA_NOTE = 32
 _POINTERS = ("global_buffer", "dynamic_shared_pointer")
+_HOLDS = dict.fromkeys(("half", "float", "double"), Holds.FLOAT) | dict.fromkeys(
+    ("char", "short", "int", "long"), Holds.INTEGER
+)
 
 
 class _Argument(Struct, rename=lambda name: f".{name}"):
@@ -43,7 +46,10 @@ def read_hsaco(content: bytes) -> GpuObject:
     members = [_read_elf(member) for member in _bundled(content) if member]
     if not members:
         raise DamagedObjectError("is an offload bundle that holds no GPU code")
-    return structs.replace(members[0], processors=tuple(name for member in members for name in member.processors))
+    # The members have the same kernels, but each processor has its own size of a wave.
+    kernels = {name: structs.replace(kernel, subgroup_size=None) for name, kernel in members[0].kernels.items()}
+    processors = tuple(name for member in members for name in member.processors)
+    return members[0] if len(members) == 1 else structs.replace(members[0], kernels=kernels, processors=processors)
 
 
 def _bundled(content: bytes) -> Iterator[bytes]:
@@ -103,6 +109,5 @@ def _parameter(argument: _Argument) -> KernelParameter:
     if argument.value_kind in _POINTERS:
         return KernelParameter(argument.name, argument.type_name or "void*", Holds.POINTER, argument.size)
     is_scalar = argument.value_kind == "by_value" and argument.size <= 8
-    is_float = argument.type_name in ("half", "float", "double")
-    holds = Holds.FLOAT if is_float else Holds.BITS if is_scalar else Holds.AGGREGATE
+    holds = _HOLDS.get(argument.type_name.removeprefix("u"), Holds.BITS if is_scalar else Holds.AGGREGATE)
     return KernelParameter(argument.name, argument.type_name or f"b{8 * argument.size}", holds, argument.size)

@@ -21,7 +21,8 @@ class Holds(StrEnum):
     POINTER = "pointer"
     FLOAT = "float"
     AGGREGATE = "struct"
-    BITS = "number"  # an integer, or a value whose type the object does not record
+    INTEGER = "integer"
+    BITS = "value"  # whose type the object does not record
 
 
 class KernelParameter(Struct, frozen=True):

@@ -6,8 +6,6 @@ from halflow_compiler.abi.binary import DamagedObjectError
 from halflow_compiler.abi.gpu import hsaco, ptx, spirv
 from halflow_compiler.abi.gpu.kernels import Format, GpuObject, UnreadFormatError
 
-# The backends that take a ready-made object, and what each loads.
-FORMATS_OF_BACKENDS = {"cuda": Format.PTX, "rocm": Format.HSACO, "vulkan-spirv": Format.SPIRV}
 _UNREAD = {b"CCOB": "a compressed offload bundle", b"\x50\xed\x55\xba": "a CUDA fat binary"}
 
 

@@ -172,7 +172,7 @@ class _Module:
     def _members(self, block: int) -> Iterator[KernelParameter]:
         for position, member in enumerate(self.types[block][1]):
             spelling, size = self._describe(member)
-            holds = {_Op.INT: Holds.BITS, _Op.FLOAT: Holds.FLOAT}.get(_Op(self.types[member][0]), Holds.AGGREGATE)
+            holds = {_Op.INT: Holds.INTEGER, _Op.FLOAT: Holds.FLOAT}.get(_Op(self.types[member][0]), Holds.AGGREGATE)
             offset = self.decoration(block, position, _Decoration.OFFSET)
             yield KernelParameter(self.name(block, position), spelling, holds, size, offset)
 

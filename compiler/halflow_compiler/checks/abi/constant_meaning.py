@@ -19,7 +19,7 @@ CONSTANT_MEANING = rule(
     "two operands are exchanged, or one side has `arith.fptosi` or `arith.sitofp` where the other has "
     "`arith.bitcast`.",
 )
-_BITS, _NUMBER = "the bits of a float", "an integer"
+BITS, NUMBER = "the bits of a float", "an integer"
 _NUMERIC_CASTS = tuple(
     f"arith.{name}" for name in ("index_cast", "index_castui", "fptosi", "fptoui", "sitofp", "uitofp")
 )
@@ -32,32 +32,32 @@ def constant_meaning(site: DispatchedExport) -> Iterator[Diagnostic]:
     operands = site.dispatch.constants
     # A word that is loaded twice may be meant both ways.
     pairs = ((use, reads[0]) for slot, use in enumerate(operands) if len(reads := site.interface.reads_of(slot)) == 1)
-    wrong = [(use, read) for use, read in pairs if {_made_as(use), _read_as(read)} == {_BITS, _NUMBER}]
+    wrong = [(use, read) for use, read in pairs if {made_as(use), _read_as(read)} == {BITS, NUMBER}]
     if not wrong:
         return
     (use, read), *others = wrong
-    partner = others[0][0] if len(others) == 1 and _made_as(others[0][0]) != _made_as(use) else None
+    partner = others[0][0] if len(others) == 1 and made_as(others[0][0]) != made_as(use) else None
     yield CONSTANT_MEANING.at(
         use.location,
-        f"{use.name} holds {_made_as(use)}, but {site.export.label} reads constant {read.slot} as {_read_as(read)}",
+        f"{use.name} holds {made_as(use)}, but {site.export.label} reads constant {read.slot} as {_read_as(read)}",
         related=[Related(read.meaning.location, "read here"), Related(use.value.location, "made here")],
         help=f"exchange it with {partner.name}" if partner else "check the order of the scalars, and both conversions",
         fixes=exchange_operands(use, partner) if partner else [],
     )
 
 
-def _made_as(use: Use) -> str | None:
+def made_as(use: Use) -> str | None:
     op = use.value.producer
     if op is None or use.value.type != I32 or not op.uses:
         return None
     if op.name == "arith.bitcast" and op.uses[0].value.type == F32:
-        return _BITS
-    return _NUMBER if op.name in _NUMERIC_CASTS else None
+        return BITS
+    return NUMBER if op.name in _NUMERIC_CASTS else None
 
 
 def _read_as(read: ConstantRead) -> str | None:
     users = [use.op for use in read.value.uses]
     if read.value.type == INDEX or (users and all(op.name in _NUMERIC_CASTS for op in users)):
-        return _NUMBER
+        return NUMBER
     is_bitcast = users and all(op.name == "arith.bitcast" and op.results and op.result.type == F32 for op in users)
-    return _BITS if is_bitcast else None
+    return BITS if is_bitcast else None

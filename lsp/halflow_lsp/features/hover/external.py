@@ -1,15 +1,19 @@
-"""The C prototype that a declaration lowers to, beside the one that its objects hold."""
+"""Both ends of a call to ready-made code: the verdict, the C prototype or the GPU kernel, and what MLIR passes."""
 
 from __future__ import annotations
 
 from halflow_compiler.abi.calls import UKERNEL, is_external
-from halflow_compiler.abi.comparing import compare
-from halflow_compiler.abi.library import Definition, definition_of
-from halflow_compiler.abi.printing import declaration_text, external_signatures
+from halflow_compiler.abi.comparing import Mismatch, compare, fits_when_demoted
+from halflow_compiler.abi.library import Definition, definition_of, links_of
+from halflow_compiler.abi.printing import declaration_text, external_signatures, remarks
 from halflow_compiler.abi.signature import CSignature, Linkage
+from halflow_compiler.checks.abi.c.prototype import mismatch_message
+from halflow_compiler.diagnostics import Severity
 from halflow_lsp.documents.open_file import OpenFile
-from halflow_lsp.presentation.markdown import code, code_block, paragraphs
+from halflow_lsp.presentation.markdown import code, code_block, escape, paragraphs
 from halflow_parser.ir.tree import Op
+
+_WIDTH = 72  # of a hover, in VS Code's default size
 
 
 def describe_external(file: OpenFile, op: Op) -> str | None:
@@ -21,31 +25,69 @@ def describe_external(file: OpenFile, op: Op) -> str | None:
     how = f"{code(signature.linkage)}, {code(signature.convention)}"
     if not signature.is_complete:
         return f"**It has no C prototype** ({how}): {', '.join(map(code, signature.bad_types))} cannot be passed."
+    lowered = code_block(declaration_text(signature, _WIDTH), "c")
+    notes = "\n".join(f"- {escape(remark)}" for remark in remarks(signature))
+    if definition is None or definition.prototype is None or signature.is_packed:
+        return paragraphs(_without_prototype(file, signature, definition), lowered, f"Passed as {how}.", notes)
+    prototype, position = definition.prototype, definition.prototype.position
+    place = code(f"{position.path.name}:{position.line}" if position else definition.linked.name)
+    found, mismatches = code_block(_wrapped(f"{prototype};"), "c"), compare(signature, prototype)
+    if doubt := _doubt(file, signature):
+        verdict = f"**The types match** the C function at {place}, **but** {escape(doubt)}"
+    else:
+        verdict = f"**Matches** the C function at {place}"
+    if not mismatches:
+        return paragraphs(verdict, found, f"Passed as {how}.", notes)
+    why = mismatch_message(signature, prototype, mismatches[0])
+    why = "it fits only once IREE has demoted f64 to f32" if fits_when_demoted(signature, prototype) else why
     return paragraphs(
-        f"**Lowers to** ({how})", code_block(declaration_text(signature), "c"), _found(signature, definition)
+        f"**{_verdict(mismatches)}** the C function at {place}: {with_code(why)}",
+        found,
+        f"IREE calls it as ({how}):",
+        lowered,
+        notes,
     )
 
 
-def _found(signature: CSignature, definition: Definition | None) -> str:
+def _verdict(mismatches: list[Mismatch]) -> str:
+    severities = {mismatch.severity for mismatch in mismatches}
+    return "Differs from" if Severity.ERROR in severities else "May differ from"
+
+
+def _doubt(file: OpenFile, signature: CSignature) -> str | None:
+    """What another check has against the call."""
+    found = (
+        each for each in file.diagnostics or () if each.location.op is signature.op and each.code.startswith("abi/")
+    )
+    return next((each.message for each in found if each.severity in (Severity.ERROR, Severity.WARNING)), None)
+
+
+def _without_prototype(file: OpenFile, signature: CSignature, definition: Definition | None) -> str:
+    symbol = code(signature.symbol)
     if signature.linkage is Linkage.RUNTIME:
-        return f"An executable plugin must provide {code(signature.symbol)}. Linked objects are not searched."
-    if definition is None:
-        return f"**Not found**: no object that can be read defines {code(signature.symbol)}."
-    prototype = definition.prototype
-    if prototype is None:
-        return f"**Found** in {code(definition.linked.name)}, which has no debug information to compare."
-    place = (
-        f"{prototype.position.path.name}:{prototype.position.line}" if prototype.position else definition.linked.name
-    )
-    verdict = "it **differs**" if compare(signature, prototype) else "it matches"
-    return paragraphs(f"**Found** at {code(place)}, and {verdict}", code_block(_wrapped(f"{prototype};"), "c"))
+        return f"**Not compared**: an executable plugin must provide {symbol}, as"
+    if definition is not None:
+        return (
+            f"**Not compared**: {code(definition.linked.name)} defines {symbol} without debug information. It must be"
+        )
+    objects = (linked for link in links_of(signature.op, file.path, file.settings) for linked in link.objects)
+    if failure := next((linked.built.failure for linked in objects if linked.built and linked.built.failure), None):
+        return f"**Not compared**: {escape(failure)}. It must define"
+    return f"**Not found**: no object that can be read defines {symbol}. It must be"
+
+
+def with_code(message: str) -> str:
+    """A diagnostic's message is plain text, with code between backticks."""
+    return "".join(
+        code(part) if position % 2 else f" {escape(part)} " for position, part in enumerate(message.split("`"))
+    ).strip()
 
 
 def _wrapped(prototype: str) -> str:
     """Breaks lines only between parameters."""
     lines = [""]
     for piece in prototype.replace(", ", ",\n").split("\n"):
-        if lines[-1] and len(lines[-1]) + len(piece) > 80:
+        if lines[-1] and len(lines[-1]) + len(piece) >= _WIDTH:
             lines.append("   ")
         lines[-1] += f" {piece}" if lines[-1] else piece
     return "\n".join(lines)

@@ -12,7 +12,7 @@ RULE = rule(
     "abi/object-architecture",
     Severity.ERROR,
     "An object holds code for another processor than the target's. IREE's linker says only that it is incompatible "
-    "with a temporary file. Build one object for each target.",
+    "with a temporary file, and a GPU's object fails only when the driver loads it. Build one object for each target.",
 )
 
 

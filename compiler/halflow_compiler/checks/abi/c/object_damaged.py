@@ -11,8 +11,8 @@ from halflow_parser.ir.tree import Op
 RULE = rule(
     "abi/object-damaged",
     Severity.ERROR,
-    "A file or embedded `data` that goes to the linker is empty, truncated, or no object at all. Build it again "
-    "with `cc -fPIC -ffreestanding -c`.",
+    "A file or embedded `data` that goes to the linker or to a GPU's driver is empty, truncated, or no object at "
+    "all. Build it again.",
 )
 
 

@@ -1,0 +1,1 @@
+"""Ready-made GPU objects against their targets and exports."""
