@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from support.lsp_logs import LOG
+from support.lsp_runs import REVERSE
 from support.vscode import BLEND, ROOT, SAXPY, loosely
 
 pytestmark = pytest.mark.editor
@@ -180,6 +181,22 @@ def test_panel(window, folder):
     window.choose_path("Save As", folder / "result0.npy")
     expect(window.page.locator(".statusbar")).to_contain_text("Saved result0.npy")
     assert np.load(folder / "result0.npy").tolist() == [12, 14, 16, 18, 20, 22]
+
+
+def test_a_thread_is_picked_by_id_or_in_the_panel(window):
+    window.create("threads.mlir", REVERSE)
+    window.lens("Results panel").click()
+    window.panel.get_by_role("button", name="Threads").click()
+    expect(window.panel.locator(".grid td")).to_have_text(list("32103210"))
+    window.panel.locator(".grid td").nth(1).click()
+    expect(window.line("= memref.load")).to_contain_text(loosely("%mine: 60"))
+    window.line("= memref.load").click(position={"x": 5, "y": 5})
+    window.command("halflow: Show Values in a Thread...")
+    for unit, id_ in (("workgroup", "0"), ("thread", "3")):
+        expect(window.page.locator(".quick-input-message")).to_contain_text(f"The {unit}'s id")
+        window.type_in_box(id_)
+        window.page.keyboard.press("Enter")
+    expect(window.line("= memref.load")).to_contain_text(loosely("%mine: 30"))
 
 
 def test_panel_shows_markup_as_text(window):

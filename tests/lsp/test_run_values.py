@@ -5,7 +5,7 @@ import pytest
 from pygls.exceptions import JsonRpcException
 
 from support.lsp import editor_fixture
-from support.lsp_runs import DOUBLE, SQUARES, run
+from support.lsp_runs import DOUBLE, REVERSE, SQUARES, execute, lenses, run, value_of
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 editor = editor_fixture()
@@ -78,6 +78,18 @@ async def test_tells_who_wrote_each_element_and_which_differ(editor, tmp_path):
     assert (result["elements"], result["expected"]) == (["9", "36", "81"], ["9", "37", "81"])
     assert (result["differs"], result["differences"]) == ([False, True, False], ["0", "-1", "0"])
     assert (await read(file, answer, "%n"))["elements"] == ["10"]
+
+
+async def test_a_thread_can_be_picked_and_is_named_as_a_writer(editor, tmp_path):
+    file = await editor.open(tmp_path / "a.mlir", REVERSE)
+    found = await read(file, await run(file, workgroup=[1], thread=[1]), "result[0]")
+    assert found["writers"] == [[1, 0, 0]] * 4 + [[0, 0, 0]] * 4
+    assert found["threads"] == [[x, 0, 0] for x in (3, 2, 1, 0)] * 2
+    assert await value_of(file, "%mine") == "50"
+    await execute(file, (await lenses(file))["Next thread"])
+    assert await value_of(file, "%mine") == "60"
+    await run(file, thread=[4])
+    assert editor.client.messages[-1].message == "@main: there is no thread (4, 0, 0): a workgroup is 4×1×1"
 
 
 async def compared(editor, folder, actual, expected, type_="?x?x?xf32"):

@@ -55,6 +55,38 @@ func.func @main(%x: tensor<?xf32>) -> tensor<?xf32> {
   return %square : tensor<?xf32>
 }
 """
+# On a GPU: each of two workgroups has four threads, which copy their numbers in reverse.
+REVERSE = """\
+#layout = #hal.pipeline.layout<bindings = [<storage_buffer, ReadOnly>, <storage_buffer>]>
+// --function=main --input="8xi32=0 10 20 30 40 50 60 70"
+func.func @main(%x: tensor<8xi32>) -> tensor<8xi32> {
+  %y = flow.dispatch @kernels::@cuda::@reverse(%x) : (tensor<8xi32>) -> tensor<8xi32>
+  return %y : tensor<8xi32>
+}
+hal.executable private @kernels {
+  hal.executable.variant public @cuda target(<"cuda", "cuda-nvptx-fb">) {
+    hal.executable.export public @reverse ordinal(0) layout(#layout)
+        count(%device: !hal.device) -> (index, index, index) {
+      %c1 = arith.constant 1 : index
+      %c2 = arith.constant 2 : index
+      hal.return %c2, %c1, %c1 : index, index, index
+    } <workgroup_size = [4 : index, 1 : index, 1 : index]>
+    builtin.module {
+      func.func @reverse() {
+        %in = hal.interface.binding.subspan layout(#layout) binding(0) : memref<8xi32>
+        %out = hal.interface.binding.subspan layout(#layout) binding(1) : memref<8xi32>
+        %group = hal.interface.workgroup.id[0] : index
+        %thread = gpu.thread_id x
+        %from = affine.apply affine_map<(g, t) -> (g * 4 + t)>(%group, %thread)
+        %to = affine.apply affine_map<(i) -> (7 - i)>(%from)
+        %mine = memref.load %in[%from] : memref<8xi32>
+        memref.store %mine, %out[%to] : memref<8xi32>
+        return
+      }
+    }
+  }
+}
+"""
 SQUARES = "10xf32=0 9 36 81 144 225 324 441 576 729"
 
 # @act does as its argument says, in C.

@@ -2,7 +2,7 @@
 
 import type { ValueAnswer, ValueInfo, Worst } from "../src/protocol";
 
-export type LayerName = "Values" | "Difference" | "Workgroups";
+export type LayerName = "Values" | "Difference" | "Workgroups" | "Threads";
 
 /** `colour` is one of the theme's chart colours, and `strength` runs from 0 to 1. */
 export interface Cell {
@@ -16,31 +16,40 @@ export interface Layer {
   legend: Cell[];
 }
 
-export const WORST: Record<LayerName, Worst> = { Values: "value", Difference: "difference", Workgroups: "writer" };
+export const WORST: Record<LayerName, Worst> = {
+  Values: "value",
+  Difference: "difference",
+  Workgroups: "writer",
+  Threads: "writer",
+};
 
-const WORKGROUP_COLOURS = ["blue", "green", "purple", "yellow"];
+const ID_COLOURS = ["blue", "green", "purple", "yellow"];
 
 export function layersOf(answer: ValueAnswer): LayerName[] {
   return [
     "Values",
     ...(answer.expected ? ["Difference" as const] : []),
     ...(answer.writers ? ["Workgroups" as const] : []),
+    ...(answer.threads ? ["Threads" as const] : []),
   ];
 }
 
 export function paint(value: ValueInfo, answer: ValueAnswer, name: LayerName): Layer {
   if (name === "Difference") return differences(value, answer);
-  return name === "Workgroups" ? workgroups(value, answer) : values(value, answer);
+  if (name === "Values") return values(value, answer);
+  return ids(value, (name === "Threads" ? answer.threads : answer.writers) ?? [], answer.unwritten);
 }
 
 /** All that is known about the nth element shown. */
 export function describe(value: ValueInfo, answer: ValueAnswer, nth: number): string {
   const writer = answer.writers?.[nth];
+  const thread = answer.threads?.[nth];
+  const by = `${thread ? `thread (${thread.join(", ")}) of ` : ""}workgroup (${writer?.join(", ")})`;
   return [
     `[${indexOf(value, answer, nth).join(", ")}] = ${answer.elements[nth]}`,
     answer.expected && `expected ${answer.expected[nth]}`,
     answer.differs?.[nth] && `difference ${answer.differences?.[nth]}`,
-    answer.writers && (writer ? `written by workgroup (${writer.join(", ")})` : "not written by this dispatch"),
+    answer.writers && (writer ? `written by ${by}` : "not written by this dispatch"),
   ]
     .filter(Boolean)
     .join(", ");
@@ -103,13 +112,13 @@ function differences(info: ValueInfo, { elements, expected = [], differs = [], d
   return { cells, legend };
 }
 
-function workgroups(info: ValueInfo, { writers = [], unwritten }: ValueAnswer): Layer {
+function ids(info: ValueInfo, writers: (number[] | null)[], unwritten: number | undefined): Layer {
   // Trailing dimensions in which every id is 0 only make the cells wider.
   const used = [2, 1].find((dimension) => writers.some((writer) => writer?.[dimension])) ?? 0;
   const cells = writers.map((writer) => {
     if (!writer) return { text: "none", colour: "red", strength: 1 };
     const [x = 0, y = 0, z = 0] = writer;
-    const colour = WORKGROUP_COLOURS[(x + 2 * y + z) % WORKGROUP_COLOURS.length]!;
+    const colour = ID_COLOURS[(x + 2 * y + z) % ID_COLOURS.length]!;
     return { text: writer.slice(0, used + 1).join(","), colour, strength: 0.7 };
   });
   return { cells, legend: unwritten ? [tally(unwritten, info, "not written")] : [] };

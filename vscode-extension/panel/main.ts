@@ -143,7 +143,8 @@ function picture(value: ValueInfo, answer: ValueAnswer, layer: LayerName): HTMLE
   if (answer.elements.length === 0) return [note("It has no elements.")];
   const plane = planeOf(value);
   const isGrid = viewOf(value) === "Grid";
-  const hint = layer === "Workgroups" ? "Click an element to see its workgroup's values in the kernel." : "";
+  const showsWriters = WORST[layer] === "writer";
+  const hint = showsWriters ? "Click an element to see its writer's values in the kernel." : "";
   const readout = note(
     hint ||
       (plane.hasBlocks
@@ -154,7 +155,8 @@ function picture(value: ValueInfo, answer: ValueAnswer, layer: LayerName): HTMLE
     hover: (position) => (readout.textContent = describe(value, answer, position)),
     click(position) {
       const workgroup = answer.writers?.[position];
-      if (layer === "Workgroups" && workgroup) send({ kind: "workgroup", workgroup });
+      const thread = answer.threads?.[position] ?? undefined;
+      if (showsWriters && workgroup) send({ kind: "workgroup", workgroup, thread });
       else if (!isGrid) choose({ view: "Grid", origin: indexOf(value, answer, position) });
     },
   };

@@ -13,4 +13,4 @@ export type FromPanel =
   | { kind: "read"; ticket: number; value: number; slices: Slice[]; worst: Worst }
   | { kind: "save"; value: number }
   | { kind: "reveal"; line: number }
-  | { kind: "workgroup"; workgroup: number[] };
+  | { kind: "workgroup"; workgroup: number[]; thread: number[] | undefined };

@@ -77,7 +77,11 @@ export class ResultsPanel {
       case "reveal":
         return reveal(run, message.line);
       case "workgroup":
-        await this.server.ask("halflow.runDispatch", { ...run.request, workgroup: message.workgroup });
+        await this.server.ask("halflow.runDispatch", {
+          ...run.request,
+          workgroup: message.workgroup,
+          thread: message.thread,
+        });
     }
   }
 

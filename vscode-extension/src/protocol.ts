@@ -104,6 +104,8 @@ export interface ValueAnswer {
   differences?: string[];
   /** The workgroup that wrote each element; null where none did. */
   writers?: (number[] | null)[];
+  /** In a GPU kernel, the thread of that workgroup. */
+  threads?: (number[] | null)[];
   /** The row-major position of each in the whole value. */
   positions: number[];
   /** Counts over the whole value. */

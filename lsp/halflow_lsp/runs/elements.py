@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from halflow_lsp.runs.answers import Listed
-from halflow_lsp.runs.grids import id_at
+from halflow_lsp.runs.grids import Xyz, id_at
 from halflow_lsp.runs.protocol import Slice, ValueAnswer, ValueArguments, Worst
 from halflow_lsp.server.core import RequestError
 from halflow_parser.files import write_atomically
@@ -41,27 +41,31 @@ def _save(tensor: TensorBytes, path: Path) -> None:
 
 
 def _read_elements(value: Listed, tensor: TensorBytes, arguments: ValueArguments) -> ValueAnswer:
-    actual, grid = from_tensor(tensor), value.shown.grid
+    actual, shown = from_tensor(tensor), value.shown
     ranges = _ranges(tensor.shape, arguments.slices)
     positions = _first_of_blocks(tensor.shape, ranges)
     if arguments.worst and positions.size > 0 and any(each.step > 1 for each in ranges):
         positions = _worst_of_blocks(_badness(value, actual, arguments.worst), ranges)
     got = actual.data.take(positions)
     wanted = _data(value.expected).take(positions) if value.expected else None
-    writers = _data(value.shown.writers) if value.shown.writers and grid else None
-    statistics = value.shown.statistics
+    statistics = shown.statistics
     return ValueAnswer(
         elements=spell_numbers(got, actual.element),
         positions=positions.tolist(),
         expected=None if wanted is None else spell_numbers(wanted, actual.element),
         differs=_data(value.differs).take(positions).tolist() if value.differs else None,
         differences=None if wanted is None else spell_numbers(_gaps(got, wanted, actual.is_float), actual.element),
-        writers=None
-        if writers is None or grid is None
-        else [None if number < 0 else id_at(number, grid) for number in writers.take(positions).tolist()],
+        writers=_ids(shown.writers, shown.grid, positions),
+        threads=_ids(shown.threads, shown.thread_counts, positions),
         not_finite=statistics.nan_count + statistics.infinity_count if statistics else 0,
-        unwritten=0 if writers is None else int((writers < 0).sum()),
+        unwritten=int((_data(shown.writers) < 0).sum()) if shown.writers else 0,
     )
+
+
+def _ids(numbers: TensorBytes | None, grid: Xyz | None, positions: Elements) -> list[Xyz | None] | None:
+    if numbers is None or grid is None:
+        return None
+    return [None if number < 0 else id_at(number, grid) for number in _data(numbers).take(positions).tolist()]
 
 
 def _data(tensor: TensorBytes) -> Elements:

@@ -146,12 +146,13 @@ class Engine:
                 runs.active = None
             self._server.refresh_code_lenses()
 
-    async def _rerun(self, file: OpenFile) -> None:
+    async def _rerun(self, file: OpenFile, despite: tuple[str, ...] = ()) -> None:
         runs, version = self.runs_of(file), file.version
         if not runs.records:
             return
         await file.checked()
-        is_sound = all(diagnostic.severity is not Severity.ERROR for diagnostic in file.diagnostics or ())
+        errors = (each for each in file.diagnostics or () if each.severity is Severity.ERROR)
+        is_sound = all(error.code.startswith(despite) for error in errors)
         if is_sound and file.latest_version == version and not file.is_closed:
             arguments = structs.replace(runs.records[0].again(file), compare_iree=False)
             with contextlib.suppress(RequestError):  # its run comment is half typed, or gone
@@ -185,8 +186,8 @@ class Engine:
 
     def _note_input(self, path: Path) -> None:
         for file, runs in self._files.items():
-            if runs.records and path in runs.records[0].inputs:
-                self.note_save(file)
+            if runs.records and path in runs.records[0].inputs and self._server.editor_settings.rerun != "off":
+                self._server.spawn(self._rerun(file, despite=("abi/",)))  # which may be about the C as it was
 
 
 def _read_value(value: Listed, arguments: ValueArguments) -> ValueAnswer:

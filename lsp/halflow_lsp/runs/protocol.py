@@ -124,6 +124,7 @@ class ValueAnswer(_Message, frozen=True):
     differs: list[bool] | None = None
     differences: list[str] | None = None
     writers: list[tuple[int, int, int] | None] | None = None
+    threads: list[tuple[int, int, int] | None] | None = None
     not_finite: int = 0
     unwritten: int = 0
 

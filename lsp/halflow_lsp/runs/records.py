@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -13,10 +12,11 @@ from msgspec import Struct, field, structs
 from halflow_compiler.diagnostics import Diagnostic, Severity
 from halflow_compiler.model.dispatches import dispatch_of
 from halflow_compiler.model.executables import export_of
+from halflow_compiler.model.threads import threading_of
 from halflow_lsp.documents.open_file import AppliedEdit, OpenFile
 from halflow_lsp.presentation import markdown
 from halflow_lsp.presentation.diagnostics import to_lsp
-from halflow_lsp.runs.grids import Xyz, full_id
+from halflow_lsp.runs.grids import Xyz
 from halflow_lsp.runs.notes import Hint, run_reports, verdict_of
 from halflow_lsp.runs.progress import ProgressBar
 from halflow_lsp.runs.protocol import RunAnswer, RunArguments
@@ -32,7 +32,7 @@ class RanKernel(Struct, frozen=True):
 
     span: Span  # of the op's name
     grid: Xyz
-    threads: Xyz | None  # of a workgroup, if it has several
+    threads: Xyz | None  # of a workgroup, in a GPU kernel
 
 
 class Record(Struct):
@@ -98,7 +98,7 @@ def kernels_of(file: OpenFile, outcome: Outcome) -> Iterator[RanKernel]:
         dispatch = op and dispatch_of(op)
         for export in dispatch.exports if dispatch else [op and export_of(op)]:
             if export and export.body:
-                threads = full_id(size) if math.prod(size := export.workgroup_size or ()) > 1 else None
+                threads = found.counts if (found := threading_of(export)) else None
                 yield RanKernel(export.body.op.location.span, ran.grid, threads)
 
 

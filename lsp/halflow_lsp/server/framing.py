@@ -34,7 +34,7 @@ def read_messages(stream: BinaryIO) -> Iterator[Any]:
 
 
 def _decode(body: bytes) -> Any:
-    with contextlib.suppress(ValueError, RecursionError):
+    with contextlib.suppress(msgspec.DecodeError, ValueError, RecursionError):
         return msgspec.json.decode(body)
     try:
         # Editors do send lone surrogates and invalid UTF-8, which the fast decoder refuses.

@@ -34,7 +34,7 @@ _COMPLETERS = [
 
 def register(server: Server) -> None:
     def complete(file: OpenFile, params: types.CompletionParams) -> types.CompletionList:
-        return types.CompletionList(False, _items_at(server, file, file.offset(params.position)))
+        return types.CompletionList(False, items_at(server, file, file.offset(params.position)))
 
     @server.feature(types.COMPLETION_ITEM_RESOLVE)
     def resolve(item: types.CompletionItem) -> types.CompletionItem:
@@ -48,7 +48,7 @@ def register(server: Server) -> None:
     server.answer_in_turn(types.TEXT_DOCUMENT_COMPLETION, complete, options)
 
 
-def _items_at(server: Server, file: OpenFile, offset: int) -> list[types.CompletionItem]:
+def items_at(server: Server, file: OpenFile, offset: int) -> list[types.CompletionItem]:
     line_start = file.lines.line_start(file.lines.line_of(offset))
     if offset - line_start < 100 * _LOOK_BACK and _IN_COMMENT_OR_STRING.match(file.text, line_start, offset):
         return []

@@ -34,7 +34,7 @@ def explain_symbol(place: Place) -> Explanation:
         return None
     if export := export_of(op) or next((export for export in exports_running(op) if export.function is op), None):
         return name.span, describe_export(place.file, export)
-    return name.span, paragraphs(code_block(excerpt(op)), describe_external(place.file, op) or _describe_holder(op))
+    return name.span, paragraphs(describe_external(place.file, op), code_block(excerpt(op)), _describe_holder(op))
 
 
 def explain_export_ordinal(place: Place) -> Explanation:
