@@ -9,6 +9,8 @@ declare(
         "The same value, with the threads that are to hold each element.",
         "input -> output: same(input)",
         "$input `to` `layout` `(` $layout `)` attr-dict `:` type($input)",
+        attributes="shared_memory_conversion",
+        property_style="<>",
     ),
     Op(
         "iree_vector_ext.yield",

@@ -1,0 +1,193 @@
+"""What the virtual GPU finds, and what it lets pass."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from support.gpu import kernel, line_at, output, run_kernel
+from support.running import printed, run
+
+X = np.arange(10, 18, dtype="i4")
+REVERSE = """
+%s = memref.alloc() : !shared
+memref.store %v, %s[%t] : !shared
+gpu.barrier
+%w = memref.load %s[%mirror] : !shared
+memref.store %w, %out[%t] : !all"""
+IF_FIRST = "%is_first = arith.cmpi eq, %t, %c0 : index\nscf.if %is_first {{\n{}\n}}\n"
+IF_LAST = "%is_last = arith.cmpi eq, %t, %last : index\nscf.if %is_last {{\n{}\n}}\n"
+GENERATED = "attributes {gpu.known_block_size = array<i32: 8, 1, 1>}"
+
+
+def report_of(body, x=X, **options):
+    """Its code and message, and the lines of it and of its first note."""
+    text = kernel(body, **options)
+    (report,) = (each for each in run_kernel(text, x).reports if each.code != "run/note")
+    return report.code, report.message, [line_at(text, each.location) for each in (report, *report.related[:1])]
+
+
+def test_a_barrier_orders_workgroup_memory():
+    assert output(kernel(REVERSE), X).tolist() == X[::-1].tolist()
+
+
+def test_a_race_names_both_lines_both_threads_and_the_element():
+    assert report_of(REVERSE.replace("gpu.barrier", "")) == (
+        "run/race",
+        "thread (4, 0, 0) writes element 4 of %s, and thread (3, 0, 0) reads it, with no barrier between them, "
+        "in workgroup (0, 0, 0) of @kernel",
+        ["memref.store %v, %s[%t] : !shared", "%w = memref.load %s[%mirror] : !shared"],
+    )
+
+
+@pytest.mark.parametrize(("writer", "reader"), [(IF_FIRST, IF_LAST), (IF_LAST, IF_FIRST)])
+def test_a_race_is_found_whichever_thread_runs_first(writer, reader):
+    body = writer.format("memref.store %v, %out[%c0] : !all") + reader.format("memref.load %out[%c0] : !all")
+    assert report_of(body)[0] == "run/race"
+
+
+def test_a_write_races_with_any_of_many_readers():
+    body = "memref.load %out[%c0] : !all\n" + IF_LAST.format("memref.store %v, %out[%c0] : !all")
+    assert "thread (7, 0, 0) writes element 0 of binding 1, and thread (0, 0, 0) reads it" in report_of(body)[1]
+
+
+def test_the_second_barrier_of_a_loop_is_needed_even_if_the_values_do_not_change():
+    loop = "scf.for %i = %c0 to %c2 step %c1 {{" + REVERSE + "\n{}\n}}"
+    assert output(kernel(loop.format("gpu.barrier")), X).tolist() == X[::-1].tolist()
+    assert report_of(loop.format(""))[0] == "run/race"
+
+
+def test_only_different_values_race():
+    assert "writes another value to it" in report_of("memref.store %v, %out[%c0] : !all")[1]
+    body = """
+    %s = memref.alloc() : !shared
+    %same = memref.load %x[%c2] : !all
+    memref.store %same, %s[%c0] : !shared
+    %sum = gpu.subgroup_reduce add %v : (i32) -> i32
+    %w = memref.load %s[%c0] : !shared
+    memref.store %w, %out[%t] : !all"""
+    assert output(kernel(body), X).tolist() == [12] * 8
+
+
+def test_neighbouring_bytes_do_not_race():
+    assert output(kernel(REVERSE, element="i8"), X.astype("i1")).tolist() == X[::-1].tolist()
+
+
+def test_a_vector_races_in_its_active_lanes_only():
+    body = """
+    %pair = vector.broadcast %v : i32 to vector<2xi32>
+    %mask = vector.create_mask {} : vector<2xi1>
+    vector.maskedstore %out[%t], %mask, %pair : !all, vector<2xi1>, vector<2xi32>"""
+    assert output(kernel(body.format("%c1")), X).tolist() == X.tolist()
+    assert "element 1 of binding 1" in report_of(body.format("%c2"))[1]
+
+
+def test_no_barrier_orders_two_workgroups():
+    body = """
+    %group = hal.interface.workgroup.id[0] : index
+    %other = arith.subi %c1, %group : index
+    gpu.barrier
+    """ + IF_FIRST.format("memref.load %out[%other] : !all\nmemref.store %v, %out[%group] : !all")
+    assert report_of(body, workgroups=2)[1] == (
+        "thread (0, 0, 0) of workgroup (1, 0, 0) of @kernel reads element 0 of binding 1, "
+        "and thread (0, 0, 0) of workgroup (0, 0, 0) writes it"
+    )
+
+
+def test_the_turns_of_a_loop_over_workgroups_are_workgroups():
+    body = "scf.forall (%i, %j) in (2, 3) {{\n{}\n}} {{mapping = [{}<y>, {}<x>]}}"
+    store = IF_FIRST.format("%n = arith.index_cast %i : index to i32\nmemref.store %n, %out[%j] : !all")
+    message = report_of(body.format(store, *["#iree_codegen.workgroup_mapping"] * 2))[1]
+    assert "of workgroup (0, 1, 0) of @kernel writes element 0" in message
+
+
+def test_atomics_race_only_with_plain_accesses():
+    add = "memref.atomic_rmw addi %v, %out[%c0] : (i32, !all) -> i32\n"
+    assert output(kernel(add, workgroups=3), X)[0] == 3 * X.sum() - 1
+    assert report_of(add + IF_FIRST.format("memref.load %out[%c0] : !all"))[0] == "run/race"
+
+
+def test_a_subgroup_barrier_orders_only_its_own_lanes():
+    body = REVERSE.replace("gpu.barrier", "gpu.barrier scope <subgroup>")
+    assert output(kernel(body, lanes=8), X).tolist() == X[::-1].tolist()
+    assert report_of(body, lanes=4)[0] == "run/race"
+
+
+def test_lanes_keep_step_in_global_memory_only_in_generated_code():
+    body = IF_FIRST.format("memref.store %v, %out[%c0] : !all") + "memref.load %out[%c0] : !all"
+    assert output(kernel(body, lanes=8, attributes=GENERATED), X)[0] == 10
+    assert report_of(body, lanes=4, attributes=GENERATED)[0] == "run/race"
+    assert report_of(body, lanes=8)[0] == "run/race"
+
+
+def test_every_thread_runs_a_kernel_that_never_asks_which_it_is():
+    body = (
+        "%old = memref.load %out[%c0] : !all\n%new = arith.muli %old, %old : i32\nmemref.store %new, %out[%c0] : !all"
+    )
+    assert report_of(body, per_thread=False)[0] == "run/race"
+
+
+def test_workgroup_memory_starts_undefined_in_each_workgroup():
+    body = REVERSE.replace(
+        "memref.store %v, %s[%t] : !shared",
+        "%group = hal.interface.workgroup.id[0] : index\n%is_first = arith.cmpi eq, %group, %c0 : index\n"
+        "scf.if %is_first { memref.store %v, %s[%t] : !shared }",
+    )
+    assert report_of(body, workgroups=2) == (
+        "run/uninitialized",
+        "thread (0, 0, 0) reads element 7 of %s, which no thread has written, in workgroup (1, 0, 0) of @kernel",
+        ["%w = memref.load %s[%mirror] : !shared"],
+    )
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        (
+            IF_FIRST.format("gpu.barrier"),
+            "thread (0, 0, 0) waits at this `gpu.barrier` for thread (1, 0, 0), which ends",
+        ),
+        (
+            IF_LAST.format("gpu.barrier"),
+            "thread (7, 0, 0) waits at this `gpu.barrier` for thread (0, 0, 0), which ends",
+        ),
+        (IF_LAST.format("gpu.barrier") + "gpu.barrier", "for thread (7, 0, 0), which waits at another op"),
+        ("scf.for %i = %c0 to %t step %c1 { gpu.barrier }", "for thread (0, 0, 0), which ends"),
+        (
+            IF_LAST.format("gpu.subgroup_reduce add %v : (i32) -> i32") + "gpu.barrier",
+            "thread (7, 0, 0) waits at this `gpu.subgroup_reduce` for thread (4, 0, 0), which waits at another op",
+        ),
+        (
+            "scf.forall (%g) in (2) {\n"
+            + IF_LAST.format("gpu.barrier")
+            + "} {mapping = [#iree_codegen.workgroup_mapping<x>]}",
+            "thread (7, 0, 0) waits at this `gpu.barrier` for thread (0, 0, 0), which ends",
+        ),
+    ],
+)
+def test_threads_that_part_ways(body, message):
+    code, said, _ = report_of(body)
+    assert code == "run/divergence"
+    assert message in said
+
+
+def test_an_access_out_of_bounds_names_its_thread():
+    code, message, _ = report_of(
+        REVERSE.replace("%s[%mirror]", "%s[%far]").replace("%w =", "%far = arith.addi %t, %c2 : index\n%w =")
+    )
+    assert code == "run/out-of-bounds"
+    assert message.endswith("has 8 elements, in thread (6, 0, 0) of workgroup (0, 0, 0) of @kernel")
+
+
+@pytest.mark.parametrize(("options", "words"), [({"threads": 2048}, "1 to 1024"), ({"lanes": 24}, "powers of two")])
+def test_sizes_that_no_gpu_has_are_refused(options, words):
+    outcome = run_kernel(kernel("", **options, size=8), X)
+    assert outcome.status == "refused"
+    assert words in outcome.message
+
+
+def test_the_example_races_until_it_gets_its_barrier():
+    text = (Path(__file__).parents[2] / "examples/reduction/sum.mlir").read_text()
+    numbers = "8xf32=1 2 3 4 5 6 7 8"
+    assert "run/race" in [report.code for report in run(text, "sum", numbers).reports]
+    assert printed(text.replace("// gpu.barrier", "gpu.barrier"), "sum", numbers) == ["1xf32=36"]
