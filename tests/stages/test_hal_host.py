@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.host_programs import BARRIER, hal_program, scale
+from support.host_programs import BARRIER, hal_program, hidden, scale
 from support.marks import codes
 from support.running import only_report, printed, run
 
@@ -36,7 +36,8 @@ def test_a_missing_barrier():
 
 
 def test_a_binding_that_is_too_short_for_the_kernel():
-    report, line = diagnose(hal_program(scale(length=12)))
+    assert diagnose(hal_program(scale(length=12)))[0].code == "abi/buffer-too-small"
+    report, line = diagnose(hidden(hal_program(scale(length=12)), 12))
     assert report.code == "run/out-of-bounds" and "memref.store" in line
 
 

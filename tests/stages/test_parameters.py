@@ -29,6 +29,18 @@ def safetensors(path, **weights):
     return f"model={path}"
 
 
+def test_a_part_of_a_parameter_is_loaded_as_a_tensor(tmp_path):
+    text = """util.func public @main(%offset: i64) -> tensor<2xf32> {
+      %key = util.buffer.constant : !util.buffer = "w"
+      %scope = util.buffer.constant : !util.buffer = "model"
+      %part = flow.parameter.load %scope::%key[%offset] : tensor<2xf32>
+      util.return %part : tensor<2xf32>
+    }"""
+    flags = (safetensors(tmp_path / "w.safetensors", w=[1, 2, 3, 4]),)
+    assert printed(text, "main", "8", parameters=flags) == ["2xf32=3 4"]
+    assert only_report(run(text, "main", "12", parameters=flags), text)[0].code == "run/out-of-bounds"
+
+
 def test_parameters_come_from_several_archives_and_follow_their_files(tmp_path):
     flags = safetensors(tmp_path / "w.safetensors", w=[1, 2, 3, 4]), safetensors(tmp_path / "b.safetensors", b=[1] * 4)
     assert printed(MODEL, "main", "4xf32=2", parameters=flags) == ["4xf32=3 5 7 9"]

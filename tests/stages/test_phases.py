@@ -31,6 +31,7 @@ func.func @main(%x: tensor<4xf32>, %count: tensor<i32>, %d: tensor<?xi8> {iree.a
   %doubled = arith.addi %d, %d : tensor<?xi8>
   return %both, %doubled : tensor<8xf32>, tensor<?xi8>
 }"""
+EXP = "func.func @f(%x: tensor<4xf32>) -> tensor<4xf32> { %y = math.exp %x : tensor<4xf32> return %y : tensor<4xf32> }"
 INPUTS = "4xf32=1 2 3 4", "i32=2", "3xui8=1 2 100"
 RESULTS = ["8xf32=3 6 9 13 1 2 9 4", "3xui8=2 4 200"]
 PHASES = ("flow", "stream", "executable-sources", "executable-targets", "hal")
@@ -72,8 +73,7 @@ def test_the_asynchronous_abi():
 
 
 def test_a_benchmark_needs_no_flags_and_shows_what_it_wrote(tmp_path):
-    text = "func.func @f(%x: tensor<4xf32>) -> tensor<4xf32> { %y = math.exp %x : tensor<4xf32> return %y : tensor<4xf32> }"
-    compile_(*CPU, "--compile-to=executable-targets", f"--iree-hal-dump-executable-benchmarks-to={tmp_path}", text=text)
+    compile_(*CPU, "--compile-to=executable-targets", f"--iree-hal-dump-executable-benchmarks-to={tmp_path}", text=EXP)
     outcome = run(dump(tmp_path, "*_benchmark.mlir"), from_comments=True)
     assert [result.text for result in outcome.results] == ["4xf32=1 1 1 1"] and outcome.dispatches[0].count == 1
 
@@ -82,6 +82,11 @@ def test_a_binary_for_another_machine_is_named(dumps):
     text = dump(dumps, "*.hal.mlir").replace("embedded-elf-x86_64", "embedded-elf-arm_64")
     report, line = only_report(run(text, "main", *INPUTS), text)
     assert "it is for embedded-elf-arm_64" in report.message and line.startswith("hal.command_buffer.dispatch")
+
+
+def test_a_binary_that_is_not_chosen_is_no_obstacle():
+    text = compile_("--iree-hal-local-target-device-backends=vmvx", *CPU, "--compile-to=hal", text=EXP).stdout
+    assert "vmvx-bytecode-fb" in text and printed(text, "f", "4xf32=0") == ["4xf32=1 1 1 1"]
 
 
 def test_a_damaged_binary_is_refused(dumps):

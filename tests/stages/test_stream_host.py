@@ -3,7 +3,7 @@
 import pytest
 
 from halflow_runner.machine.runtime import the_runtime
-from support.host_programs import CONSTANTS, STREAM_KERNEL, concurrent, fill, sized, stream_program, twice
+from support.host_programs import CONSTANTS, STREAM_KERNEL, concurrent, fill, hidden, sized, stream_program, twice
 from support.marks import codes
 from support.running import only_report, printed, run
 
@@ -13,14 +13,6 @@ DEALLOCATE = f"%freed = stream.resource.dealloca await(%done) => %y : {sized(32)
 
 def diagnose(text):
     return only_report(run(text, "main", X), text)
-
-
-def hidden(text, constant):
-    """With a constant that only a run can know."""
-    computed = f"""%rank = hal.buffer_view.rank<%view : !hal.buffer_view> : index
-      %factor = arith.constant {constant} : index
-      %c{constant} = arith.muli %rank, %factor : index"""
-    return text.replace(f"%c{constant} = arith.constant {constant} : index", computed)
 
 
 @pytest.mark.parametrize(
@@ -42,6 +34,23 @@ def test_a_range_outside_its_resource_is_found_without_running():
     assert codes(stream_program(twice(), fill(16))) == []
     assert codes(stream_program(twice(length=32), fill(16))) == ["dispatch/range-outside-resource"]
     assert codes(stream_program(twice(), fill(32, 4))) == ["dispatch/range-outside-resource"]
+
+
+def test_a_range_that_is_shorter_than_the_kernels_subspan():
+    assert codes(stream_program(twice(length=8), fill(16))) == ["abi/buffer-too-small"]
+    assert codes(stream_program(twice(at=32), fill(16))) == ["abi/buffer-too-small"]
+
+
+@pytest.mark.parametrize(
+    ("command", "words"),
+    [
+        (fill(2, 8), "fills 8 bytes at offset 2"),
+        (f"stream.cmd.copy %out[%c0], %out[%c4], %c16 : {sized(32)} -> {sized(32)}", "share 12 bytes"),
+    ],
+)
+def test_a_transfer_that_a_device_refuses(command, words):
+    report, line = diagnose(stream_program(fill(0, 32), command))
+    assert words in report.message and line == command
 
 
 def test_a_size_that_the_op_overstates_is_no_excuse():

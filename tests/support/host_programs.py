@@ -141,3 +141,11 @@ util.func public @main(%view: !hal.buffer_view) -> !hal.buffer_view {{
   util.return %result : !hal.buffer_view
 }}
 """
+
+
+def hidden(text, constant):
+    """With a constant that only a run can know."""
+    computed = f"""%rank = hal.buffer_view.rank<%view : !hal.buffer_view> : index
+      %factor = arith.constant {constant} : index
+      %c{constant} = arith.muli %rank, %factor : index"""
+    return text.replace(f"%c{constant} = arith.constant {constant} : index", computed)

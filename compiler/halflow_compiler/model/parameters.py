@@ -36,8 +36,11 @@ def parameter_named(attribute: Attribute | None) -> ParameterName | None:
 
 def parameters_of(op: Op) -> list[ParameterName]:
     """One for each row of an op that moves parameters."""
-    scope = op.optional_operand("scope")
-    return [ParameterName(_text_of(op, scope) if scope else "", _text_of(op, key)) for key in op.operands("keys")]
+    return [parameter_at(op, op.optional_operand("scope"), key) for key in op.operands("keys")]
+
+
+def parameter_at(op: Op, scope: Value | None, key: Value) -> ParameterName:
+    return ParameterName(_text_of(op, scope) if scope else "", _text_of(op, key))
 
 
 def _text_of(user: Op, value: Value) -> str:

@@ -9,11 +9,13 @@ from halflow_compiler.lower.core import constants
 from halflow_compiler.lower.core.context import Lowering
 from halflow_compiler.lower.core.guards import fault_if
 from halflow_compiler.lower.core.registry import lowers
+from halflow_compiler.lower.dialects.memref import shaped_type
 from halflow_compiler.lower.host import spans
 from halflow_compiler.lower.host.spans import Kind, Span
 from halflow_compiler.lower.host.timeline import lowers_queued
+from halflow_compiler.lower.llvm import memory
 from halflow_compiler.lower.llvm.values import BYTE, Index, Lowered, known
-from halflow_compiler.model.parameters import ParameterName, parameters_of
+from halflow_compiler.model.parameters import ParameterName, parameter_at, parameters_of
 from halflow_parser.ir.attributes import Attribute, as_items
 from halflow_parser.ir.tree import Op, Value
 
@@ -40,17 +42,30 @@ def _constants(cx: Lowering, op: Op) -> list[Lowered]:
 
 
 def _parameter_parts(cx: Lowering, op: Op, lengths: list[Index]) -> list[Span]:
-    b, parts = cx.b, []
-    for name, start, length in zip(parameters_of(op), op.operands("parameter_offsets"), lengths, strict=True):
-        data, offset = constants.parameter_bytes(cx, op, name), known(cx[start])
-        is_outside = b.or_(*(b.icmp_unsigned(">", *b.words(n, data.size)) for n in (offset, b.plus(offset, length))))
+    rows = zip(parameters_of(op), op.operands("parameter_offsets"), lengths, strict=True)
+    return [_parameter_part(cx, op, *row) for row in rows]
 
-        def describe(offset: int, length: int, name: ParameterName = name, size: int = data.size) -> str:
-            return f"reads {length} bytes at offset {offset} of the parameter {name}, which has {size} bytes"
 
-        fault_if(cx, op, is_outside, FaultKind.OUT_OF_BOUNDS, describe, offset, length)
-        parts.append(Span(None, b.advance(cx.unit.constant(data), BYTE, offset), length))
-    return parts
+def _parameter_part(cx: Lowering, op: Op, name: ParameterName, start: Value, length: Index) -> Span:
+    b, data, offset = cx.b, constants.parameter_bytes(cx, op, name), known(cx[start])
+    is_outside = b.or_(*(b.icmp_unsigned(">", *b.words(n, data.size)) for n in (offset, b.plus(offset, length))))
+
+    def describe(offset: int, length: int) -> str:
+        return f"reads {length} bytes at offset {offset} of the parameter {name}, which has {data.size} bytes"
+
+    fault_if(cx, op, is_outside, FaultKind.OUT_OF_BOUNDS, describe, offset, length)
+    return Span(None, b.advance(cx.unit.constant(data), BYTE, offset), length)
+
+
+@lowers("flow.parameter.load")
+def _load_tensor(cx: Lowering, op: Op) -> None:
+    type_, name = (
+        shaped_type(op, op.result),
+        parameter_at(op, op.optional_operand("source_scope"), op.operand("source_key")),
+    )
+    sizes = cx.sizes(type_, op.operands("result_dims"))
+    part = _parameter_part(cx, op, name, op.operand("source_offset"), memory.byte_size(cx.b, type_.element, sizes))
+    cx.tensors.define(op.result, cx.clone(part.as_buffer(cx, type_.element, sizes)), owned=True)
 
 
 @lowers_queued(

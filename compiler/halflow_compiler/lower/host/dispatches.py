@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 
 from msgspec.structs import replace
 
 from halflow_compiler.backend.commands import KernelRun
-from halflow_compiler.backend.native import LoweringError
+from halflow_compiler.backend.native import FaultKind, LoweringError
 from halflow_compiler.lower.core.context import Lowering
+from halflow_compiler.lower.core.guards import fault_if
 from halflow_compiler.lower.core.registry import lowers, unsupported
 from halflow_compiler.lower.core.words import scalar_words
 from halflow_compiler.lower.dialects.dispatch import launch_first_that_holds, launch_kernel, launch_of, require_dispatch
@@ -18,8 +20,8 @@ from halflow_compiler.lower.host import spans, timeline
 from halflow_compiler.lower.host.binaries import binary_export
 from halflow_compiler.lower.host.recording import lowers_recorded
 from halflow_compiler.lower.host.spans import Span
-from halflow_compiler.lower.llvm.values import INT32, Index, Lowered, word
-from halflow_compiler.model.dispatches import Dispatch, binary_named, dispatch_of, looked_up
+from halflow_compiler.lower.llvm.values import BIT, INT32, Index, Lowered, word
+from halflow_compiler.model.dispatches import BINARY, Dispatch, binary_named, dispatch_of, looked_up
 from halflow_compiler.model.executables import export_of
 from halflow_compiler.model.ranges import Range, as_use, bound_ranges
 from halflow_compiler.model.variants import choices_of
@@ -79,7 +81,14 @@ def _recorded(cx: Lowering, op: Op) -> None:
     if (reference := looked_up(op)) is None:
         raise unsupported(op, f"unless {op.operand('entry_point').name} is looked up by its name in the same function")
     if (binary := binary_named(op, reference)) and (dispatch := dispatch_of(op)):
-        export = binary_export(op, binary, reference)
+        try:
+            export = binary_export(op, binary, reference)
+        except LoweringError as error:
+            if binary.parent is None or sum(each.name == BINARY for each in binary.parent.children) == 1:
+                raise
+            # The host code chooses among the binaries, and may never come here.
+            fault_if(cx, op, BIT(1), FaultKind.UNSUPPORTED, partial(str, error.message))
+            return
         cx.unit.compilation.note(
             binary, "the kernels ran as this machine code, so their accesses were not checked one by one"
         )

@@ -8,7 +8,7 @@ from halflow_compiler.backend.native import FaultKind, storage_bits
 from halflow_compiler.lower.core.context import Lowering
 from halflow_compiler.lower.core.guards import fault_if
 from halflow_compiler.lower.core.registry import lowers
-from halflow_compiler.lower.host import spans
+from halflow_compiler.lower.host import heap, spans
 from halflow_compiler.lower.host.recording import lowers_recorded
 from halflow_compiler.lower.host.spans import Span
 from halflow_compiler.lower.host.timeline import lowers_queued
@@ -30,8 +30,24 @@ from halflow_parser.ir.tree import Op, Value
 )
 def _copy(cx: Lowering, op: Op) -> list[Lowered]:
     (source, target), tied = spans.use_ranges(cx, op)
+    if _is_for_a_device(op):
+        _require_apart(cx, op, source, target)
     spans.move(cx, source.address, target.address, target.length)
     return tied
+
+
+def _is_for_a_device(op: Op) -> bool:
+    """A device asks more of a range than the host does, once the compiler has no say in it any longer."""
+    return not has_value_semantics(op) and not op.name.startswith("util.")
+
+
+def _require_apart(cx: Lowering, op: Op, source: Span, target: Span) -> None:
+    b = cx.b
+    distance = b.minus(*(heap.as_word(cx, span.address) for span in (target, source)))
+    shared = b.minus(target.length, b.greatest(distance, b.minus(0, distance)))
+    overlaps = b.and_(b.compare("!=", distance, 0), b.compare(">", shared, 0))
+    describe = "copies between ranges that share {} bytes, which IREE refuses or leaves undefined".format
+    fault_if(cx, op, overlaps, FaultKind.CRASH, describe, shared)
 
 
 @lowers("stream.async.slice", "util.buffer.slice")
@@ -49,11 +65,12 @@ def _clone(cx: Lowering, op: Op) -> Lowered:
 @lowers_queued("stream.cmd.fill", "stream.async.fill", "hal.device.queue.fill", "util.buffer.fill")
 def _fill(cx: Lowering, op: Op) -> list[Lowered]:
     (target,), tied = spans.use_ranges(cx, op)
-    if not has_value_semantics(op):
+    if _is_for_a_device(op):
         width = _width(op.operand("value"))
-        describe = f"fills {{}} bytes with a pattern of {width}, which does not divide them".format
-        is_ragged = cx.b.compare("!=", cx.b.remainder(target.length, width), 0)
-        fault_if(cx, op, is_ragged, FaultKind.CRASH, describe, target.length)
+        offset = cx.index(ranges_of(op)[0].offset or 0)
+        describe = f"fills {{}} bytes at offset {{}}, but both must be multiples of the pattern's {width}".format
+        is_ragged = cx.b.or_(*(cx.b.compare("!=", cx.b.remainder(n, width), 0) for n in (target.length, offset)))
+        fault_if(cx, op, is_ragged, FaultKind.CRASH, describe, target.length, offset)
     fill(cx, target, op.operand("value"))
     return tied
 

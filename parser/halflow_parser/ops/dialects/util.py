@@ -47,6 +47,7 @@ declare(
         "A variable of the whole program.",
         "",
         "(visibility)? (flag($is_mutable, mutable))? symbol-name attr-dict global-type-and-value",
+        property_style="<>",
     ),
     Op(
         "util.global.load",
