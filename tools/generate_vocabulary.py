@@ -1,4 +1,4 @@
-"""Writes parser/halflow_parser/ops/vocabulary.json from the installed iree-base-compiler. It takes a few minutes.
+"""Writes parser/halflow_parser/ops/vocabulary.json from the installed iree-base-compiler. It takes ten minutes.
 
 Every string in IREE's library is a candidate name, and IREE's own parser says which of them are ops, attributes,
 types and fields. The wheel's Python bindings add the parts of the ops that they cover.
@@ -121,7 +121,7 @@ class Bodies:
             kinds = {key: self.kind(name, key) for key in keys}
             return {"pattern": "`<` fields `>`", "fields": kinds, "required": " ".join(self.required(name))}
         if enum := self.enum(name, f"{name}<{{}}>"):
-            return {"pattern": f"`<` {enum}{' `>`' * enum.startswith('flags')}"}  # more may follow a single case
+            return {"pattern": f"`<` {enum}{' `>`' * ('flags(' in enum)}"}  # more may follow a single case
         return {"pattern": self.enum(name, f"{name.replace('.', '<', 1)} {{}}>")}
 
     def cases(self, template: str, word: str = NONSENSE) -> list[str]:
@@ -136,8 +136,8 @@ class Bodies:
         typed = PARAMETER.match("".join(self.iree.errors(template.format(NONSENSE))[1:2]))
         title = typed[2].rpartition("::")[2] if typed else mnemonic
         self.enums.setdefault(dialect, {})[title] = " ".join(cases)
-        is_flags = any(self.cases(template, f"{cases[-1]}{mark}{NONSENSE}") == cases for mark in "|,")
-        return f"{'flags' if is_flags else 'enum'}({dialect}.{title})"
+        joins = [mark for mark in "|," if self.cases(template, f"{cases[-1]}{mark}{NONSENSE}") == cases]
+        return f"{'flags' if '|' in joins else 'comma-flags' if joins else 'enum'}({dialect}.{title})"
 
     def kind(self, name: str, key: str) -> str:
         if enum := self.enum(name, f"{name}<{key} = {{}}>"):

@@ -13,7 +13,7 @@ from halflow_compiler.checks.wording import count
 from halflow_compiler.diagnostics import Diagnostic, Related, Severity, rule
 from halflow_compiler.model.structured import PARALLEL, REDUCTION, Structured, indexed_rank, structured_form
 from halflow_parser.ir.affine import AffineExpr, Binary, Dim
-from halflow_parser.ir.attributes import as_items, as_string
+from halflow_parser.ir.attributes import ArrayAttr, as_items, as_string
 from halflow_parser.ir.tree import UNDEFINED, Block, Op, Use
 from halflow_parser.ir.types import MemRefType, ShapedType, TensorType, UnknownType, element_of, surely_differ
 
@@ -42,6 +42,8 @@ def generic_attributes(op: Op, _context: Context) -> Iterator[Diagnostic]:
     for name in ("indexing_maps", "iterator_types"):
         if name not in op.attributes:
             yield RULE.at(op.location, f"linalg.generic needs the attribute `{name}`")
+    if op.attributes.get("indexing_maps") == ArrayAttr(()):
+        yield RULE.at(op.attribute_location("indexing_maps"), "linalg.generic needs one indexing map for each operand")
     for item in as_items(op.attributes.get("iterator_types")):
         if (kind := as_string(item)) not in (PARALLEL, REDUCTION, None):
             message = f'an iterator is "{PARALLEL}" or "{REDUCTION}", not "{kind}"'

@@ -236,12 +236,18 @@ class _BodyReader(Skipper):
         if not self._at_whole():
             self.body(body) if body and body.pattern else self.anything()
 
+    def items(self, directive: str, *arguments: str) -> None:
+        """One or more, with commas."""
+        getattr(self, directive)(*arguments)
+        while self.accept(","):
+            getattr(self, directive)(*arguments)
+
     def list(self, *item: str) -> None:
         self.expect("[")
-        while not self.accept("]"):
-            getattr(self, item[0])(*item[1:])
-            if not self.at("]") and (not self.accept(",") or self.at("]")):
-                raise self.expected("`,` or `]`" if self.text[self.token_end - 1] != "," else "one more item")
+        if not self.at("]"):
+            self.items(*item)
+        if not self.accept("]"):
+            raise self.expected("`,` or `]`")
 
     def enum(self, name: str) -> None:
         if self._at_whole():
@@ -254,10 +260,13 @@ class _BodyReader(Skipper):
                     Mistake(at, at + len(case.strip()), f"`{case.strip()}` is not a case of {name}", tuple(cases), True)
                 )
 
-    def flags(self, name: str) -> None:
+    def flags(self, name: str, mark: str = "|") -> None:
         self.enum(name)
-        while self.accept("|") or (not self.peek(_NEXT_FIELD) and self.accept(",")):
+        while not self.peek(_NEXT_FIELD) and self.accept(mark):
             self.enum(name)
+
+    def comma_flags(self, name: str) -> None:
+        self.flags(name, ",")
 
     def fields(self) -> None:
         fields, seen, opener = self._body.fields, set[str](), self.token_end - 1

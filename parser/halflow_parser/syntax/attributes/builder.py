@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from typing import Any
 
 from lark import Token, v_args
@@ -157,6 +158,10 @@ class AttributeBuilder(Builder):
         return attributes.ArrayAttr(items)
 
     def dictionary(self, *entries: tuple[str | Attribute, Attribute]) -> Attribute:
+        if twice := [
+            key for key, times in Counter(key for key, _ in entries if isinstance(key, str)).items() if times > 1
+        ]:
+            raise scanner.certain(ParseError(f"`{twice[0]}` stands twice in this dictionary", 0))
         return attributes.DictAttr(entries)
 
     def entry(self, key: str | Attribute, value: Attribute | None) -> tuple[str | Attribute, Attribute]:

@@ -19,6 +19,7 @@ from halflow_parser.ir.attributes import (
 )
 from halflow_parser.ir.tree import INVALID, Note, Op
 from halflow_parser.ir.types import I64, INDEX, UNKNOWN, FunctionType, ShapedType, TensorType, Type
+from halflow_parser.ops.vocabulary import known_body
 from halflow_parser.syntax import scanner
 from halflow_parser.syntax.attributes.aliases import OLD_DISPATCH_TENSOR, AliasScope, mentions
 from halflow_parser.syntax.attributes.bodies import body_mistake, misspellings
@@ -128,6 +129,13 @@ class AttributeReader(Skipper):
             if body_mistake(self.text[start : self.token_end], f"#{name}"):
                 self.note(notes.MISSPELT, start, self.token_end, f"#{name}")
             return DialectAttr(name, attribute.parameters)
+        if (
+            isinstance(attribute, DialectAttr)
+            and attribute.name != name
+            and known_body(f"#{attribute.name}")
+            and known_body(f"#{name}")
+        ):
+            self.note(notes.SYNTAX, start, self.token_end, f"expected a #{name}, but this is a #{attribute.name}")
         return attribute
 
     def skip_location(self) -> None:
