@@ -1,8 +1,13 @@
 """Hovers and code actions on calls to C and on GPU objects."""
 
-from support.abi import BARE, calling
-from support.lsp import editor_fixture
+import pytest
 
+from support.abi import BARE, calling
+from support.gpu_objects import CUDA, GLSL, HIP, KERNEL, VULKAN, compiled, program
+from support.lsp import editor_fixture
+from support.lsp_sample import table_rows
+
+pytestmark = pytest.mark.asyncio(loop_scope="module")
 editor = editor_fixture("utf-16")
 
 PROGRAM = calling("%out %n", BARE)
@@ -74,3 +79,39 @@ async def test_the_objects_are_built_from_a_code_action(editor, tmp_path):
     assert answer["objects"] == ["Built kernel.o from kernel.c"]
     assert answer["commands"][0] == "iree-compile program.mlir -o program.vmfb"
     await file.diagnostics(until=lambda found: not any(each.code.startswith("abi/") for each in found))
+
+
+async def with_gpu_object(editor, folder, content, text):
+    (folder / "kernel.bin").write_bytes(content)
+    return await editor.open(folder / "program.mlir", text)
+
+
+@pytest.mark.parametrize(
+    ("is_extern", "needle"),
+    [(False, "public @‸scale"), (False, "@e::@‸scale"), (False, "kernel.‸bin"), (True, '"‸scale"'), (True, "dispatch.‸extern")],
+)  # fmt: skip
+async def test_an_export_shows_the_kernel_in_its_gpu_object(editor, tmp_path, is_extern, needle):
+    file = await with_gpu_object(editor, tmp_path, compiled("glsl", GLSL), program(VULKAN, is_extern=is_extern))
+    hover = await file.hover(needle)
+    assert "**Matches** `scale` in `kernel.bin`" in hover
+    assert table_rows(hover)[1:4] == [
+        ["binding 0, ReadOnly", "In, storage_buffer, read"],
+        ["binding 1", "Out, storage_buffer, written"],
+        ["constant 0", "uint n"],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("language", "source", "target", "verdict"),
+    [
+        ("cuda", KERNEL, CUDA, "**Matches** `scale`"),
+        ("cuda", KERNEL.replace("unsigned n", "long n"), CUDA, "**Differs from** `scale` in `kernel.bin`: constant 0"),
+        ("cuda", KERNEL.replace("scale", "other"), CUDA, "**Not found**: `kernel.bin` has no entry point `scale`"),
+        ("cuda", KERNEL, VULKAN, "**Not compared**: `kernel.bin`"),
+        ("hip", KERNEL, HIP.replace("gfx90a", "gfx1100"), "**The parameters match** `scale` in `kernel.bin`, **but**"),
+    ],
+    ids=["right", "wide constant", "other name", "other format", "other processor"],
+)
+async def test_a_gpu_kernel_matches_only_if_no_check_objects(editor, tmp_path, language, source, target, verdict):
+    file = await with_gpu_object(editor, tmp_path, compiled(language, source), program(target))
+    assert verdict in await file.hover("public @‸scale")

@@ -20,6 +20,7 @@ from pathlib import Path
 
 import pytest_asyncio
 from lsprotocol import types
+from pygls.protocol import default_converter
 from pygls.uris import to_fs_path
 from pytest_lsp import ClientServerConfig, client_capabilities
 from pytest_lsp.client import DEFAULT_CLIENT_FEATURES, LanguageClient, register_lsp_features
@@ -39,6 +40,16 @@ _RECORDED = (
 )
 
 
+def _converter():
+    """lsprotocol takes a code action that has a command for a command."""
+    converter = default_converter()
+    converter.register_structure_hook(
+        types.Command | types.CodeAction,
+        lambda sent, _: converter.structure(sent, types.CodeAction if "kind" in sent else types.Command),
+    )
+    return converter
+
+
 class Editor:
     """`client` is the pytest-lsp client, for whatever has no shortcut here."""
 
@@ -46,7 +57,7 @@ class Editor:
         self.encoding = encoding
         self.published = {}  # the last PublishDiagnosticsParams of each URI
         self.requests = []  # the (method, params) of refreshes, registrations and edits that the server asked for
-        self.client = LanguageClient()
+        self.client = LanguageClient(converter_factory=_converter)
         self.capabilities = None
         features = {**DEFAULT_CLIENT_FEATURES, types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS: self._publisher()}
         for method in _RECORDED:

@@ -1,6 +1,5 @@
 """Programs and shortcuts for the tests that run code through the server."""
 
-import ast
 import asyncio
 from pathlib import Path
 
@@ -156,9 +155,9 @@ async def lenses(file):
 
 
 async def actions(file, needle):
-    """The commands of the run actions, by title. lsprotocol takes such an action for a Command, and prints its own."""
+    """The commands of the run actions, by title."""
     found = await file.code_actions(needle, only=["source.halflow"])
-    return {action.title: types.Command(**ast.literal_eval(action.command)) for action in found}
+    return {action.title: action.command for action in found}
 
 
 def label_of(hint):

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from halflow_lsp.documents.names import name_at, op_at
 from halflow_lsp.documents.open_file import OpenFile
-from halflow_lsp.features.hover import codegen, layouts, matrix_layouts, ops, symbols, targets, values
+from halflow_lsp.features.hover import codegen, gpu_kernel, layouts, matrix_layouts, ops, symbols, targets, values
 from halflow_lsp.features.hover.place import Place
 from halflow_lsp.server.core import Server
 from halflow_parser.ir.tree import Span
 
 _EXPLAINERS = (
     matrix_layouts.explain_instruction,
+    gpu_kernel.explain_object,
     layouts.explain_layout,
     targets.explain_target,
     codegen.explain_codegen,
@@ -18,7 +19,7 @@ _EXPLAINERS = (
     symbols.explain_symbol,
     symbols.explain_alias,
     layouts.explain_ordinal,
-    symbols.explain_export_ordinal,
+    symbols.explain_export_attribute,
     ops.explain_op,
 )
 

@@ -1,6 +1,8 @@
-"""Both ends of a call to ready-made code: the verdict, the C prototype or the GPU kernel, and what MLIR passes."""
+"""Both ends of a call to C: the verdict, the C prototype, and what MLIR passes."""
 
 from __future__ import annotations
+
+from collections.abc import Callable
 
 from halflow_compiler.abi.calls import UKERNEL, is_external
 from halflow_compiler.abi.comparing import Mismatch, compare, fits_when_demoted
@@ -11,7 +13,7 @@ from halflow_compiler.checks.abi.c.prototype import mismatch_message
 from halflow_compiler.diagnostics import Severity
 from halflow_lsp.documents.open_file import OpenFile
 from halflow_lsp.presentation.markdown import code, code_block, escape, paragraphs
-from halflow_parser.ir.tree import Op
+from halflow_parser.ir.tree import Location, Op
 
 _WIDTH = 72  # of a hover, in VS Code's default size
 
@@ -32,8 +34,8 @@ def describe_external(file: OpenFile, op: Op) -> str | None:
     prototype, position = definition.prototype, definition.prototype.position
     place = code(f"{position.path.name}:{position.line}" if position else definition.linked.name)
     found, mismatches = code_block(_wrapped(f"{prototype};"), "c"), compare(signature, prototype)
-    if doubt := _doubt(file, signature):
-        verdict = f"**The types match** the C function at {place}, **but** {escape(doubt)}"
+    if doubt := doubt_about(file, lambda location: location.op is signature.op):
+        verdict = f"**The types match** the C function at {place}, **but** {doubt}"
     else:
         verdict = f"**Matches** the C function at {place}"
     if not mismatches:
@@ -54,12 +56,11 @@ def _verdict(mismatches: list[Mismatch]) -> str:
     return "Differs from" if Severity.ERROR in severities else "May differ from"
 
 
-def _doubt(file: OpenFile, signature: CSignature) -> str | None:
-    """What another check has against the call."""
-    found = (
-        each for each in file.diagnostics or () if each.location.op is signature.op and each.code.startswith("abi/")
-    )
-    return next((each.message for each in found if each.severity in (Severity.ERROR, Severity.WARNING)), None)
+def doubt_about(file: OpenFile, concerns: Callable[[Location], bool]) -> str | None:
+    """What another check has against two ends that fit each other."""
+    reports = (each for each in file.diagnostics or () if each.severity in (Severity.ERROR, Severity.WARNING))
+    found = (each for each in reports if each.code.startswith("abi/") and concerns(each.location))
+    return next((with_code(each.message) for each in found), None)
 
 
 def _without_prototype(file: OpenFile, signature: CSignature, definition: Definition | None) -> str:

@@ -18,6 +18,7 @@ from halflow_lsp.documents.names import NameKind
 from halflow_lsp.documents.open_file import OpenFile
 from halflow_lsp.features.hover.external import describe_external
 from halflow_lsp.features.hover.formula import formula
+from halflow_lsp.features.hover.gpu_kernel import describe_gpu_kernel
 from halflow_lsp.features.hover.place import Explanation, Place
 from halflow_lsp.features.hover.targets import describe_target
 from halflow_lsp.presentation.descriptions import excerpt, spell_sizes, summarize_layout, title_of
@@ -37,9 +38,12 @@ def explain_symbol(place: Place) -> Explanation:
     return name.span, paragraphs(describe_external(place.file, op), code_block(excerpt(op)), _describe_holder(op))
 
 
-def explain_export_ordinal(place: Place) -> Explanation:
+def explain_export_attribute(place: Place) -> Explanation:
+    """The ordinal of an export, or the name in `hal.dispatch.extern "name"`."""
     written, export = place.attribute(), export_of(place.op)
-    return (written[2], describe_export(place.file, export)) if written and written[0] == "ordinal" and export else None
+    if written is None or export is None or written[0] not in ("ordinal", "export_name"):
+        return None
+    return written[2], describe_export(place.file, export)
 
 
 def explain_alias(place: Place) -> Explanation:
@@ -61,6 +65,7 @@ def describe_export(file: OpenFile, export: Export) -> str:
         ordinal += f" by its position, **not the written {export.ordinal}**"
     return paragraphs(
         f"**{'Export' if export.path else 'Kernel'}** {code(title_of(export))}{ordinal}",
+        describe_gpu_kernel(file, export),
         "\n".join(f"- {fact}" for fact in facts if fact),
         None if export.kind is Kind.REGION else slots.render(),  # a region captures what it needs
     )
