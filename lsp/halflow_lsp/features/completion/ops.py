@@ -13,30 +13,32 @@ from halflow_compiler.model.executables import EXECUTABLES, MODULE
 from halflow_lsp.features.completion.request import Request
 from halflow_lsp.features.completion.snippets import DISPATCH_TEMPLATES
 from halflow_parser.ir.tree import DOCUMENT, Op
-from halflow_parser.ops.definitions import OpDefinition, all_definitions, find_definition
-from halflow_parser.ops.removed import REMOVED
+from halflow_parser.ops.definitions import OpDefinition, find_definition
 from halflow_parser.ops.vocabulary import dialect_names, known_names, known_op
 from halflow_parser.syntax.snippets import snippet_of
 
+_USUAL_DIALECTS = (
+    *("affine", "arith", "builtin", "cf", "flow", "func", "hal", "iree_tensor_ext"),
+    *("linalg", "math", "memref", "scf", "tensor", "util", "vector"),
+)
 _SHORT_NAMES = {"func.return": "return", "func.call": "call", MODULE: "module"}
 _snippet_of = functools.cache(snippet_of)
 
 
 def op_names(request: Request, has_results: bool) -> Iterator[CompletionItem]:
-    """IREE has thousands of ops, so those that halflow does not declare come only after their dialect's name."""
+    """IREE has thousands of ops, so all but the usual ones come only after their dialect's name."""
     file, holder = request.file, request.holder
     # The rest of an op that is already written is kept.
     is_new = not file.text[request.end : file.lines.line_end(file.lines.line_of(request.end))].strip(" \t}")
-    dialect, dot, _ = request.word.partition(".")
-    for definition in all_definitions():
-        if definition.name not in REMOVED and _fits(definition, holder, has_results):
-            for name in filter(None, (definition.name, _short_name(definition, holder))):
-                snippet = name + _snippet_of(definition) if is_new else None
-                yield request.item(name, Kind.Keyword, definition.summary, snippet=snippet)
-    for name in known_names("", dialect) if dot else ():
-        known = known_op(name)
-        if known and not find_definition(name) and ("terminator" not in known.traits.split() or _may_end(name, holder)):
-            yield request.item(name, Kind.Keyword)
+    typed, dot, _ = request.word.partition(".")
+    for name in (name for dialect in ([typed] if dot else _USUAL_DIALECTS) for name in known_names("", dialect)):
+        if (definition := find_definition(name)) is None:
+            if dot and (not _is_terminator(name) or _may_end(name, holder)):
+                yield request.item(name, Kind.Keyword)
+        elif _fits(definition, holder, has_results):
+            for label in filter(None, (name, _short_name(definition, holder))):
+                snippet = label + _snippet_of(definition) if is_new else None
+                yield request.item(label, Kind.Keyword, definition.summary, snippet=snippet)
     if not dot:
         yield from (request.item(name, Kind.Module, "dialect") for name in dialect_names())
     is_in_host_module = holder.name in (DOCUMENT, MODULE) and holder.enclosing(*EXECUTABLES) is None
@@ -51,6 +53,11 @@ def _fits(definition: OpDefinition, holder: Op, has_results: bool) -> bool:
     if definition.parents:
         return any(fnmatch.fnmatchcase(holder.name, parent) for parent in definition.parents.split())
     return not definition.is_terminator or (not has_results and _may_end(definition.name, holder))
+
+
+def _is_terminator(name: str) -> bool:
+    known = known_op(name)
+    return known is not None and "terminator" in known.traits.split()
 
 
 def _may_end(terminator: str, holder: Op) -> bool:

@@ -27,6 +27,7 @@ _TYPE_MARK = re.compile(r"(?:(?<!:):|->)\s+\Z")
 _NEXT_TYPE = re.compile(r"(?:[,(]|\b(?:to|into|from|as))\s*\Z")
 _INNER_BRACKETS = re.compile(r"\([^()]*\)|\{[^{}]*\}|\[[^\[\]]*\]")
 _STRIPPED = re.compile(r"stripped(?:, |\()([\w.]+)")
+_STRIPPED_IN_FORMAT = re.compile(r"stripped\(\$\w+, ([\w.]+)")
 
 # Attributes that belong to no op's declaration.
 _ON_FUNCTIONS = {
@@ -41,6 +42,16 @@ _ON_FUNCTIONS = {
 }
 _ON_MODULES = {"hal.device.targets": "The devices to compile for."}
 _ON_COMPUTE_OPS = {"lowering_config": "Its tile sizes.", "compilation_info": "Its tile sizes and pipeline."}
+# The usual keys of the attributes that take a free dictionary.
+_KEYS = {
+    "#hal.executable.object": "path data",
+    "#hal.executable.target": "cpu cpu_features data_layout iree_codegen.target_info max_stack_allocation_size "
+    "native_vector_size target_triple ukernels",
+    "#iree_cpu.lowering_config": "distribution cache_parallel cache_reduction vector_common_parallel "
+    "vector_reduction vector_inner_parallel",
+    "#iree_gpu.lowering_config": "workgroup reduction partial_reduction serial subgroup thread lane mma_kind "
+    "promote_operands padding subgroup_basis lane_basis",
+}
 
 
 def words(request: Request) -> Iterator[CompletionItem]:
@@ -48,7 +59,9 @@ def words(request: Request) -> Iterator[CompletionItem]:
     inner = brackets[0] if brackets else None
     if _TYPE_MARK.search(before) or (inner and inner.word in CONTAINER_TYPES and before.endswith("<")):
         yield from types(request)
-    elif body := _body_around(request.file.text, brackets):
+    elif (keys := _keys_around(brackets)) and before.rstrip().endswith(("{", "<", ",")):
+        yield from _items(request, keys.split(), Kind.Property)
+    elif body := _body_around(request.file.text, brackets) or _own_body(op, brackets):
         key = _KEY.search(before)
         pattern = body.fields.get(key[1], "") if key else body.pattern
         yield from _items(request, cases_of(pattern), Kind.EnumMember)
@@ -108,8 +121,27 @@ def _attribute_names(request: Request, op: Op) -> Iterator[CompletionItem]:
     yield from (request.item(name, Kind.Property, meaning, rank=0) for name, meaning in free.items())
     declared = (entry.partition("=")[0] for entry in op.definition.attributes.split()) if op.definition else ()
     known = known_op(op.name)
-    own = known.attributes.split() if known and (op.is_generic or op.definition is None) else ()
+    form = (op.definition.format or "") if op.definition and not op.is_generic else ""
+    own = (name for name in (known.required if form else known.attributes).split() if name not in form) if known else ()
     yield from _items(request, (name for name in (*declared, *own) if name not in free), Kind.Property)
+
+
+def _keys_around(brackets: Sequence[Brackets]) -> str | None:
+    """Only a CPU's lowering config has its keys outside braces."""
+    match brackets:
+        case [Brackets(opener="{"), Brackets(word=word), *_] | [Brackets(word="#iree_cpu.lowering_config" as word), *_]:
+            return _KEYS.get(word)
+    return None
+
+
+def _own_body(op: Op | None, brackets: Sequence[Brackets]) -> Body | None:
+    """That of an attribute which an op writes without its name: `fastmath<fast>`, `vector.reduction <add>`."""
+    if op is None or op.definition is None or [each.opener for each in brackets] != ["<"]:
+        return None
+    if body := body_of(f"#arith.{brackets[0].word}"):
+        return body
+    name = _STRIPPED_IN_FORMAT.search(op.definition.format or "")
+    return body_of(f"#{name[1]}") if name else None
 
 
 def _body_around(text: str, brackets: Sequence[Brackets]) -> Body | None:
