@@ -12,7 +12,7 @@ import halflow
 from halflow.cli import main
 from halflow_compiler.iree_tools import iree_tool
 from halflow_runner.bisect.passes import bisect_log
-from halflow_runner.discovery.dumps import previous_dump, split_log
+from halflow_runner.discovery.dumps import split_log
 from halflow_runner.protocol.failures import RunRefusal
 from halflow_runner.protocol.requests import FunctionCall, RunRequest
 
@@ -100,7 +100,6 @@ def test_headers_of_all_ages_are_read():
         ("CPass", "c", 7, "@f", False, True),
     ]
     assert dumps[0].body.end - dumps[0].body.start == len("func.func private @f() {}")
-    assert previous_dump(dumps, dumps[2]) == dumps[0]
 
 
 def test_a_function_runs_on_the_grid_of_its_executable_and_a_fault_may_go_again():

@@ -2,6 +2,7 @@
 
 import asyncio
 from pathlib import Path
+from textwrap import indent
 
 import pytest
 from lsprotocol import types
@@ -27,12 +28,31 @@ async def test_the_outline_and_the_folds_go_by_pass(editor, tmp_path, padding):
 
 async def test_a_dump_is_compared_with_the_one_before(editor, tmp_path):
     file = await editor.open(tmp_path / "log.mlir", LOG)
-    offered = await lenses(file)
-    assert "Same as after CanonicalizerPass" in offered
-    answer = await execute(file, offered["Diff with CSEPass"])
+    assert "No change" in await actions(file, "After CSEPass")
+    answer = await execute(file, (await actions(file, "After BadPass"))["Show the change"])
     assert answer["after"] == answer["before"].replace("addf", "mulf")
     shown = Path(to_fs_path(editor.client.shown_documents[-1].uri)).read_text()
     assert "\n-  %0 = arith.addf" in shown and "\n+  %0 = arith.mulf" in shown
+
+
+def variant(kernel, op):
+    function = f"func.func @{kernel}(%a: f32) {{\n  %0 = arith.{op} %a, %a : f32\n  return\n}}"
+    module = f"builtin.module {{\n{indent(function, '  ')}\n}}"
+    export = f"hal.executable.export public @{kernel} ordinal(0) layout(<bindings = []>)"
+    inside = indent(f"{export}\n{module}", "  ")
+    return {"function": function, "module": module, "variant": f'hal.executable.variant @cpu target(<"a", "b">) {{\n{inside}\n}}'}  # fmt: skip
+
+
+@pytest.mark.parametrize("level", ["function", "module", "variant"])
+async def test_an_op_is_compared_with_itself_inside_an_earlier_dump(editor, tmp_path, level):
+    executables = (f"hal.executable @{name} {{\n{indent(variant(name, 'addf')['variant'], '  ')}\n}}" for name in "ab")
+    whole = "module {\n" + indent("\n".join(executables), "  ") + "\n}"
+    dumps = {"Whole": whole, "Other": variant("b", "subf")[level], "Mine": variant("a", "mulf")[level]}
+    log = "".join(f"// -----// IR Dump After {name} (x) //----- //\n{text}\n\n" for name, text in dumps.items())
+    file = await editor.open(tmp_path / "log.mlir", log)
+    answer = await execute(file, (await actions(file, "After Mine"))["Show the change"])
+    assert answer["before"] == variant("a", "addf")[level] + "\n"
+    assert "Whole (line 1) to Mine" in answer["title"]
 
 
 async def test_the_guilty_pass_is_marked_and_shown_until_an_edit(editor, tmp_path):

@@ -13,6 +13,7 @@ answers   an outcome for the client
 elements  the elements of its values
 freshness notices when it no longer holds
 logs      compares, runs and bisects the dumps of a log
+earlier_dumps  finds what a dump is compared with
 tests     lists and runs the tests of a file
 """
 

@@ -13,13 +13,14 @@ from lsprotocol import types
 from halflow_lsp.documents.dumps import dumps_of, header_of
 from halflow_lsp.documents.open_file import OpenFile
 from halflow_lsp.presentation import markdown
+from halflow_lsp.runs.earlier_dumps import body_of, earlier_form, is_identifiable
 from halflow_lsp.runs.engine import Engine
-from halflow_lsp.runs.offers import ACTION_KIND, cancel_command, plain_title
+from halflow_lsp.runs.offers import ACTION_KIND, cancel_command
 from halflow_lsp.runs.protocol import BISECT, DIFF_DUMP, BisectAnswer, DiffAnswer, DumpArguments, DumpVerdict
 from halflow_lsp.server.core import RequestError, Server
 from halflow_parser.ir.tree import Span
 from halflow_runner.bisect.rows import Bisection, BisectRow
-from halflow_runner.discovery.dumps import Dump, previous_dump
+from halflow_runner.discovery.dumps import Dump
 from halflow_runner.process.client import ProgressListener
 from halflow_runner.protocol.failures import RunRefusal
 from halflow_runner.protocol.requests import FunctionCall, RunRequest
@@ -65,10 +66,12 @@ class Logs:
 
     async def diff(self, arguments: DumpArguments) -> DiffAnswer:
         file = await self._server.file(arguments.uri)
-        dump = _dump_at(file, arguments.line or 0)
-        if (earlier := previous_dump(dumps_of(file), dump)) is None:
-            raise RequestError(f"This is the first dump of {dump.subject}.")
-        answer = DiffAnswer(f"{dump.pass_name} on {dump.subject}", _body(file, earlier), _body(file, dump))
+        log, dumps, dump = file.text, dumps_of(file), _dump_at(file, arguments.line or 0)
+        if (found := await asyncio.to_thread(earlier_form, log, dumps, dump)) is None:
+            raise RequestError(f"No earlier dump shows {dump.subject}.")
+        earlier, before = found
+        title = f"{dump.subject}: {earlier.pass_name} (line {earlier.line}) to {dump.pass_name} (line {dump.line})"
+        answer = DiffAnswer(title, before, body_of(log, dump))
         if not self._server.supports("experimental.halflowDiff"):
             texts = answer.before.splitlines(keepends=True), answer.after.splitlines(keepends=True)
             lines = await asyncio.to_thread(list, difflib.unified_diff(*texts, earlier.title, dump.title))
@@ -107,9 +110,10 @@ class Logs:
                     cancel_command(file) if is_running else bisect,
                     types.Command("Run this dump", BISECT, arguments=here),
                 ]
-            if earlier := latest.get(dump.subject):
-                title = "Same as after" if _body(file, earlier) == _body(file, dump) else "Diff with"
-                commands.append(types.Command(plain_title(f"{title} {earlier.pass_name}"), DIFF_DUMP, arguments=here))
+            if latest and is_identifiable(dump):
+                last = latest.get(dump.subject)
+                is_same = last and body_of(file.text, last) == body_of(file.text, dump)
+                commands.append(types.Command("No change" if is_same else "Show the change", DIFF_DUMP, arguments=here))
             latest[dump.subject] = dump
             yield dump, commands
 
@@ -138,7 +142,3 @@ def _dump_at(file: OpenFile, line: int) -> Dump:
     if dump is None:
         raise RequestError(f"Line {line + 1} is in no dump of `--mlir-print-ir-after-all`.")
     return dump
-
-
-def _body(file: OpenFile, dump: Dump) -> str:
-    return file.text[dump.body.start : dump.body.end].rstrip() + "\n"

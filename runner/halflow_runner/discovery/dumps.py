@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
 
 from msgspec import Struct
 
@@ -55,8 +54,3 @@ def split_log(text: str) -> list[Dump]:
         title = f"{header['when']} {header['rest']}"
         dumps.append(Dump(title, name, argument, line, Span(header.start(), end), body, subject))
     return dumps
-
-
-def previous_dump(dumps: Sequence[Dump], dump: Dump) -> Dump | None:
-    """The last earlier dump of the same op."""
-    return next((each for each in reversed(dumps) if each.line < dump.line and each.subject == dump.subject), None)
