@@ -1,6 +1,7 @@
 """Each layout is proved by a whole product, for which IREE has dealt the operands to the lanes."""
 
 import functools
+import math
 import re
 import subprocess
 
@@ -15,7 +16,7 @@ from support.gpu import kernel, run_kernel
 from support.running import arrays_of, assert_clean, run_export
 
 _KERNEL = """
-func.func @{symbol}() attributes {{translation_info = #iree_codegen.translation_info<
+func.func @kernel() attributes {{translation_info = #iree_codegen.translation_info<
     pipeline = #iree_gpu.pipeline<TileAndFuse> workgroup_size = [{lanes}, 1, 1] subgroup_size = {lanes}>}} {{
   %a = hal.interface.binding.subspan layout(#layout) binding(0) : memref<{0}>
   %b = hal.interface.binding.subspan layout(#layout) binding(1) : memref<{1}>
@@ -64,14 +65,23 @@ def instruction_in(kind):
     return instruction_named(kind.partition(",")[0])
 
 
+def tile_shapes(kind):
+    """IREE splits off the outer runs of a real instruction's tiles itself, but expects that done for a virtual one."""
+
+    def split(axis):
+        size, runs = math.prod(digit.size for digit in axis), axis[0].size
+        return [runs, size // runs] if kind.startswith("V") and runs > 1 and not axis[0].is_of_lane else [size]
+
+    return [[size for axis in layout.axes for size in split(axis)] for layout in instruction_in(kind).layouts]
+
+
 def undistributed(kind):
     instruction = instruction_in(kind)
     types = (
-        "x".join(map(str, (*each.shape, type_)))
-        for each, type_ in zip(instruction.layouts, instruction.types, strict=True)
+        "x".join(map(str, (*shape, type_))) for shape, type_ in zip(tile_shapes(kind), instruction.types, strict=True)
     )
     attribute = f"{'virtual_' * kind.startswith('V')}mma_layout<{kind}>"
-    return _ALIASES + _KERNEL.format(*types, symbol="kernel", lanes=instruction.lanes, kind=attribute)
+    return _ALIASES + _KERNEL.format(*types, lanes=instruction.lanes, kind=attribute)
 
 
 @functools.cache
@@ -90,9 +100,10 @@ def distributed(stage):
 def assert_multiplies(text, kind):
     instruction, generator = instruction_in(kind), np.random.default_rng(0)
     a, b, c = numbers = [generator.integers(-2, 3, each.shape) for each in instruction.layouts]
-    bindings = [each.astype(arrays.dtype_of(type_)) for each, type_ in zip(numbers, instruction.types, strict=True)]
+    operands = zip(numbers, instruction.types, tile_shapes(kind), strict=True)
+    bindings = [each.astype(arrays.dtype_of(type_)).reshape(shape) for each, type_, shape in operands]
     outcome = assert_clean(run_export(text, "kernel", bindings=bindings, max_result_bytes=None))
-    np.testing.assert_array_equal(arrays_of(outcome)[-1].astype(float), a @ b + c)
+    np.testing.assert_array_equal(arrays_of(outcome)[-1].astype(float).reshape(c.shape), a @ b + c)
 
 
 @pytest.mark.iree

@@ -107,6 +107,82 @@ def test_atomics_race_only_with_plain_accesses():
     assert report_of(add + IF_FIRST.format("memref.load %out[%c0] : !all"))[0] == "run/race"
 
 
+ADD = "memref.atomic_rmw addi %v, %out[%c0] : (i32, !all) -> i32\n"
+LOAD = "memref.load %out[%c0] : !all\n"
+STORE_OWN = "memref.store %v, %out[%c0] : !all\n"
+STORE_SAME = "%same = memref.load %x[%c2] : !all\nmemref.store %same, %out[%c0] : !all\n"
+
+
+@pytest.mark.parametrize("one", [IF_FIRST, IF_LAST], ids=["first", "last"])
+@pytest.mark.parametrize(
+    ("before", "by_one", "after"),
+    [
+        (ADD, LOAD, ""),
+        (ADD, STORE_OWN, ""),
+        ("", STORE_OWN, ADD),
+        ("", LOAD, ADD),
+        (STORE_SAME, STORE_OWN, ""),
+        (STORE_SAME, ADD, ""),
+        ("", LOAD, STORE_SAME + LOAD),
+        (LOAD + "gpu.subgroup_reduce add %v : (i32) -> i32\n", ADD, ""),
+    ],
+)
+def test_what_all_may_do_races_with_what_one_does_besides(before, by_one, after, one):
+    assert report_of(before + one.format(by_one) + after, lanes=8)[0] == "run/race"
+    output(kernel(f"{before}gpu.barrier\n{one.format(by_one)}gpu.barrier\n{after}", lanes=8), X)
+
+
+def test_only_those_who_store_the_same_value_may_read_it():
+    some = f"%is_early = arith.cmpi ult, %t, %c2 : index\nscf.if %is_early {{\n{STORE_SAME}}}\n"
+    assert report_of(some + LOAD, lanes=8)[0] == "run/race"
+    assert output(kernel(STORE_SAME + LOAD + "gpu.barrier\n" + LOAD, workgroups=3), X)[0] == 12
+
+
+def in_workgroup(number, body):
+    return f"""
+    %group = hal.interface.workgroup.id[0] : index
+    %is_chosen = arith.cmpi eq, %group, %c{number} : index
+    scf.if %is_chosen {{\n{IF_FIRST.format(body)}}}\n"""
+
+
+@pytest.mark.parametrize("number", [0, 1])
+def test_a_barrier_does_not_wait_for_the_atomics_of_another_workgroup(number):
+    for body in (
+        in_workgroup(number, STORE_OWN) + "gpu.barrier\n" + ADD,
+        ADD + "gpu.barrier" + in_workgroup(number, LOAD),
+    ):
+        assert "of workgroup (0, 0, 0)" in report_of(body, workgroups=2)[1]
+
+
+def test_whoever_draws_the_last_ticket_may_read_what_the_others_wrote():
+    body = """
+    %group = hal.interface.workgroup.id[0] : index
+    %slot = arith.addi %group, %c1 : index
+    memref.store %v, %out[%slot] : !all
+    %one = arith.constant 1 : i32
+    %ticket = memref.atomic_rmw addi %one, %out[%c0] : (i32, !all) -> i32
+    %zero = arith.constant 0 : i32
+    %is_last = arith.cmpi eq, %ticket, %zero : i32
+    scf.if %is_last {
+      %theirs = memref.load %out[%c1] : !all
+      memref.store %theirs, %out[%last] : !all
+    }"""
+    assert output(kernel(IF_FIRST.format(body), workgroups=2), X)[-1] == 10
+    assert report_of(IF_FIRST.format(body), workgroups=2)[0] == "run/unguarded"
+
+
+@pytest.mark.parametrize(("space", "other"), [("workgroup", "global"), ("global", "workgroup")])
+def test_a_barrier_orders_only_the_memory_that_it_fences(space, other):
+    in_global = "memref.store %v, %out[%t] : !all\ngpu.barrier\nmemref.load %out[%mirror] : !all"
+    body = (REVERSE if space == "workgroup" else in_global).replace(
+        "barrier", "barrier memfence [#gpu.address_space<S>]"
+    )
+    output(kernel(body.replace("<S>", f"<{space}>")), X)
+    report = run_kernel(kernel(body.replace("<S>", f"<{other}>")), X).reports[-1]
+    assert report.code == "run/race"
+    assert report.help.endswith(f"counts only if it fences {space} memory")
+
+
 def test_a_subgroup_barrier_orders_only_its_own_lanes():
     body = REVERSE.replace("gpu.barrier", "gpu.barrier scope <subgroup>")
     assert output(kernel(body, lanes=8), X).tolist() == X[::-1].tolist()

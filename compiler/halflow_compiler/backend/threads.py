@@ -1,4 +1,4 @@
-"""The contract between a GPU kernel and the runner's virtual GPU, which is in `machine/threads.ll`.
+"""The contract between a GPU kernel and the runner's virtual GPU, in `machine/threads.ll` and `races.ll`.
 
 A kernel calls START, then WATCH for each range that its threads share. Each workgroup begins with ENTER, and RUN starts
 its threads. They take turns on one thread of the CPU, in order, and each runs until it waits at BARRIER or EXCHANGE.
@@ -9,11 +9,12 @@ its threads. They take turns on one thread of the CPU, in order, and each runs u
 - `void WATCH(void *start, word bytes, word is_workgroup_memory)` adds the next of `Device.memories`.
 - `void ENTER(word workgroup, word count_x, word count_y)` takes its number in a grid of that size.
 - `void RUN(void (*body)(void *closure), void *closure, word threads)` returns when all have ended.
-- `void BARRIER(word place)`. A place is an index into `Device.places`.
+- `void BARRIER(word place, word fences)`. A place is an index into `Device.places`, and `fences` is a `Fence`.
 - `void *EXCHANGE(word place, word needed, void *data, word bytes, void (*combine)(void *))` waits for the lanes in the
   mask `needed`. It gives the data of all lanes side by side, after `combine`, if any, has worked on it. The word
   before is the mask of the lanes that came. Both are valid until the thread waits again.
 - `void ORDER(void)` puts the later accesses of this subgroup after its earlier ones.
+- `void HAND_OVER(word place)` does so for all threads of all workgroups.
 - `void READ(void *start, word bytes, word mark)` and `WRITE`, which follows the store. See `mark`.
 - `void FINISH(void)` ends the dispatch.
 """
@@ -28,8 +29,8 @@ from halflow_compiler.backend.native import Site
 from halflow_parser.ir.tree import Op
 from halflow_parser.ir.types import ShapedType
 
-_CALLS = ("start", "watch", "enter", "run", "barrier", "exchange", "order", "read", "write", "finish")
-START, WATCH, ENTER, RUN, BARRIER, EXCHANGE, ORDER, READ, WRITE, FINISH = SERVICES = tuple(
+_CALLS = ("start", "watch", "enter", "run", "barrier", "exchange", "order", "hand_over", "read", "write", "finish")
+START, WATCH, ENTER, RUN, BARRIER, EXCHANGE, ORDER, HAND_OVER, READ, WRITE, FINISH = SERVICES = tuple(
     f"halflow.gpu.{name}" for name in _CALLS
 )
 
@@ -67,6 +68,10 @@ class Device(Site, frozen=True, kw_only=True):
     places: list[Place]
     memories: list[Memory]
 
+    def number(self, place: Place) -> int:
+        self.places.append(place)
+        return len(self.places) - 1
+
 
 class Event(IntEnum):
     RACE = 0
@@ -76,6 +81,7 @@ class Event(IntEnum):
     UNWATCHED = 4  # the memory is too large
     WRITERS = 5  # `offset` is the address of the last write of each unit, `mark` the bytes, and `other_mark` the grain
     NO_STACKS = 6
+    HANDED_OVER = 7
 
 
 class Report(Struct, frozen=True):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from enum import Enum, auto
+from enum import Enum, IntFlag, auto
 
 from msgspec import Struct
 
@@ -17,6 +17,7 @@ from halflow_parser.ir.types import TensorType
 _GPU_BACKENDS = ("cuda", "rocm", "vulkan-spirv", "metal-spirv", "webgpu-spirv")
 _HARDWARE_BARRIERS = ("rocdl.", "amdgpu.", "iree_gpu.global_")
 _CUDA_WARP = 32
+_NO_PIPELINE = ("no_pipeline", "None")
 
 
 class Level(Enum):
@@ -35,6 +36,17 @@ _LEVELS = {
     "gpu.lane": Level.LANES,
     "iree_gpu.lane_id": Level.LANES,
 }
+
+
+class Fence(IntFlag):
+    """The memory whose accesses a barrier puts in order."""
+
+    WORKGROUP = 1
+    GLOBAL = 2
+    ALL = 3
+
+
+_FENCED_SPACES = {"<workgroup>": Fence.WORKGROUP, "<global>": Fence.GLOBAL}
 
 
 class Mapping(Struct, frozen=True):
@@ -56,6 +68,7 @@ class Threading(Struct, frozen=True):
     # By IREE, which removes barriers that order only global memory, and so relies on the lanes of a subgroup keeping
     # step there. It also lets all threads write to workgroup memory that nothing reads.
     is_generated: bool
+    implied_fence: Fence  # of every barrier. IREE's own name only workgroup memory, and are trusted with the rest
 
     @property
     def count(self) -> int:
@@ -94,6 +107,14 @@ def needs_thread(op: Op) -> bool:
     return op.traits.needs_thread or is_distributed(op)
 
 
+def fence_of(barrier: Op) -> Fence:
+    if barrier.name == "amdgpu.lds_barrier":
+        return Fence.WORKGROUP
+    if (spaces := barrier.attributes.get("address_spaces")) is None:
+        return Fence.ALL
+    return Fence(sum(fence for word, fence in _FENCED_SPACES.items() if word in str(spaces)))
+
+
 def cooperates(op: Op) -> bool:
     """Whether the code inside it must run on threads that exist side by side."""
     ops = (inner for holder in reachable_functions(op) for inner in holder.walk())
@@ -116,7 +137,9 @@ def threading_of(export: Export) -> Threading | None:
         return None
     are_staggered = any(op.traits.is_barrier and op.name.startswith(_HARDWARE_BARRIERS) for op in ops)
     is_generated = export.function is not None and "gpu.known_block_size" in export.function.attributes
-    return Threading(counts, subgroup_size_of(export), is_per_thread, shares_buffers, are_staggered, is_generated)
+    fence = Fence.GLOBAL if is_generated or _has_pipeline(export) else Fence(0)
+    lanes = subgroup_size_of(export)
+    return Threading(counts, lanes, is_per_thread, shares_buffers, are_staggered, is_generated, fence)
 
 
 def awaits_cooperative_matrices(export: Export) -> bool:
@@ -125,10 +148,15 @@ def awaits_cooperative_matrices(export: Export) -> bool:
     return is_planned and not any(op.name.startswith("gpu.subgroup_mma") for op in interface_of(export).walk())
 
 
+def _has_pipeline(export: Export) -> bool:
+    info = translation_info_of(export.function) if export.function else None
+    pipeline = info.pipeline if info else None
+    return pipeline is not None and not any(word in str(pipeline) for word in _NO_PIPELINE)
+
+
 def _is_final(export: Export, ops: list[Op]) -> bool:
     """Whether IREE has nothing left to deal out, so that every thread runs the code as it stands."""
-    info = translation_info_of(export.function) if export.function else None
-    if info and info.pipeline and not any(word in str(info.pipeline) for word in ("no_pipeline", "None")):
+    if _has_pipeline(export):
         return False
     has_tensors = any(isinstance(value.type, TensorType) for op in ops for value in op.results)
     return not has_tensors and not any(op.name.startswith(("linalg.", "iree_linalg_ext.")) for op in ops)

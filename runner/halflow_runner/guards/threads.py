@@ -12,7 +12,7 @@ from halflow_compiler.backend import threads
 from halflow_compiler.backend.native import Grid, storage_bits
 from halflow_compiler.backend.threads import Event, Place, Report
 from halflow_compiler.diagnostics import Diagnostic, Related, Severity, rule
-from halflow_compiler.model.threads import mapping_of
+from halflow_compiler.model.threads import Fence, fence_of, mapping_of
 from halflow_parser.ir.tree import Op
 from halflow_runner.guards.buffers import NOBODY
 from halflow_runner.guards.kernels import Kernel, spell_id
@@ -85,6 +85,7 @@ class _Wording:
             Event.DIVERGENT_BARRIER: self._divergence,
             Event.DIVERGENT_LANES: self._divergence,
             Event.UNWATCHED: self._unwatched,
+            Event.HANDED_OVER: self._handed_over,
             Event.NO_STACKS: self._no_stacks,
         }[Event(self._report.event)]()
 
@@ -96,13 +97,21 @@ class _Wording:
         access = f"{'writes' if place.writes else 'reads'} {self._element(place)}"
         if report.other_workgroup == report.workgroup:
             message = f"{thread} {access}, and {other_thread} {does}, with no barrier between them, in {self._where}"
-            advice = "put a `gpu.barrier` between the two, or let only one thread use the element"
+            advice = self._advice_on_barriers()
         else:
             other_thread += f" of {self._workgroup(report.other_workgroup)}"
             message = f"{thread} of {self._where} {access}, and {other_thread} {does}"
             advice = "no barrier orders two workgroups: use an atomic op, or a second dispatch"
         note = Related(other.op.location, f"{other_thread} {'writes' if other.writes else 'reads'} it here")
         return codes.RACE.at(place.op.location, message, related=[note], help=advice)
+
+    def _advice_on_barriers(self) -> str:
+        is_global = self._site.memories[self._report.memory].slot is not None
+        needed, kind = (Fence.GLOBAL, "global") if is_global else (Fence.WORKGROUP, "workgroup")
+        advice = "put a `gpu.barrier` between the two, or let only one thread use the element"
+        if all(needed in fence_of(place.op) for place in self._site.places):
+            return advice
+        return f"{advice}; a barrier counts only if it fences {kind} memory"
 
     def _uninitialized(self) -> Diagnostic:
         place = self._place(self._report.mark)
@@ -133,6 +142,13 @@ class _Wording:
         name = self._site.memories[self._report.memory].name
         message = f"races on {name} of {self._kernel.label} are not looked for: it has {self._report.offset} bytes"
         return codes.UNGUARDED.at(self._kernel.site.op.location, message)
+
+    def _handed_over(self) -> Diagnostic:
+        op = self._place(self._report.mark).op
+        message = (
+            f"races across this `{op.name}` are not looked for: its result is tested, so it may be a lock or a ticket"
+        )
+        return codes.UNGUARDED.at(op.location, message)
 
     def _no_stacks(self) -> Diagnostic:
         return codes.MEMORY.at(self._site.op.location, f"there is no room for the threads of {self._kernel.label}")

@@ -1,25 +1,16 @@
-; The virtual GPU (see halflow_compiler/backend/threads.py): threads that take turns, and a detector of races.
+; The virtual GPU's threads (see halflow_compiler/backend/threads.py). This file and races.ll are one module.
 ;
 ; Each thread is a fiber. One subgroup runs until all its lanes are at a barrier or have ended, and then the next.
-; Time is counted in epochs, which barriers end. For each unit of shared memory the detector keeps the last write and two
-; reads, with their threads and epochs. Two accesses race if no barrier lies between them, whichever came first.
 
-; stack pointer, state, mark, needed lanes, data, bytes, combine
-%Fiber = type { ptr, i64, i64, i64, ptr, i64, ptr }
-; start, bytes, is workgroup memory, records (the writes, then two rows of reads), units
-%Memory = type { i64, i64, i64, ptr, i64 }
-; A stamp is the epoch, then 32 bits of a mark: the place, 1 bit for an atomic access, and 11 for the thread.
-; stamp, workgroup (its top bit: several threads stored this value), value
-%Record = type { i64, i32, i32 }
+; stack pointer, state, mark, needed lanes, data, bytes, combine, fences
+%Fiber = type { ptr, i64, i64, i64, ptr, i64, ptr, i64 }
 
 @site = internal global i64 0
 @thread_id = internal global ptr null
 @count_x = internal global i32 0
 @count_y = internal global i32 0
 @lanes = internal global i64 0
-@grain = internal global i64 0
 @are_staggered = internal global i64 0
-@lanes_keep_step = internal global i64 0
 @workgroup = internal global [3 x i64] zeroinitializer  ; its number, then the grid's x and y
 
 ; A state is 0 for new, 1 for ready, 2 at an exchange, 3 at a barrier, and 4 for ended.
@@ -32,14 +23,6 @@
 @stacks_in_use = internal global i64 0
 @exchanged = internal global { [8 x i64], [65536 x i8] } zeroinitializer, align 64
 
-@memories = internal global [256 x %Memory] zeroinitializer
-@memory_count = internal global i64 0
-@epoch = internal global i64 0
-@barrier_epoch = internal global i64 0  ; the first since the whole workgroup last met
-@workgroup_epoch = internal global i64 0
-@unwritten = internal global [3 x i64] zeroinitializer  ; the mark, memory and offset of a read that found no write
-@unwritten_state = internal global i64 0  ; 1 once there is one, 2 once it is reported
-
 declare void @halflow.report(i64, ptr)
 declare ptr @mmap(ptr, i64, i32, i32, i32, i64)
 declare i32 @munmap(ptr, i64)
@@ -51,7 +34,7 @@ declare i64 @llvm.cttz.i64(i64, i1)
 ; ---- A dispatch
 
 define void @halflow.gpu.start(i64 %site, ptr %thread_id, i64 %x, i64 %y, i64 %lanes, i64 %grain, i64 %staggered, i64 %in_step) {
-  call void @forget_memories(i1 false)  ; of a run that ended in a fault
+  call void @start_watching(i64 %grain, i64 %in_step)
   store i64 %site, ptr @site
   store ptr %thread_id, ptr @thread_id
   %short_x = trunc i64 %x to i32
@@ -59,19 +42,13 @@ define void @halflow.gpu.start(i64 %site, ptr %thread_id, i64 %x, i64 %y, i64 %l
   store i32 %short_x, ptr @count_x
   store i32 %short_y, ptr @count_y
   store i64 %lanes, ptr @lanes
-  store i64 %grain, ptr @grain
   store i64 %staggered, ptr @are_staggered
-  store i64 %in_step, ptr @lanes_keep_step
-  store i64 0, ptr @epoch
-  store i64 0, ptr @unwritten_state
   call void @become(i64 0)
   ret void
 }
 
 define void @halflow.gpu.enter(i64 %number, i64 %x, i64 %y) {
-  call void @meet()
-  %epoch = load i64, ptr @epoch
-  store i64 %epoch, ptr @workgroup_epoch
+  call void @begin_workgroup()
   store i64 %number, ptr @workgroup
   store i64 %x, ptr getelementptr (i64, ptr @workgroup, i64 1)
   store i64 %y, ptr getelementptr (i64, ptr @workgroup, i64 2)
@@ -79,7 +56,7 @@ define void @halflow.gpu.enter(i64 %number, i64 %x, i64 %y) {
 }
 
 define void @halflow.gpu.finish() {
-  call void @meet()
+  call void @meet(i64 3)
   call void @forget_memories(i1 true)
   ret void
 }
@@ -173,7 +150,9 @@ define internal void @live() {
   unreachable
 }
 
-define void @halflow.gpu.barrier(i64 %place) {
+define void @halflow.gpu.barrier(i64 %place, i64 %fences) {
+  %thread = load i64, ptr @thread
+  call void @set(i64 %thread, i64 7, i64 %fences)
   call void @wait(i64 3, i64 %place)
   ret void
 }
@@ -419,7 +398,9 @@ step:
   %is_last = icmp eq i64 %next, %threads
   br i1 %is_last, label %done, label %look
 done:
-  call void @meet()
+  %asked = call i64 @get(i64 0, i64 7)
+  %fences = select i1 %goes_on, i64 %asked, i64 3
+  call void @meet(i64 %fences)
   ret i1 %goes_on
 }
 
@@ -429,7 +410,7 @@ entry:
   store ptr %closure, ptr @closure
   store i64 0, ptr @stacks_in_use
   %lanes = load i64, ptr @lanes
-  call void @meet()
+  call void @meet(i64 3)
   br label %clear
 clear:
   %thread = phi i64 [ 0, %entry ], [ %next_thread, %clear ]
@@ -450,310 +431,5 @@ barrier:
   br i1 %goes_on, label %subgroup, label %done
 done:
   call void @become(i64 0)
-  ret void
-}
-
-; ---- Races
-
-define void @halflow.gpu.order() {
-  %last = load i64, ptr @epoch
-  %epoch = add i64 %last, 1
-  store i64 %epoch, ptr @epoch
-  ret void
-}
-
-; The whole workgroup meets. A read that found no write is told only now, since a later write makes it a race.
-define internal void @meet() {
-  call void @halflow.gpu.order()
-  %epoch = load i64, ptr @epoch
-  store i64 %epoch, ptr @barrier_epoch
-  %state = load i64, ptr @unwritten_state
-  %is_new = icmp eq i64 %state, 1
-  br i1 %is_new, label %tell, label %done
-tell:
-  store i64 2, ptr @unwritten_state
-  %read = load [3 x i64], ptr @unwritten
-  %mark = extractvalue [3 x i64] %read, 0
-  %memory = extractvalue [3 x i64] %read, 1
-  %offset = extractvalue [3 x i64] %read, 2
-  call void @report(i64 1, i64 %mark, i64 0, i64 0, i64 %memory, i64 %offset)
-  br label %done
-done:
-  ret void
-}
-
-define void @halflow.gpu.watch(i64 %start, i64 %bytes, i64 %is_workgroup_memory) {
-entry:
-  %number = load i64, ptr @memory_count
-  %count = add i64 %number, 1
-  %slot = getelementptr %Memory, ptr @memories, i64 %number
-  store %Memory zeroinitializer, ptr %slot
-  store i64 %count, ptr @memory_count
-  %grain = load i64, ptr @grain
-  %whole_units = lshr i64 %bytes, %grain
-  %units = add i64 %whole_units, 1
-  %fits = icmp ule i64 %whole_units, 33554432
-  br i1 %fits, label %ask, label %give_up
-ask:
-  %size = mul i64 %units, 48
-  %records = call ptr @map(i64 %size)
-  %failed = icmp eq ptr %records, null
-  br i1 %failed, label %give_up, label %keep
-keep:
-  %with_start = insertvalue %Memory poison, i64 %start, 0
-  %with_bytes = insertvalue %Memory %with_start, i64 %bytes, 1
-  %with_kind = insertvalue %Memory %with_bytes, i64 %is_workgroup_memory, 2
-  %with_records = insertvalue %Memory %with_kind, ptr %records, 3
-  %memory = insertvalue %Memory %with_records, i64 %units, 4
-  store %Memory %memory, ptr %slot
-  ret void
-give_up:
-  call void @report(i64 4, i64 0, i64 0, i64 0, i64 %number, i64 %bytes)
-  ret void
-}
-
-define internal void @forget_memories(i1 %tells_writers) {
-entry:
-  br label %look
-look:
-  %count = load i64, ptr @memory_count
-  %is_empty = icmp eq i64 %count, 0
-  br i1 %is_empty, label %done, label %take
-take:
-  %number = sub i64 %count, 1
-  %slot = getelementptr %Memory, ptr @memories, i64 %number
-  %memory = load %Memory, ptr %slot
-  %records = extractvalue %Memory %memory, 3
-  %units = extractvalue %Memory %memory, 4
-  br i1 %tells_writers, label %tell, label %release
-tell:
-  %address = ptrtoint ptr %records to i64
-  %bytes = extractvalue %Memory %memory, 1
-  %grain = load i64, ptr @grain
-  call void @report(i64 5, i64 %bytes, i64 %grain, i64 0, i64 %number, i64 %address)
-  br label %release
-release:
-  store i64 %number, ptr @memory_count
-  %size = mul i64 %units, 48
-  call i32 @munmap(ptr %records, i64 %size)  ; which refuses an empty range
-  br label %look
-done:
-  ret void
-}
-
-; Whether nothing orders a recorded access before the one that has this stamp.
-define internal i1 @is_unordered(ptr %record, i64 %stamp, i1 %is_global) alwaysinline {
-entry:
-  %earlier = load i64, ptr %record
-  %both = and i64 %earlier, %stamp
-  %both_atomic = and i64 %both, 2048
-  %is_plain = icmp eq i64 %both_atomic, 0
-  %exists = icmp ne i64 %earlier, 0
-  %may_race = and i1 %exists, %is_plain
-  br i1 %may_race, label %place, label %no
-place:
-  %workgroup = call i64 @workgroup_of(ptr %record)
-  %own_workgroup = load i64, ptr @workgroup
-  %differs = icmp ne i64 %workgroup, %own_workgroup
-  %is_foreign = and i1 %differs, %is_global
-  br i1 %is_foreign, label %yes, label %time
-time:
-  %epoch = lshr i64 %earlier, 32
-  %barrier_epoch = load i64, ptr @barrier_epoch
-  %is_recent = icmp uge i64 %epoch, %barrier_epoch
-  %distance = xor i64 %earlier, %stamp
-  %threads_apart = and i64 %distance, 2047
-  %is_other = icmp ne i64 %threads_apart, 0
-  %is_suspect = and i1 %is_recent, %is_other
-  br i1 %is_suspect, label %subgroup, label %no
-subgroup:
-  %lanes = load i64, ptr @lanes
-  %is_other_subgroup = icmp uge i64 %threads_apart, %lanes
-  %is_same_epoch = icmp ult i64 %distance, 4294967296
-  %keep_step = load i1, ptr @lanes_keep_step
-  %earlier_mark = trunc i64 %earlier to i32
-  %mark = trunc i64 %stamp to i32
-  %earlier_place = lshr i32 %earlier_mark, 12
-  %own_place = lshr i32 %mark, 12
-  %stands_before = icmp ult i32 %earlier_place, %own_place
-  %follows_text = and i1 %keep_step, %stands_before
-  %is_in_step = and i1 %follows_text, %is_global
-  %is_loose = icmp ugt i1 %is_same_epoch, %is_in_step
-  %is_unordered = or i1 %is_other_subgroup, %is_loose
-  ret i1 %is_unordered
-yes:
-  ret i1 true
-no:
-  ret i1 false
-}
-
-define internal i64 @workgroup_of(ptr %record) alwaysinline {
-  %slot = getelementptr %Record, ptr %record, i32 0, i32 1
-  %flagged = load i32, ptr %slot
-  %short = and i32 %flagged, 2147483647
-  %workgroup = zext i32 %short to i64
-  ret i64 %workgroup
-}
-
-define internal void @keep(ptr %record, i64 %stamp, i1 %is_agreed, i32 %value) alwaysinline {
-  %workgroup = load i32, ptr @workgroup
-  %flag = select i1 %is_agreed, i32 -2147483648, i32 0
-  %flagged = or i32 %workgroup, %flag
-  %with_stamp = insertvalue %Record poison, i64 %stamp, 0
-  %with_workgroup = insertvalue %Record %with_stamp, i32 %flagged, 1
-  %whole = insertvalue %Record %with_workgroup, i32 %value, 2
-  store %Record %whole, ptr %record
-  ret void
-}
-
-define internal void @report_race(ptr %record, i64 %stamp, i64 %memory, i64 %offset) noinline cold {
-  %earlier = load i64, ptr %record
-  %mark = and i64 %stamp, 4294967295
-  %other = and i64 %earlier, 4294967295
-  %workgroup = call i64 @workgroup_of(ptr %record)
-  call void @report(i64 0, i64 %mark, i64 %other, i64 %workgroup, i64 %memory, i64 %offset)
-  ret void
-}
-
-define internal void @read_unit(ptr %write, ptr %read, ptr %other_read, i64 %stamp, i1 %is_global, i64 %memory, i64 %offset, i64 %address) alwaysinline {
-entry:
-  %follows_write = call i1 @is_unordered(ptr %write, i64 %stamp, i1 %is_global)
-  %written = load %Record, ptr %write
-  %write_stamp = extractvalue %Record %written, 0
-  br i1 %follows_write, label %doubt, label %age
-doubt:
-  ; Lanes that all stored one value may read it, though only the last of them is on record.
-  %flagged = extractvalue %Record %written, 1
-  %is_agreed = icmp slt i32 %flagged, 0
-  %distance = xor i64 %write_stamp, %stamp
-  %apart = and i64 %distance, -4294965249  ; the epoch and the thread
-  %lanes = load i64, ptr @lanes
-  %is_own_subgroup = icmp ult i64 %apart, %lanes
-  %is_excused = and i1 %is_agreed, %is_own_subgroup
-  br i1 %is_excused, label %note, label %race
-race:
-  call void @report_race(ptr %write, i64 %stamp, i64 %memory, i64 %offset)
-  unreachable
-age:
-  %epoch = lshr i64 %write_stamp, 32
-  %workgroup_epoch = load i64, ptr @workgroup_epoch
-  %is_written = icmp uge i64 %epoch, %workgroup_epoch
-  %state = load i64, ptr @unwritten_state
-  %is_known = icmp ne i64 %state, 0
-  %is_defined = or i1 %is_written, %is_global
-  %is_dull = or i1 %is_defined, %is_known
-  br i1 %is_dull, label %note, label %unwritten
-unwritten:
-  %mark = and i64 %stamp, 4294967295
-  store i64 1, ptr @unwritten_state
-  store i64 %mark, ptr @unwritten
-  store i64 %memory, ptr getelementptr (i64, ptr @unwritten, i64 1)
-  store i64 %offset, ptr getelementptr (i64, ptr @unwritten, i64 2)
-  br label %note
-note:
-  ; With the reads of two threads on record, any writer finds one that is not its own.
-  %has_company = call i1 @is_unordered(ptr %read, i64 %stamp, i1 %is_global)
-  %record = select i1 %has_company, ptr %other_read, ptr %read
-  call void @keep(ptr %record, i64 %stamp, i1 false, i32 0)
-  ret void
-}
-
-define internal void @write_unit(ptr %write, ptr %read, ptr %other_read, i64 %stamp, i1 %is_global, i64 %memory, i64 %offset, i64 %address) alwaysinline {
-entry:
-  %value = call i32 @unit_at(i64 %address)
-  %follows_write = call i1 @is_unordered(ptr %write, i64 %stamp, i1 %is_global)
-  br i1 %follows_write, label %compare, label %reads
-compare:
-  %value_slot = getelementptr %Record, ptr %write, i32 0, i32 2
-  %earlier_value = load i32, ptr %value_slot
-  %is_same = icmp eq i32 %earlier_value, %value
-  br i1 %is_same, label %note, label %race
-reads:
-  %follows_read = call i1 @is_unordered(ptr %read, i64 %stamp, i1 %is_global)
-  br i1 %follows_read, label %race, label %other_reads
-other_reads:
-  %follows_other = call i1 @is_unordered(ptr %other_read, i64 %stamp, i1 %is_global)
-  br i1 %follows_other, label %race, label %note
-race:
-  %record = phi ptr [ %write, %compare ], [ %read, %reads ], [ %other_read, %other_reads ]
-  call void @report_race(ptr %record, i64 %stamp, i64 %memory, i64 %offset)
-  unreachable
-note:
-  call void @keep(ptr %write, i64 %stamp, i1 %follows_write, i32 %value)
-  ret void
-}
-
-define internal i32 @unit_at(i64 %address) alwaysinline {
-  %pointer = inttoptr i64 %address to ptr
-  %grain = load i64, ptr @grain
-  switch i64 %grain, label %four [ i64 0, label %one  i64 1, label %two ]
-one:
-  %byte = load i8, ptr %pointer
-  %wide_byte = zext i8 %byte to i32
-  ret i32 %wide_byte
-two:
-  %short = load i16, ptr %pointer, align 1
-  %wide_short = zext i16 %short to i32
-  ret i32 %wide_short
-four:
-  %value = load i32, ptr %pointer, align 1
-  ret i32 %value
-}
-
-define internal void @touch(ptr %visit, i64 %address, i64 %bytes, i64 %mark) alwaysinline {
-entry:
-  %count = load i64, ptr @memory_count
-  br label %search
-search:
-  %number = phi i64 [ 0, %entry ], [ %next_number, %try ]
-  %is_private = icmp eq i64 %number, %count
-  br i1 %is_private, label %done, label %try
-try:
-  %slot = getelementptr %Memory, ptr @memories, i64 %number
-  %memory = load %Memory, ptr %slot
-  %start = extractvalue %Memory %memory, 0
-  %size = extractvalue %Memory %memory, 1
-  %offset = sub i64 %address, %start
-  %is_inside = icmp ult i64 %offset, %size
-  %next_number = add i64 %number, 1
-  br i1 %is_inside, label %found, label %search
-found:
-  %kind = extractvalue %Memory %memory, 2
-  %records = extractvalue %Memory %memory, 3
-  %units = extractvalue %Memory %memory, 4
-  %is_global = icmp eq i64 %kind, 0
-  %grain = load i64, ptr @grain
-  %first = lshr i64 %offset, %grain
-  %wanted_end = add i64 %offset, %bytes
-  %end = call i64 @llvm.umin.i64(i64 %wanted_end, i64 %size)
-  %epoch = load i64, ptr @epoch
-  %thread = load i64, ptr @thread
-  %high = shl i64 %epoch, 32
-  %low = or i64 %mark, %thread
-  %stamp = or i64 %high, %low
-  br label %each
-each:
-  %unit = phi i64 [ %first, %found ], [ %next_unit, %each ]
-  %unit_offset = shl i64 %unit, %grain
-  %unit_address = add i64 %start, %unit_offset
-  %write = getelementptr %Record, ptr %records, i64 %unit
-  %read = getelementptr %Record, ptr %write, i64 %units
-  %other_read = getelementptr %Record, ptr %read, i64 %units
-  call void %visit(ptr %write, ptr %read, ptr %other_read, i64 %stamp, i1 %is_global, i64 %number, i64 %unit_offset, i64 %unit_address)
-  %next_unit = add i64 %unit, 1
-  %next_offset = shl i64 %next_unit, %grain
-  %is_last = icmp uge i64 %next_offset, %end
-  br i1 %is_last, label %done, label %each
-done:
-  ret void
-}
-
-define void @halflow.gpu.read(i64 %address, i64 %bytes, i64 %mark) {
-  call void @touch(ptr @read_unit, i64 %address, i64 %bytes, i64 %mark)
-  ret void
-}
-
-define void @halflow.gpu.write(i64 %address, i64 %bytes, i64 %mark) {
-  call void @touch(ptr @write_unit, i64 %address, i64 %bytes, i64 %mark)
   ret void
 }

@@ -1,4 +1,4 @@
-"""Loads threads.ll, the virtual GPU, when a program first needs it."""
+"""Loads the virtual GPU, threads.ll and races.ll, when a program first needs it."""
 
 from __future__ import annotations
 
@@ -20,6 +20,7 @@ def thread_services(runtime: Runtime, program: native.Program) -> dict[str, int]
 
 @functools.cache
 def _library(runtime: Runtime) -> Any:
-    source = optimize.Source(Path(__file__).with_name("threads.ll").read_text(), optimize.Effort.FULL)
+    text = "".join(Path(__file__).with_name(name).read_text() for name in ("races.ll", "threads.ll"))
+    source = optimize.Source(text, optimize.Effort.FULL)
     builder = binding.JITLibraryBuilder().add_object_img(optimize.object_code(source))
     return runtime.link(builder.import_symbol(native.REPORT, runtime.services[native.REPORT]), list(threads.SERVICES))

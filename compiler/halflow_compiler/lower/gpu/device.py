@@ -3,31 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 
 from llvmlite import ir
 
 from halflow_compiler.backend import native, threads
 from halflow_compiler.backend.native import LoweringError
-from halflow_compiler.backend.threads import Memory, Place
+from halflow_compiler.backend.threads import Place
 from halflow_compiler.lower.core import workgroup
 from halflow_compiler.lower.core.context import Lowering
 from halflow_compiler.lower.core.parallel import outlined
 from halflow_compiler.lower.core.registry import unsupported
 from halflow_compiler.lower.core.unit import Unit
-from halflow_compiler.lower.llvm import memory
+from halflow_compiler.lower.gpu.watching import Watcher
 from halflow_compiler.lower.llvm.builder import Builder
-from halflow_compiler.lower.llvm.values import BYTE, POINTER, VOID, WORD, Access, Index, width_of, word
+from halflow_compiler.lower.llvm.values import BYTE, POINTER, VOID, WORD, Index, word
 from halflow_compiler.model.executables import Export, Kind
-from halflow_compiler.model.interface import interface_of
-from halflow_compiler.model.threads import Threading, awaits_cooperative_matrices
+from halflow_compiler.model.threads import Threading, awaits_cooperative_matrices, fence_of
 from halflow_parser.ir.tree import Op
-from halflow_parser.ir.types import MemRefType, ShapedType
 
 _LARGEST_ALLOCATION = 1 << 24
-_MOST_MEMORIES = 256
-_COARSEST_UNIT = 4
-_ANY_BASE = ""
 _USUAL_LANES = 32  # how the threads take turns, where the kernel cannot tell
 
 
@@ -39,20 +34,17 @@ class Device:
         self.running = threading.count if threading.is_per_thread else 0  # how many threads run the code being lowered
         self._export = export
         self._unit = unit
-        self._places: list[Place] = []
+        self._site = threads.Device(export.op, thread_counts=threading.counts, places=[], memories=[])
         self._allocations: dict[Op, tuple[ir.Value, int]] = {}
-        self._read_bases: set[str] = set()
-        self._unit_bytes = _COARSEST_UNIT
-        # A loop around a compare-and-swap starts with a plain load, which is no race.
-        self._reads_are_atomic = any(op.name == "llvm.cmpxchg" for op in interface_of(export).walk())
         self._start = unit.function("start", VOID, [POINTER])
+        self._watcher = Watcher(self._site)
         self._is_watched = unit.options.guards and threading.shares_buffers
         self._check_size()
         if threading.is_per_thread and awaits_cooperative_matrices(export):
             message = f"halflow cannot run {export.label} at this stage: its threads still hold whole subgroups' work"
             raise LoweringError(export.op.location, message, help="take a dump after `SPIRVVectorToGPUSubgroupMMAPass`")
         if self._is_watched:
-            unit.observers.append(self._observe)
+            unit.observers.append(self._watcher.observe)
 
     def _check_size(self) -> None:
         export, count, lanes = self._export, self.threading.count, self.threading.subgroup_size or _USUAL_LANES
@@ -78,36 +70,17 @@ class Device:
 
     def complete(self) -> None:
         """Once the kernel is lowered, and all its memory known."""
-        b, words, interface = Builder(self._start), self._start.args[0], interface_of(self._export)
-        memories: list[Memory] = []
-        site = self._unit.site(
-            threads.Device(self._export.op, thread_counts=self.threading.counts, places=self._places, memories=memories)
-        )
-        numbers = *self.threading.counts[:2], self.threading.subgroup_size or _USUAL_LANES
-        numbers += (
-            self._unit_bytes.bit_length() - 1,
-            int(self.threading.are_staggered),
-            int(self.threading.is_generated),
-        )
-        b.call_symbol(threads.START, VOID, [word(site), b.advance(words, WORD, workgroup.THREAD), *map(word, numbers)])
-
-        def watch(described: Memory, start: ir.Value, size: Index) -> None:
-            if len(memories) == _MOST_MEMORIES:
-                raise unsupported(self._export.op, f"with more than {_MOST_MEMORIES} buffers that its threads share")
-            memories.append(described)
-            b.call_symbol(threads.WATCH, VOID, [start, word(size), word(int(described.slot is None))])
-
-        for op, (start, size) in self._allocations.items() if self._is_watched else ():
-            if not self.threading.is_generated or self._read_bases & {start.name, _ANY_BASE}:
-                watch(_describe_allocation(op), start, size)
-        for slot in range(interface.binding_count) if self._is_watched else ():
-            if not interface.is_read_only(slot):
-                entry = workgroup.BINDINGS + 2 * slot
-                watch(
-                    Memory(f"binding {slot}", None, slot),
-                    b.read_word(words, entry, POINTER),
-                    b.read_word(words, entry + 1),
-                )
+        b, words, threading, watcher = Builder(self._start), self._start.args[0], self.threading, self._watcher
+        grain = watcher.unit_bytes.bit_length() - 1
+        shape = *threading.counts[:2], threading.subgroup_size or _USUAL_LANES
+        numbers = map(word, (*shape, grain, int(threading.are_staggered), int(threading.is_generated)))
+        thread_id = b.advance(words, WORD, workgroup.THREAD)
+        b.call_symbol(threads.START, VOID, [word(self._unit.site(self._site)), thread_id, *numbers])
+        if self._is_watched:
+            for op, (start, size) in self._allocations.items():
+                if not threading.is_generated or watcher.may_be_read(start):
+                    watcher.watch_allocation(b, op, start, size)
+            watcher.watch_bindings(b, self._export, words)
         b.ret_void()
 
     # Threads
@@ -152,13 +125,14 @@ class Device:
 
     def place(self, op: Op) -> ir.Value:
         """Names an op at which threads wait."""
-        self._places.append(Place(op))
-        return word(len(self._places) - 1)
+        return word(self._site.number(Place(op)))
 
     def barrier(self, cx: Lowering, op: Op) -> None:
         """Code that a workgroup runs as one needs none."""
         if self.running:
-            cx.b.call_symbol(threads.BARRIER, VOID, [self.place(op)])
+            cx.b.call_symbol(
+                threads.BARRIER, VOID, [self.place(op), word(int(fence_of(op) | self.threading.implied_fence))]
+            )
 
     # Memory
 
@@ -177,49 +151,6 @@ class Device:
         variable = self._unit.variable(ir.ArrayType(BYTE, max(size, 1)))
         variable.align = native.ALIGNMENT
         return variable
-
-    @contextmanager
-    def _observe(self, cx: Lowering, access: Access) -> Iterator[None]:
-        buffer = access.buffer
-        is_constant = isinstance(buffer.origin.is_readonly, int) and buffer.origin.is_readonly
-        is_shared = not is_constant and getattr(buffer.base, "opname", "") not in ("alloca", "call")
-        if is_shared and (access.is_atomic or not access.writes):
-            if not isinstance(buffer.origin.binding, int) or buffer.origin.binding == native.NO_BINDING:
-                self._read_bases.add(buffer.base.name if isinstance(buffer.base, ir.GlobalVariable) else _ANY_BASE)
-            self._tell(cx, access, threads.READ, access.is_atomic or self._reads_are_atomic or buffer.is_packed)
-        yield
-        if is_shared and access.writes:
-            # Neighbours in a byte are written with atomics, on a GPU as here.
-            self._tell(cx, access, threads.WRITE, access.is_atomic or buffer.is_packed)
-
-    def _tell(self, cx: Lowering, access: Access, service: str, is_atomic: bool) -> None:
-        b, buffer = cx.b, access.buffer
-        size = max(native.storage_bits(buffer.element) // 8, 1)
-        if access.writes:
-            self._unit_bytes = min(self._unit_bytes, size)
-        self._places.append(Place(access.op, service == threads.WRITE, size))
-        mark = word(threads.mark(len(self._places) - 1, is_atomic))
-        at = word(memory.position(b, buffer, access.indices))
-        count = width_of(at) or access.width
-
-        def tell(position: Index, elements: int) -> None:
-            start = memory.address(b, memory.dense(b, buffer.element, buffer.base, [1]), [position])
-            b.call_symbol(service, VOID, [start, word(memory.byte_size(b, buffer.element, [elements])), mark])
-
-        if access.mask is None and width_of(at) is None:
-            tell(at, count or 1)
-            return
-        with b.loop(0, count or 1) as lane, ExitStack() as masked:
-            if access.mask is not None:
-                masked.enter_context(b.if_then(b.extract_element(access.mask, lane.index)))
-            tell(b.extract_element(at, lane.index) if width_of(at) else b.plus(at, lane.index), 1)
-
-
-def _describe_allocation(op: Op) -> Memory:
-    type_ = op.result.type if op.results else None
-    is_dense = isinstance(type_, MemRefType) and type_.layout is None
-    name = op.result.name if op.results else f"@{op.symbol}"
-    return Memory(name, type_ if is_dense and isinstance(type_, ShapedType) else None)
 
 
 def required_lanes(op: Op, subgroup_size: int | None) -> int:
