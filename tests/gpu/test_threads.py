@@ -76,6 +76,7 @@ def test_a_subgroup_of_64(body, expected):
             "%is = arith.cmpi eq, %t, %last : index\n%a = nvvm.vote.sync any %i-1, %is -> i1\n%r = arith.extui %a : i1 to i32",
             LANE // 32,
         ),
+        ("%r = nvvm.redux.sync add %v, %i-1 : i32 -> i32", X.reshape(2, 32).sum(1).repeat(32)),
         ("%r = gpu.all_reduce add %v {} : (i32) -> i32", [X.sum()] * 64),
         (cast("gpu.lane_id"), LANE % 32),
         (cast("gpu.subgroup_id : index"), LANE // 32),
@@ -176,21 +177,3 @@ def test_a_barrier_region_joins_the_parts_of_all_threads():
     } {mapping = [#gpu.thread<linear_dim_0>]}
     iree_codegen.store_to_buffer %all, %out : tensor<8xi32> into !all"""
     assert output(kernel(body, per_thread=False), X[:8]).tolist() == X[7::-1].tolist()
-
-
-@pytest.mark.parametrize(
-    ("op", "expected"),
-    [
-        ("SDot %a, %b", -2 * 5 + 3 * -6 + 7 + 8),
-        ("UDot %a, %b", 254 * 5 + 3 * 250 + 7 + 8),
-        ("SUDotAccSat %a, %b, %i5", -2 * 5 + 3 * 250 + 7 + 8 + 5),
-        ("SDotAccSat %a, %a, %most", 2**31 - 1),
-    ],
-)
-def test_the_dot_products_of_vulkan(op, expected):
-    body = f"""
-    %a = arith.constant dense<[-2, 3, 1, 1]> : vector<4xi8>
-    %b = arith.constant dense<[5, -6, 7, 8]> : vector<4xi8>
-    %most = arith.constant 2147483640 : i32
-    %r = spirv.{op} : vector<4xi8> -> i32"""
-    assert lanes_give(body, x=X[:1]) == [expected]

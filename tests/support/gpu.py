@@ -10,7 +10,7 @@ _PROGRAM = """\
 !all = memref<{size}x{element}>
 !shared = memref<{size}x{element}, {shared}>
 hal.executable private @kernels {{
-  hal.executable.variant public @gpu target(<"rocm", "rocm-hsaco-fb">) {{
+  hal.executable.variant public @gpu target(<"rocm", "rocm-hsaco-fb"{target}>) {{
     hal.executable.export public @kernel ordinal(0) layout(#layout) count(%device: !hal.device) -> (index, index, index) {{
       %c1 = arith.constant 1 : index
       %count = arith.constant {workgroups} : index
@@ -32,14 +32,20 @@ hal.executable private @kernels {{
   }}
 }}
 """
+_GFX942 = """, {iree_codegen.target_info = #iree_gpu.target<arch = "gfx942", features = "", wgp = <compute = fp32,
+  storage = b32, subgroup = none, subgroup_size_choices = [64], max_workgroup_sizes = [1024, 1024, 1024],
+  max_thread_count_per_workgroup = 1024, max_workgroup_memory_bytes = 65536, max_workgroup_counts = [9, 9, 9]>>}"""
 _OWN_VALUES = "%t = gpu.thread_id x\n%mirror = arith.subi %last, %t : index\n%v = memref.load %x[%t] : !all"
 
 
-def kernel(body, *, threads=8, lanes=4, size=None, workgroups=1, element="i32", attributes="", per_thread=True):
+def kernel(
+    body, *, threads=8, lanes=4, size=None, workgroups=1, element="i32", attributes="", per_thread=True, is_gfx942=False
+):
     """With `per_thread`, %v is the thread's element of %x, and %mirror its position from the end."""
     threads = (threads, 1) if isinstance(threads, int) else threads
     size = size or threads[0] * threads[1]
     thread = _OWN_VALUES if per_thread else ""
+    target = _GFX942 if is_gfx942 else ""
     return _PROGRAM.format(**locals(), last=size - 1, shared=SHARED)
 
 

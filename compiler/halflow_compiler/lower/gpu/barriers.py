@@ -87,9 +87,9 @@ def _barrier(cx: Lowering, op: Op) -> None:
         _meet_lanes(cx, op, ALL_LANES)
 
 
-@lowers("nvvm.bar.warp.sync")
+@lowers("nvvm.bar.warp.sync", "rocdl.wave.barrier")
 def _warp_barrier(cx: Lowering, op: Op) -> None:
-    _meet_lanes(cx, op, cx.b.resize(cx[op.operand("mask")], 64))
+    _meet_lanes(cx, op, cx.b.resize(cx[op.operand("mask")], 64) if op.operands() else 0)
 
 
 def _meet_lanes(cx: Lowering, op: Op, needed: Index) -> None:

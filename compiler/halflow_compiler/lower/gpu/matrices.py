@@ -9,10 +9,10 @@ from llvmlite import ir
 
 from halflow_compiler.lower.core.context import Lowering
 from halflow_compiler.lower.core.registry import lowers, unsupported
+from halflow_compiler.lower.gpu.arithmetic import fp8_of
 from halflow_compiler.lower.gpu.lanes import bytes_of
 from halflow_compiler.lower.gpu.products import Product
 from halflow_compiler.lower.llvm.values import INT32, Lowered, constant, llvm_type, vector_constant, width_of
-from halflow_compiler.model.executables import targets_around
 from halflow_compiler.model.matrix_layouts import MatrixInstruction, in_ptx_order, instruction_for, with_sparse_a
 from halflow_parser.ir.attributes import DialectAttr, as_integer, as_string
 from halflow_parser.ir.tree import Op
@@ -72,15 +72,6 @@ def _element(op: Op, name: str) -> Type:
     if name not in _ELEMENTS:
         raise unsupported(op, f"on {name}")
     return _ELEMENTS[name]
-
-
-def fp8_of(op: Op, name: str) -> Type:
-    """What AMD's `fp8` or `bf8` is on the op's target."""
-    gpu = next((target.gpu for target in targets_around(op) if target.gpu), None)
-    if (architecture := as_string(gpu.get("arch")) if gpu else None) is None:
-        raise unsupported(op, "without a target, which decides what an 8-bit float is")
-    format_ = "f8E4M3FN" if name == "fp8" else "f8E5M2"
-    return FloatType(format_.removesuffix("FN") + "FNUZ" if architecture.startswith("gfx94") else format_, 8)
 
 
 def _rocdl(family: str) -> list[str]:

@@ -72,7 +72,7 @@ def _lane_count(cx: Lowering, op: Op) -> Index:
     return required_lanes(op, subgroup_size_of(kernel_around(cx, op)))
 
 
-@_answers("gpu.subgroup_id")
+@_answers("gpu.subgroup_id", "rocdl.wave.id")
 def _subgroup(cx: Lowering, op: Op) -> Index:
     return cx.b.quotient(device_of(cx, op).thread(cx), _lane_count(cx, op))
 

@@ -9,11 +9,14 @@ from llvmlite import ir
 from halflow_compiler.lower.core.context import Lowering
 from halflow_compiler.lower.core.registry import lowers, unsupported
 from halflow_compiler.lower.gpu.device import device_of
-from halflow_compiler.lower.gpu.lanes import Exchange, bytes_of
+from halflow_compiler.lower.gpu.lanes import Exchange, bytes_of, first_lane_of
 from halflow_compiler.lower.llvm import scalars
 from halflow_compiler.lower.llvm.values import BYTE, Index, Lowered, llvm_type, word
 from halflow_parser.ir.tree import Op
 from halflow_parser.ir.types import element_of
+
+_MASKED_KINDS = {kind: kind for kind in ("add", "and", "or", "xor")}
+_MASKED_KINDS |= {"max": "maxsi", "min": "minsi", "umax": "maxui", "umin": "minui"}
 
 
 def _combine(cx: Lowering, op: Op, left: ir.Value, right: ir.Value) -> ir.Value:
@@ -46,6 +49,19 @@ def _subgroup_reduce(cx: Lowering, op: Op) -> Lowered:
         count = b.intrinsic("ctpop", b.and_(exchange.mask, cluster))
         _fold(cx, op, count, size, lambda member: exchange.address(b.plus(first, b.times(member, stride))))
     return exchange.read(first)
+
+
+@lowers("nvvm.redux.sync")
+def _reduce_masked(cx: Lowering, op: Op) -> Lowered:
+    b, (value, mask), kind = cx.b, (cx[operand] for operand in op.operands()), op.string("kind") or ""
+    if kind not in _MASKED_KINDS:
+        raise unsupported(op, f"with `{kind}`")
+    exchange = Exchange(cx, op, value, members := b.resize(mask, 64))
+    first = first_lane_of(b, members)
+    with b.loop(b.plus(first, 1), device_of(cx, op).lanes(op), carried=[exchange.read(first)]) as lane:
+        combined = scalars.combine(b, _MASKED_KINDS[kind], op.result.type, lane.carried[0], exchange.read(lane.index))
+        lane.carried = [b.select(b.resize(b.lshr(members, lane.index), 1), combined, lane.carried[0])]
+    return lane.results[0]
 
 
 @lowers("gpu.all_reduce")

@@ -49,6 +49,16 @@ declare(
         needs_thread=True,
     ),
     Op(
+        "nvvm.redux.sync",
+        "Combines a value over the lanes of a mask.",
+        "val, mask_and_clamp: i32 -> res",
+        "$kind $val `,` $mask_and_clamp attr-dict `:` type($val) `->` type($res)",
+        attributes="abs nan",
+        enums={"kind": "add and max min or umax umin xor fmin fmax"},
+        needs_thread=True,
+    ),
+    Op("nvvm.rcp.approx.ftz.f", "One divided by a number.", "arg: f32 -> res", "$arg attr-dict `:` type($res)"),
+    Op(
         "nvvm.vote.sync",
         "Whether a condition holds in any or all lanes of a mask, or a bit for each.",
         "mask: i32, pred: i1 -> res",

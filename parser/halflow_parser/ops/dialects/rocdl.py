@@ -74,7 +74,29 @@ declare_alike(
     rsq="One divided by the square root.",
     sqrt="The square root.",
     exp2="Two to a power.",
+    tanh="The hyperbolic tangent.",
 )
+for _float, _exponent in (("fp8", "four"), ("bf8", "five")):
+    declare(
+        Op(
+            f"rocdl.cvt.f32.{_float}",
+            f"One of four 8-bit floats with {_exponent} bits of exponent, as f32.",
+            "srcA: i32 -> res",
+            "attr-dict $srcA `[` bare($byteSel) `]` `:` type($res)",
+        ),
+        Op(
+            f"rocdl.cvt.pk.f32.{_float}",
+            f"Two of four 8-bit floats with {_exponent} bits of exponent, as f32.",
+            "src: i32 -> res",
+            "attr-dict $src `[` bare($wordSel) `]` `:` type($res)",
+        ),
+        Op(
+            f"rocdl.cvt.pk.{_float}.f32",
+            f"Rounds two f32 into one half of four 8-bit floats with {_exponent} bits of exponent.",
+            "srcA: f32, srcB: f32, old: i32 -> res",
+            "attr-dict $srcA `,` $srcB `->` $old `[` bare($wordSel) `]` `:` type($res)",
+        ),
+    )
 declare(
     Op(
         "rocdl.make.buffer.rsrc",
@@ -84,6 +106,20 @@ declare(
         "`:` pointer-type($base) (`,` type($numRecords))? `to` pointer-type($res)",
         passes_address=True,
     ),
+    Op(
+        "rocdl.fmed3",
+        "The median of three floats.",
+        "src0: same(res), src1: same(res), src2: same(res) -> res",
+        "$src0 `,` $src1 `,` $src2 attr-dict `:` type($res)",
+    ),
+    Op(
+        "rocdl.wave.id",
+        "The position of this thread's subgroup in its workgroup.",
+        "-> res",
+        _REGISTER,
+        needs_thread=True,
+    ),
+    Op("rocdl.wave.barrier", "Keeps the accesses of a subgroup's lanes in order.", "", "attr-dict", needs_thread=True),
     Op("rocdl.readlane", "The value that one lane has.", *_binary("src0", "src1"), needs_thread=True),
     Op(
         "rocdl.readfirstlane",
