@@ -14,6 +14,7 @@ from halflow_parser.syntax.formats import compile_format
 from halflow_parser.syntax.snippets import snippet_of
 
 TOUR = Path(__file__).with_name("tour.mlir")
+EVERY_TOUR = pytest.mark.parametrize("tour", [TOUR, TOUR.with_name("rare_ops.mlir")], ids=lambda tour: tour.stem)
 
 
 def find(document, name):
@@ -37,8 +38,9 @@ def test_every_definition_is_well_formed(definition):
     ]
 
 
-def test_the_tour_is_understood():
-    ops = list(parse(TOUR.read_text()).walk())
+@EVERY_TOUR
+def test_the_tour_is_understood(tour):
+    ops = list(parse(tour.read_text()).walk())
     assert [op.name for op in ops if op.notes or not op.understood] == []
     assert [use for op in ops for use in op.uses if use.value is UNDEFINED] == []
 
@@ -56,15 +58,16 @@ def outline(op):
 @pytest.mark.parametrize(
     "flags", [[], ["--mlir-print-op-generic"], ["--mlir-print-debuginfo", "--mlir-print-local-scope"]]
 )
-def test_every_printed_form_gives_the_same_ir(flags):
-    printed = subprocess.run([iree_tool("iree-opt"), *flags, TOUR], capture_output=True, text=True, check=True).stdout
+@EVERY_TOUR
+def test_every_printed_form_gives_the_same_ir(tour, flags):
+    printed = subprocess.run([iree_tool("iree-opt"), *flags, tour], capture_output=True, text=True, check=True).stdout
     implicit = ("_end", ".end", ".yield", "builtin.module")
 
     def outlines(text):
         ops = (op for op in parse(text).walk() if op.name[0] != "#" and not op.name.endswith(implicit))
         return [outline(op) for op in ops if not any(holder.name.startswith("linalg.") for holder in op.ancestors())]
 
-    assert outlines(printed) == outlines(TOUR.read_text())
+    assert outlines(printed) == outlines(tour.read_text())
 
 
 def test_a_dispatch_has_its_groups_ties_and_spans():

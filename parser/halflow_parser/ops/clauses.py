@@ -6,6 +6,7 @@ its `_size` and `_offset`, then `length`, `value`, `waits` and `signal`. The mod
 
 AFFINITY = "(`on` `(` $affinity `)`)?"
 ATTRIBUTES = "attr-dict-with-keyword"
+CLUSTER = "(`cluster` `(` `size` `=` bare($cluster_size) (`,` `stride` `=` bare($cluster_stride))? `)`)?"
 FLAGS = "`flags` `(` bare($flags) `)`"
 
 

@@ -10,7 +10,7 @@ from halflow_compiler.diagnostics import Diagnostic, Edit, Severity, rule
 from halflow_compiler.model.spelling import code_of
 from halflow_parser.ir.attributes import UNIT, IntegerAttr
 from halflow_parser.ir.tree import Location, Op
-from halflow_parser.ir.types import I1
+from halflow_parser.ir.types import I32, I64, INDEX
 from halflow_parser.ops.definitions import PROPERTY_STYLES, own_attributes
 
 RULE = rule(
@@ -72,4 +72,4 @@ def _plain(op: Op, name: str) -> str:
 
 def _is_number(op: Op, name: str) -> bool:
     value = op.attributes[name]
-    return isinstance(value, IntegerAttr) and value.type != I1
+    return isinstance(value, IntegerAttr) and value.type in (INDEX, I32, I64)

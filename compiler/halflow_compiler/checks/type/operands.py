@@ -35,6 +35,16 @@ def _container(kind: type[Type], keyword: str = "") -> Callable[[Type], bool]:
     return lambda type_: isinstance(type_, kind) or getattr(type_, "container", None) == keyword
 
 
+def _one_of(*choices: Type) -> tuple[str, Callable[[Type], bool]]:
+    return f"{', '.join(map(str, choices[:-1]))} or {choices[-1]}", choices.__contains__
+
+
+def _is_resource(type_: Type) -> bool:
+    return getattr(type_, "name", "") == "!stream.resource"
+
+
+_NUMBERS = (types.IntegerType, types.IndexType, types.FloatType, types.ComplexType)
+_BUFFER, _STAGING = types.DialectType("!hal.buffer"), types.DialectType("!stream.resource", "<staging>")
 _HANDLES = ("!flow.", "!hal.", "!stream.", "!util.", "!vm.")
 _CLASSES: dict[str, tuple[str, Callable[[Type], bool]]] = {
     "int-like": ("integers or indices", _elementwise(types.IntegerType, types.IndexType)),
@@ -46,7 +56,14 @@ _CLASSES: dict[str, tuple[str, Callable[[Type], bool]]] = {
     "tensor": ("a tensor", _container(types.TensorType, "tensor")),
     "vector": ("a vector", _container(types.VectorType)),
     "shaped": ("a memref or a tensor", lambda type_: isinstance(type_, types.MemRefType | types.TensorType)),
-    "resource": ("a !stream.resource", lambda type_: getattr(type_, "name", "") == "!stream.resource"),
+    "scalar": ("a number", lambda type_: isinstance(type_, _NUMBERS)),
+    "resource": ("a !stream.resource", _is_resource),
+    "device-resource": ("a resource that is not `staging`", lambda type_: _is_resource(type_) and type_ != _STAGING),
+    "staging": (str(_STAGING), lambda type_: not surely_differ(type_, _STAGING)),
+    "fill-pattern": _one_of(types.I8, types.I16, types.I32, types.I64),
+    "native-pattern": _one_of(types.I8, types.I16, types.I32),
+    "buffer-or-view": _one_of(_BUFFER, types.HAL_BUFFER_VIEW),
+    "buffer-or-slot": _one_of(_BUFFER, types.INDEX),
     "dispatch-tensor": ("a dispatch tensor", _container(types.DispatchTensorType)),
 }
 _MOST_REMEMBERED = 20_000

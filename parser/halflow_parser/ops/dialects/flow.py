@@ -94,8 +94,9 @@ declare_alike(
 declare_alike(
     "iree_tensor_ext.compute_barrier",
     template(
-        "value: tensor, value_dims*: index -> result: tensor",
+        "value: tensor, value_dims*: index -> result: same(value)",
         "$value `:` type($value, $value_dims) `->` type($result) attr-dict",
+        constraints="dynamic-dims(value, value_dims)",
     ),
     start="Passes a tensor on; reshapes do not move across it.",
     end="Passes a tensor on; reshapes do not move across it.",
@@ -199,6 +200,7 @@ declare(
         "Prints tensors under a key.",
         "values*: tensor, value_dims*: index",
         "bare($key) `=` `[` each-typed($values, $value_dims) `]` attr-dict",
+        constraints="dynamic-dims(values, value_dims)",
     ),
     Op(
         "iree_tensor_ext.dispatch.tensor.load",

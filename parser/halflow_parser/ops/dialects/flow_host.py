@@ -17,6 +17,7 @@ declare(
         "arguments*, argument_dims*: index, result_dims*: index -> results*",
         f"symbol($callee) `(` $arguments `)` attr-dict `:` {DISPATCH_SIGNATURE}",
         constraints=DISPATCH_DIMS,
+        refers_to="callee=flow.func",
     ),
     Op(
         "flow.func",

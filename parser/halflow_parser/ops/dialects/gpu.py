@@ -1,5 +1,6 @@
 """gpu: what a kernel uses. IREE launches kernels in its own way."""
 
+from halflow_parser.ops.clauses import CLUSTER
 from halflow_parser.ops.definitions import OpDefinition as Op
 from halflow_parser.ops.definitions import declare, declare_alike, template
 
@@ -87,8 +88,7 @@ declare(
         "gpu.subgroup_reduce",
         "Combines a value over the lanes of a subgroup, or of each cluster of lanes.",
         "value -> result: same(value)",
-        "$op $value (flag($uniform))? "
-        "(`cluster` `(` `size` `=` bare($cluster_size) (`,` `stride` `=` bare($cluster_stride))? `)`)? " + _TYPED,
+        f"$op $value (flag($uniform))? {CLUSTER} {_TYPED}",
         enums=_REDUCTIONS,
         needs_thread=True,
     ),
@@ -148,6 +148,30 @@ declare(
         "args* -> res",
         "$opType $args attr-dict `:` functional-type($args, $res)",
         enums={"opType": _ELEMENTWISE},
+    ),
+    Op(
+        "gpu.subgroup_mma_extract_thread_local",
+        "One of the elements of a subgroup's matrix that this lane holds.",
+        "matrix, indices*: index -> res: scalar",
+        "$matrix `[` $indices `]` attr-dict `:` type($matrix) `->` type($res)",
+    ),
+    Op(
+        "gpu.subgroup_mma_insert_thread_local",
+        "A subgroup's matrix, with one of the elements that this lane holds replaced.",
+        "value: scalar, matrix, indices*: index -> res: same(matrix)",
+        "$value `,` $matrix `[` $indices `]` attr-dict `:` type($value) `,` type($matrix) `->` type($res)",
+    ),
+    Op(
+        "gpu.printf",
+        "Prints values from a thread, as C's `printf` does.",
+        "args*: scalar",
+        "string($format) attr-dict (`,` typed($args))?",
+    ),
+    Op(
+        "gpu.dynamic_shared_memory",
+        "The workgroup memory whose size the launch gives, as bytes.",
+        "-> resultMemref: memref",
+        "attr-dict `:` type($resultMemref)",
     ),
     Op("gpu.memset", "Sets every element of a buffer.", writes="*"),
 )

@@ -50,6 +50,7 @@ declare(
         attributes="objects sources",
         is_symbol_table=True,
         is_isolated=True,
+        parents="hal.executable",
     ),
     Op(
         "hal.executable.export",
@@ -64,6 +65,7 @@ declare(
         attributes=f"{_WORKGROUP_ATTRIBUTES} source_locs",
         is_isolated=True,
         property_style="<>",
+        refers_to="condition_fallback=hal.executable.export",
     ),
     Op(
         "hal.executable.condition",
@@ -84,11 +86,12 @@ declare(
         ends_with="hal.return",
         yields="returns",
         is_isolated=True,
+        parents="hal.executable.source hal.executable.variant",
     ),
     Op(
         "hal.executable.constant.load",
         "A value of a `hal.executable.constant.block`.",
-        "-> result",
+        "-> result: scalar",
         "bare($key) attr-dict `:` type($result)",
     ),
     Op(
@@ -98,6 +101,7 @@ declare(
         "(visibility)? symbol-name attr-dict-with-keyword",
         attributes="format data mime_type",
         property_style="<>",
+        parents="hal.executable",
     ),
     Op(
         "hal.return",
@@ -152,21 +156,22 @@ declare(
     Op(
         "hal.tensor.import",
         "A buffer or buffer view as a tensor.",
-        "source, target_dims*: index, wait_fence?: !hal.fence, byte_offset?: index -> target: tensor",
+        "source: buffer-or-view, target_dims*: index, wait_fence?: !hal.fence, byte_offset?: index -> target: tensor",
         f"{AFFINITY} {_WAIT} (flag($consume))? $source (`offset` `(` $byte_offset `)`)? (string($name))? "
         "`:` type($source) `->` import-type attr-dict",
     ),
     Op(
         "hal.tensor.export",
         "A tensor as a buffer or buffer view.",
-        "source: tensor, source_dims*: index -> target",
+        "source: tensor, source_dims*: index -> target: buffer-or-view",
         f"{AFFINITY} $source (string($name))? `:` export-type `->` type($target) attr-dict",
     ),
     Op(
         "hal.tensor.alias",
         "Places a tensor in a given buffer.",
-        "source: tensor, source_dims*: index, storage, wait_fence?: !hal.fence -> result: same(source)",
+        "source: tensor, source_dims*: index, storage: buffer-or-view, wait_fence?: !hal.fence -> result: same(source)",
         f"{AFFINITY} {_WAIT} $source `:` type($source, $source_dims) `to` typed($storage) attr-dict",
+        constraints="dynamic-dims(source, source_dims)",
     ),
     Op(
         "hal.tensor.barrier",

@@ -147,8 +147,9 @@ declare(
     Op(
         "hal.tensor.transients",
         "Offers a buffer for the temporaries that computing a tensor needs.",
-        "source: tensor, source_dims*: index, storage -> result: same(source)",
+        "source: tensor, source_dims*: index, storage: buffer-or-view -> result: same(source)",
         f"{AFFINITY} $source `:` type($source, $source_dims) `from` typed($storage) attr-dict",
+        constraints="dynamic-dims(source, source_dims)",
     ),
     Op(
         "hal.ex.file.from_memory",

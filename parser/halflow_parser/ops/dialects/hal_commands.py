@@ -8,15 +8,15 @@ from halflow_parser.ops.definitions import declare
 from halflow_parser.ops.dialects.hal_buffers import DEVICE, MEMORY_CLAUSES, MEMORY_KIND
 
 _BINDING = "`(` one($resources) `:` one-type($resources) `)` `[` one($resource_offsets) `,` one($resource_lengths) `]`"
-_BINDINGS = clause("bindings", f"`[` ({rows(_BINDING)})? `]`")
-_BINDING_TYPES = f"resources*, {indexes('resource_offsets* resource_lengths*')}"
-_TARGET = f"target, {indexes('target_offset length')}"
+BINDINGS = clause("bindings", f"`[` ({rows(_BINDING)})? `]`")
+_BINDING_TYPES = f"resources*: buffer-or-slot, {indexes('resource_offsets* resource_lengths*')}"
+_TARGET = f"target: buffer-or-slot, {indexes('target_offset length')}"
 _TARGET_RANGE = f"{clause('target', 'typed($target)')} `[` $target_offset `,` $length `]`"
 _TO_TARGET = f"{clause('target', 'typed($target)')} `[` $target_offset `]` {clause('length')}"
 _FROM_SOURCE = f"{clause('source', 'typed($source)')} `[` $source_offset `]`"
 _PATTERN = clause("pattern", "typed($value)")
 _EXPORT = f"{clause('target', 'typed($executable)')} `[` $entry_point `]`"
-_ARGUMENTS = f"({clause('constants', '`[` $constants `]`')})? {_BINDINGS} {FLAGS}"
+_ARGUMENTS = f"({clause('constants', '`[` $constants `]`')})? {BINDINGS} {FLAGS}"
 _QUEUE = f"{subject('device')} {clause('affinity')} {clause('wait', '$waits')} {clause('signal')}"
 _FENCE = subject("fence")
 
@@ -77,7 +77,7 @@ declare(
     _recorded(
         "fill_buffer",
         "Records a command that repeats a value over a range.",
-        f"{_TARGET}, value",
+        f"{_TARGET}, value: native-pattern",
         f"{_TARGET_RANGE} {_PATTERN} {FLAGS}",
         writes="target",
     ),
@@ -92,7 +92,7 @@ declare(
     _recorded(
         "copy_buffer",
         "Records a copy from one buffer to another.",
-        f"source, source_offset: index, {_TARGET}",
+        f"source: buffer-or-slot, source_offset: index, {_TARGET}",
         f"{_FROM_SOURCE} {_TO_TARGET} {FLAGS}",
         reads="source",
         writes="target",
@@ -132,7 +132,7 @@ declare(
     queued(
         "fill",
         "Repeats a value over a range.",
-        f"target: !hal.buffer, {indexes('target_offset length')}, value",
+        f"target: !hal.buffer, {indexes('target_offset length')}, value: native-pattern",
         f"{_TO_TARGET} {_PATTERN} {FLAGS}",
         writes="target",
     ),
@@ -151,7 +151,7 @@ declare(
         "execute.indirect",
         "Runs a command buffer, with a table of the buffers that its commands name by slot.",
         f"commands: !hal.command_buffer, {_BINDING_TYPES}",
-        f"{clause('commands')} {_BINDINGS} {FLAGS}",
+        f"{clause('commands')} {BINDINGS} {FLAGS}",
     ),
     Op(
         "hal.device.queue.flush",

@@ -5,6 +5,8 @@ from halflow_parser.ops.definitions import declare, declare_alike
 from halflow_parser.ops.dialects.func import RETURN
 from halflow_parser.ops.dialects.memref import STRIDED_METADATA
 
+_CONSTRAINTS = "iree_codegen.smt.constraints"
+
 declare_alike(
     "iree_codegen",
     STRIDED_METADATA,
@@ -15,7 +17,7 @@ declare(
     Op(
         "iree_codegen.ukernel.generic",
         "Calls a C function. Each shaped operand becomes a base pointer, an offset and its strides.",
-        "inputs*, outputs*, other_operands* -> results*",
+        "inputs*, outputs*: shaped, other_operands* -> results*",
         "attr-dict bare($u_kernel_fn_name) (`ins` `(` typed($inputs) `)`)? (`outs` `(` typed($outputs) `)`)? "
         "(`(` typed($other_operands) `)`)? (`fn_def_attrs` bare($fn_def_attrs))? "
         "(`strided_dims` `(` $strided_dims `)` | old(strided-outer-dims, `strided_outer_dims`) "
@@ -81,11 +83,43 @@ declare(
         "A loop nest over tiles, each of which one instruction such as a matrix product deals with.",
         "inputs*, outputs* -> results*: same(outputs)",
         "`ins` `(` $inputs `)` `outs` `(` $outputs `)` attr-dict `:` type($inputs) `into` type($outputs)",
+        attributes="indexing_maps iterator_types kind semantics permutations",
+        property_style="<>",
     ),
     Op(
         "iree_codegen.query_tile_sizes",
         "The tile sizes that the device chooses for a tensor type.",
         "-> results*: index",
         "attr-dict type-attribute($tensor_type) `->` type($results)",
+    ),
+    Op(
+        _CONSTRAINTS,
+        "The conditions under which a tuner may choose the knobs of a root op's configuration.",
+        "problem_dims*: index",
+        "`target` `=` stripped($target, iree_codegen.root_op) `,` `pipeline` `=` bare($pipeline) `,` "
+        "`knobs` `=` bare($knobs) `dims` `(` $problem_dims `)` attr-dict-with-keyword $body",
+        regions="body",
+        is_isolated=True,
+    ),
+    Op(
+        "iree_codegen.smt.knob",
+        "The value that the tuner chooses for a knob.",
+        "-> result: !smt.int",
+        "string($name) attr-dict `:` type($result)",
+        parents=_CONSTRAINTS,
+    ),
+    Op(
+        "iree_codegen.smt.lookup",
+        "The value that a table has for a key.",
+        "index: !smt.int -> result: !smt.int",
+        "$index bare($keys) `->` bare($values) attr-dict `:` type($result)",
+        parents=_CONSTRAINTS,
+    ),
+    Op(
+        "iree_codegen.smt.assert",
+        "A condition on the knobs, with the message for a choice that breaks it.",
+        "condition: !smt.bool, printArgs*: !smt.int",
+        "$condition `,` string($msg) (`,` $printArgs)? `:` operand-types attr-dict",
+        parents=_CONSTRAINTS,
     ),
 )

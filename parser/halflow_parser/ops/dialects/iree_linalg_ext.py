@@ -35,6 +35,7 @@ declare(
         "-> result: index",
         "index($dim) attr-dict `:` type($result)",
         is_loop_index=True,
+        parents="iree_linalg_ext.custom_op iree_linalg_ext.attention iree_linalg_ext.online_attention",
     ),
     Op(
         "iree_linalg_ext.fft",
@@ -83,10 +84,30 @@ declare_alike(
     gather="Reads slices of the source at the given indices.",
     topk="The best values along one dimension, and their indices.",
     topk_v2="The best values along one dimension, and perhaps their indices.",
-    attention="softmax(query * key * scale + mask) * value.",
-    online_attention="Attention over some of the keys, which updates a running result, maximum and sum.",
     exp_reduction="A reduction of exponentials that keeps a running maximum, so that they cannot overflow.",
     custom_op="Runs its region on tiles of the operands, which the compiler keeps together.",
+)
+declare_alike(
+    "iree_linalg_ext",
+    template(
+        WITH_ARROW,
+        f"attr-dict {INS_OUTS} ($region)? (arrow-types($results))?",
+        regions="region",
+        ends_with="iree_linalg_ext.yield",
+        attributes="indexing_maps decomposition_config",
+        property_style="<>",
+        **FROM_INS_TO_OUTS,
+    ),
+    attention="softmax(query * key * scale + mask) * value.",
+    online_attention="Attention over some of the keys, which updates a running result, maximum and sum.",
+)
+declare_alike(
+    "iree_linalg_ext",
+    template(WITH_ARROW, f"attr-dict {INS_OUTS} attr-dict (arrow-types($results))?", **FROM_INS_TO_OUTS),
+    quantize_affine="Divides by a scale, rounds, adds a zero point, and limits the result to a range of integers.",
+    dequantize_affine="Subtracts a zero point from integers, and multiplies by a scale.",
+    group_matmul="A matrix product in which each range of rows has weights of its own.",
+    group_mmt4d="A product of tiled matrices in which each range of rows has weights of its own.",
 )
 declare_alike(
     "iree_linalg_ext.winograd",

@@ -13,6 +13,7 @@ declare(
         "`:` `(` type($source, $sourceDynamicDims) `,` type($columnLengths) `)` `->` type($result)",
         reads="columnLengths",
         views="source",
+        constraints="dynamic-dims(source, sourceDynamicDims)",
     ),
     Op(
         "iree_tensor_ext.linearize_ragged_dims",
@@ -20,5 +21,6 @@ declare(
         "source: shaped, resultDynamicDims*: index -> result: shaped",
         "$source attr-dict `:` type($source) `->` type($result, $resultDynamicDims)",
         views="source",
+        constraints="dynamic-dims(result, resultDynamicDims)",
     ),
 )

@@ -39,6 +39,13 @@ declare(
         constraints="as-many-bounds()",
     ),
     Op("pcf.yield", "Hands values from the initializer to the workers.", "operands*", RETURN, is_terminator=True),
+    Op(
+        "pcf.br.cond_return",
+        "Ends a worker's region if a condition holds, and else jumps to a block.",
+        "condition: i1, destOperands*",
+        "$condition successor($destOperands) attr-dict",
+        is_terminator=True,
+    ),
     Op("pcf.return", "Ends a worker's region.", "", "attr-dict", is_terminator=True),
 )
 declare_alike(

@@ -19,12 +19,12 @@ _AWAIT = "(`await` `(` $waits `)`)?"
 _TIED = f"`->` (tied-to `as`)? {sized('target')} {ATTRIBUTES}"
 _CAPTURES = "resource_operands*: resource, resource_operand_sizes*: index, result_sizes*: index"
 _REGION = "`with` captures (captured-results)? $body"
-_COPIED = f"{resource('source')}, result_size: index -> result: resource"
+_COPIED = f"{resource('source', 'device-resource')}, result_size: index -> result: device-resource"
 _AT_END = f"{SIGNALS} {ATTRIBUTES}"
 
 
 def _bounds(group: str, length: str = "") -> str:
-    return f"{resource(group)}, {indexes(f'{group}_offset {group}_end {length}')}"
+    return f"{resource(group, 'device-resource')}, {indexes(f'{group}_offset {group}_end {length}')}"
 
 
 def _range(group: str, length: str = "") -> str:
@@ -32,7 +32,7 @@ def _range(group: str, length: str = "") -> str:
 
 
 def _many_bounds(group: str) -> str:
-    return f"{resource(group)}, {indexes(f'{group}_offset* {group}_end* length*')}"
+    return f"{resource(group, 'device-resource')}, {indexes(f'{group}_offset* {group}_end* length*')}"
 
 
 def _row(group: str) -> str:
@@ -46,19 +46,19 @@ declare(
     Op(
         "stream.async.alloca",
         "A resource whose contents are not defined.",
-        "result_size: index -> result: resource",
+        "result_size: index -> result: device-resource",
         f"{AFFINITY} attr-dict `:` {sized('result')}",
     ),
     Op(
         "stream.async.constant",
         "A resource that holds a constant.",
-        f"{WAITS}, result_size: index -> result: resource",
+        f"{WAITS}, result_size: index -> result: device-resource",
         f"{AFFINITY} {_AWAIT} `:` {sized('result')} `=` $value {ATTRIBUTES}",
     ),
     Op(
         "stream.async.splat",
         "A resource with one value everywhere.",
-        f"{WAITS}, value, result_size: index -> result: resource",
+        f"{WAITS}, value: fill-pattern, result_size: index -> result: device-resource",
         f"{AFFINITY} {_AWAIT} $value `:` type($value) `->` {sized('result')} {ATTRIBUTES}",
     ),
     Op("stream.async.clone", "A copy of a resource.", _COPIED, f"{AFFINITY} $source {SOURCE_TO_RESULT} {ATTRIBUTES}"),
@@ -71,7 +71,7 @@ declare(
     Op(
         "stream.async.transfer",
         "A resource with another lifetime, or on another device.",
-        _COPIED,
+        f"{resource('source')}, result_size: index -> result: resource",
         f"({clause('on', '$execution_affinity')})? $source `:` {sized('source')} "
         f"({clause('from', '$source_affinity')})? `->` ({clause('to', '$target_affinity')})? {sized('result')} "
         f"{ATTRIBUTES}",
@@ -93,7 +93,7 @@ declare(
     Op(
         "stream.async.fill",
         "The target with one value in a range.",
-        f"{_bounds('target', 'length')}, value -> result: same(target)",
+        f"{_bounds('target', 'length')}, value: fill-pattern -> result: same(target)",
         f"{AFFINITY} $value `,` {_range('target', 'length')} `:` type($value) {_TIED}",
         writes="target",
     ),
@@ -127,14 +127,14 @@ declare(
     Op(
         "stream.async.load",
         "Reads a value of a staging resource, at a byte offset.",
-        f"{resource('source')}, source_offset: index -> result",
+        f"{resource('source', 'staging')}, source_offset: index -> result",
         f"$source `[` $source_offset `]` `:` {sized('source')} `->` type($result) {ATTRIBUTES}",
         reads="source",
     ),
     Op(
         "stream.async.store",
         "A staging resource with a value replaced, at a byte offset.",
-        f"{resource('target')}, target_offset: index, value -> result: same(target)",
+        f"{resource('target', 'staging')}, target_offset: index, value -> result: same(target)",
         f"$value `,` $target `[` $target_offset `]` `:` type($value) {_TIED}",
         writes="target",
     ),
@@ -184,7 +184,7 @@ declare(
     Op(
         "stream.async.parameter.load",
         "A resource from a parameter archive.",
-        f"{WAITS}, {PARAMETERS}, result_size: index -> result: resource, {TIMEPOINT}",
+        f"{WAITS}, {PARAMETERS}, result_size: index -> result: device-resource, {TIMEPOINT}",
         f"{AFFINITY} {_AWAIT} {PARAMETER} `:` {sized('result')} {_AT_END}",
     ),
     Op(

@@ -53,7 +53,7 @@ declare(
     Op(
         "stream.cmd.fill",
         "Repeats a value over a range.",
-        f"{_TARGET}, value",
+        f"{resource('target', 'device-resource')}, {indexes('target_offset length')}, value: native-pattern",
         f"$value `,` {_TARGET_RANGE} `:` type($value) `->` {sized('target')} {ATTRIBUTES}",
         writes="target",
     ),

@@ -51,7 +51,7 @@ declare(
     Op(
         "stream.resource.try_map",
         "Tries to use host memory as a resource, without a copy.",
-        f"source: !util.buffer, {indexes('source_offset result_size')} -> did_map: i1, result: resource",
+        f"source: !util.buffer, {indexes('source_offset result_size')} -> did_map: i1, result: device-resource",
         f"{AFFINITY} $source `[` $source_offset `]` `:` type($source) `->` type($did_map) `,` {sized('result')} "
         f"{ATTRIBUTES}",
         views="source",
@@ -59,21 +59,21 @@ declare(
     Op(
         "stream.resource.load",
         "Reads a value of a staging resource, at a byte offset.",
-        f"{resource('source')}, source_offset: index -> result",
+        f"{resource('source', 'staging')}, source_offset: index -> result",
         f"$source `[` $source_offset `]` `:` {sized('source')} `->` type($result) {ATTRIBUTES}",
         reads="source",
     ),
     Op(
         "stream.resource.store",
         "Writes a value to a staging resource, at a byte offset.",
-        f"{resource('target')}, target_offset: index, value",
+        f"{resource('target', 'staging')}, target_offset: index, value",
         f"$value `,` $target `[` $target_offset `]` `:` type($value) `->` {sized('target')} {ATTRIBUTES}",
         writes="target",
     ),
     Op(
         "stream.resource.pack",
         "Lays out slices in one resource. Slices whose lifetimes do not meet may share bytes.",
-        "offset?: index, dynamic_slice_sizes*: index -> total_length: index, packed_offsets*: index",
+        "offset?: index, dynamic_slice_sizes*: index -> total_length: index, packed_offsets*",
         f"{AFFINITY} ({clause('offset')})? `slices` `(` `{{` (packed-slice (`,`)?)* `}}` `)` "
         f"`:` type($total_length) {ATTRIBUTES}",
     ),
@@ -108,8 +108,8 @@ declare(
     Op(
         "stream.file.read",
         "Copies a range of a file to a resource.",
-        f"source: !stream.file, source_offset: i64, {resource('target')}, {indexes('target_offset length')}, {WAITS} "
-        f"-> {TIMEPOINT}",
+        f"source: !stream.file, source_offset: i64, {resource('target', 'device-resource')}, "
+        f"{indexes('target_offset length')}, {WAITS} -> {TIMEPOINT}",
         f"{AFFINITY} {_AWAIT_OR_COLON} {_FILE_RANGES} type($source) `->` {sized('target')} {SIGNALS} {ATTRIBUTES}",
         reads="source",
         writes="target",
@@ -117,8 +117,8 @@ declare(
     Op(
         "stream.file.write",
         "Copies a range of a resource to a file.",
-        f"{resource('source')}, source_offset: index, target: !stream.file, target_offset: i64, length: index, "
-        f"{WAITS} -> {TIMEPOINT}",
+        f"{resource('source', 'device-resource')}, source_offset: index, target: !stream.file, target_offset: i64, "
+        f"length: index, {WAITS} -> {TIMEPOINT}",
         f"{AFFINITY} {_AWAIT_OR_COLON} {_FILE_RANGES} {sized('source')} `->` type($target) {SIGNALS} {ATTRIBUTES}",
         reads="source",
         writes="target",

@@ -5,8 +5,8 @@ from halflow_parser.ops.definitions import OpDefinition as Op
 from halflow_parser.ops.definitions import declare, declare_alike, template
 
 
-def _tensor(group: str) -> str:
-    return f"{group}: resource, {group}_encoding_dims*: index, {group}_size: index"
+def _tensor(group: str, kind: str = "device-resource") -> str:
+    return f"{group}: {kind}, {group}_encoding_dims*: index, {group}_size: index"
 
 
 def _encoding(group: str) -> str:
@@ -28,7 +28,7 @@ _TRACED = (
 declare_alike(
     "stream.tensor",
     template(
-        f"{_tensor('source')}, {_RESULT} -> result: resource",
+        f"{_tensor('source')}, {_RESULT} -> result: device-resource",
         f"{AFFINITY} $source `:` {_held('source')} `->` {_held('result')} {ATTRIBUTES}",
     ),
     clone="A copy of a tensor.",
@@ -44,7 +44,7 @@ declare(
     Op(
         "stream.tensor.export",
         "A resource as a buffer or buffer view.",
-        f"{_tensor('source')} -> result",
+        f"{_tensor('source', 'resource')} -> result",
         f"{AFFINITY} $source `:` {_held('source')} `->` type($result) {ATTRIBUTES}",
     ),
     Op(
@@ -56,32 +56,32 @@ declare(
     Op(
         "stream.tensor.empty",
         "A tensor whose contents are not defined.",
-        f"{_RESULT} -> result: resource",
+        f"{_RESULT} -> result: device-resource",
         f"{AFFINITY} `:` {_held('result')} {ATTRIBUTES}",
     ),
     Op(
         "stream.tensor.constant",
         "A constant tensor.",
-        "result_encoding_dims*: index -> result: resource",
+        "result_encoding_dims*: index -> result: device-resource",
         f"{AFFINITY} `:` {_encoding('result')} `in` type($result) `=` $value {ATTRIBUTES}",
     ),
     Op(
         "stream.tensor.splat",
         "A tensor with one value everywhere.",
-        f"value, {_RESULT} -> result: resource",
+        f"value: scalar, {_RESULT} -> result: device-resource",
         f"{AFFINITY} $value `:` type($value) `->` {_held('result')} {ATTRIBUTES}",
     ),
     Op(
         "stream.tensor.slice",
         "A copy of a contiguous part of a tensor.",
-        f"{_tensor('source')}, start_indices*: index, lengths*: index, {_RESULT} -> result: resource",
+        f"{_tensor('source')}, start_indices*: index, lengths*: index, {_RESULT} -> result: device-resource",
         f"{AFFINITY} $source `[` $start_indices `for` $lengths `]` `:` {_held('source')} `->` {_held('result')} "
         f"{ATTRIBUTES}",
     ),
     Op(
         "stream.tensor.fill",
         "The target with one value in a contiguous part.",
-        f"{_tensor('target')}, start_indices*: index, lengths*: index, value -> result: same(target)",
+        f"{_tensor('target')}, start_indices*: index, lengths*: index, value: scalar -> result: same(target)",
         f"{AFFINITY} $value `,` $target (`[` $start_indices `for` $lengths `]`)? `:` type($value) {_TIED}",
     ),
     Op(
@@ -93,25 +93,25 @@ declare(
     Op(
         "stream.tensor.load",
         "One element, read on the host.",
-        f"{_tensor('source')}, start_indices*: index -> result",
+        f"{_tensor('source', 'staging')}, start_indices*: index -> result",
         f"$source (`[` $start_indices `]`)? `:` {_held('source')} `->` type($result) {ATTRIBUTES}",
     ),
     Op(
         "stream.tensor.store",
         "The target with one element replaced.",
-        f"{_tensor('target')}, start_indices*: index, value -> result: same(target)",
+        f"{_tensor('target', 'staging')}, start_indices*: index, value -> result: same(target)",
         f"$value `,` $target (`[` $start_indices `]`)? `:` type($value) {_TIED}",
     ),
     Op(
         "stream.tensor.trace",
         "Prints tensors under a key.",
-        "resources*: resource, resource_sizes*: index, resource_encoding_dims*: index",
+        "resources*: staging, resource_sizes*: index, resource_encoding_dims*: index",
         f"bare($key) `=` `[` ({rows(_TRACED)})? `]` {ATTRIBUTES}",
     ),
     Op(
         "stream.tensor.parameter.load",
         "A tensor from a parameter archive.",
-        f"{PARAMETERS}, {_RESULT} -> result: resource",
+        f"{PARAMETERS}, {_RESULT} -> result: device-resource",
         f"{AFFINITY} {PARAMETER} `:` {_held('result')} {ATTRIBUTES}",
     ),
     Op(

@@ -98,13 +98,13 @@ declare(
     Op(
         "util.assume.int",
         "Passes integers on, with promises about their range and divisors.",
-        "operands* -> results*: same(operands)",
+        "operands*: int-like -> results*: same(operands)",
         "assumptions `:` type($operands) attr-dict",
     ),
     Op(
         "util.align",
         "Rounds up to a multiple of a power of two.",
-        "value: same(result), alignment: same(result) -> result",
+        "value: same(result), alignment: same(result) -> result: int-like",
         "$value `,` $alignment attr-dict `:` type($result)",
     ),
     Op("util.sizeof", "The size of a type in bytes.", "-> size: index", "type-attribute($sizedType) attr-dict"),
@@ -118,7 +118,7 @@ declare(
     Op(
         "util.switch",
         "One of several values, by its index.",
-        "index: index, default_value: same(result), values*: same(result) -> result",
+        "index: index, default_value: same(result), values*: same(result) -> result: scalar",
         "type($default_value) `from` `[` $values `]` `at` $index `else` $default_value attr-dict `:` type($result)",
     ),
     Op(

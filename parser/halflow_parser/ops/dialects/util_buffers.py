@@ -30,6 +30,7 @@ declare(
         "Passes a value on, and says that a narrower type would hold it.",
         "source -> result: same(source)",
         "$source `:` type($source) `as` type-attribute($semantic_type) attr-dict",
+        property_style="<>",
     ),
     Op(
         "util.range.extents",
@@ -125,12 +126,12 @@ declare(
         f"{_PAIR} `,` {sized('target')} {ATTRIBUTES}",
         reads="source target",
     ),
-    Op("util.buffer.fill", "Repeats a value over a range.", f"value, {_TARGET}", _WRITE, writes="target"),
-    Op("util.buffer.store", "Writes a value, at a byte offset.", f"value, {_TARGET}", _WRITE, writes="target"),
+    Op("util.buffer.fill", "Repeats a value over a range.", f"value: scalar, {_TARGET}", _WRITE, writes="target"),
+    Op("util.buffer.store", "Writes a value, at a byte offset.", f"value: scalar, {_TARGET}", _WRITE, writes="target"),
     Op(
         "util.buffer.load",
         "Reads a value, at a byte offset.",
-        f"{_SOURCE}, length: index -> result",
+        f"{_SOURCE}, length: index -> result: scalar",
         _READ,
         reads="source",
     ),
@@ -144,7 +145,7 @@ declare(
     Op(
         "util.string.itoa",
         "An integer in decimal digits.",
-        "value -> result: !util.buffer",
+        "value: int-like -> result: !util.buffer",
         "$value attr-dict `:` type($value) `->` type($result)",
     ),
     Op(

@@ -1,13 +1,7 @@
-"""What IREE's builds without a full HAL use: vmvx and hal_inline."""
+"""vmvx: kernels as bytecode."""
 
 from halflow_parser.ops.definitions import OpDefinition as Op
-from halflow_parser.ops.definitions import declare, declare_alike, template
-
-_ON_BUFFER = "`<` typed($buffer) `>`"
-_ON_VIEW = "`<` typed($buffer_view) `>`"
-_RESULT = "`:` type($result) attr-dict-with-keyword"
-_DESCRIPTION = "`shape` `(` `[` $shape `]` `)` `type` `(` $element_type `)` `encoding` `(` $encoding_type `)`"
-_SOURCE = "`source` `(` typed($source) `)` `[` $offset `,` $length `]`"
+from halflow_parser.ops.definitions import declare
 
 
 def _strided(name: str, summary: str, buffers: str, head: str = "", tail: str = "") -> Op:
@@ -45,61 +39,9 @@ declare(
         views="source",
     ),
     Op(
-        "hal_inline.buffer.allocate",
-        "A new buffer, and its bytes.",
-        "minimum_alignment: index, allocation_size: index -> result: !hal.buffer, storage: !util.buffer",
-        "`alignment` `(` $minimum_alignment `)` `:` type($result, $allocation_size) `in` type($storage) "
-        "attr-dict-with-keyword",
+        "vmvx.get_raw_interface_binding_buffer",
+        "The bytes of a binding.",
+        "-> buffer: !util.buffer",
+        "`layout` `(` stripped($layout, hal.pipeline.layout) `)` `binding` `(` index($binding) `)` attr-dict",
     ),
-    Op(
-        "hal_inline.buffer.wrap",
-        "A range of host bytes as a buffer.",
-        "source: !util.buffer, offset: index, length: index -> result: !hal.buffer",
-        f"{_SOURCE} {_RESULT}",
-    ),
-    Op(
-        "hal_inline.buffer.subspan",
-        "A range of a buffer.",
-        "buffer: !hal.buffer, source_offset: index, length: index -> result: !hal.buffer",
-        f"{_ON_BUFFER} `[` $source_offset `,` $length `]` {_RESULT}",
-    ),
-    Op(
-        "hal_inline.buffer.length",
-        "The size of a buffer in bytes.",
-        "buffer: !hal.buffer -> result: index",
-        f"{_ON_BUFFER} {_RESULT}",
-    ),
-    Op(
-        "hal_inline.buffer.storage",
-        "The host bytes of a buffer.",
-        "buffer: !hal.buffer -> result: !util.buffer",
-        f"{_ON_BUFFER} {_RESULT}",
-    ),
-    Op(
-        "hal_inline.buffer_view.create",
-        "A range of a buffer, with a shape and an element type.",
-        "source_buffer: !hal.buffer, source_offset: index, source_length: index, element_type: i32, "
-        "encoding_type: i32, shape*: index -> result: !hal.buffer_view",
-        f"`buffer` `(` typed($source_buffer) `)` `[` $source_offset `,` $source_length `]` {_DESCRIPTION} {_RESULT}",
-    ),
-    Op(
-        "hal_inline.buffer_view.assert",
-        "Stops the program unless a buffer view has the given shape, element type and encoding.",
-        "buffer_view: !hal.buffer_view, element_type: i32, encoding_type: i32, shape*: index",
-        f"{_ON_VIEW} `message` `(` string($message) `)` {_DESCRIPTION} attr-dict-with-keyword",
-    ),
-    Op(
-        "hal_inline.buffer_view.dim",
-        "The size of one dimension of a buffer view.",
-        "buffer_view: !hal.buffer_view -> result: index",
-        f"{_ON_VIEW} `[` index($index) `]` {_RESULT}",
-    ),
-)
-declare_alike(
-    "hal_inline.buffer_view",
-    template("buffer_view: !hal.buffer_view -> result", f"{_ON_VIEW} {_RESULT}"),
-    buffer="The buffer of a buffer view.",
-    element_type="The number of a buffer view's element type.",
-    encoding_type="The number of a buffer view's encoding.",
-    rank="The number of dimensions of a buffer view.",
 )

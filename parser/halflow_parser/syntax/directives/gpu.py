@@ -18,16 +18,18 @@ def matrix_shape(reader: OpReader) -> None:
     reader.op.attributes |= {name: IntegerAttr(int(size), I32) for name, size in zip("mnk", sizes, strict=True)}
 
 
-@directive("one-type", "${type}")
-def one_type(reader: OpReader, group: str) -> None:
-    """The type that all operands of a group have."""
-    reader.draft.types[group] = [reader.type()]
-
-
 @directive("pointer-type", "<${1}>")
 def pointer_type(reader: OpReader, group: str) -> None:
     """`<1>` is short for `!llvm.ptr<1>`."""
     if reader.character == "<":
         reader.draft.types[group] = [DialectType("!llvm.ptr", reader.take(_ADDRESS_SPACE, "an address space"))]
     else:
-        one_type(reader, group)
+        reader.add_types(group, [reader.type()])
+
+
+@directive("index-types", starts="[")
+def index_types(reader: OpReader, group: str) -> None:
+    """`[index, vector<4xindex>]`."""
+    reader.expect("[")
+    reader.add_types(group, reader.types_for(reader.op.groups[group]))
+    reader.expect("]")

@@ -53,6 +53,13 @@ def each_typed(reader: OpReader, group: str, dims: str) -> None:
         reader.comma_list(one)
 
 
+@directive("operand-types", "${types}")
+def operand_types(reader: OpReader) -> None:
+    """A type for each operand, in the order of the text."""
+    spelled = dict(zip(reader.op.uses, reader.types_for(reader.op.uses), strict=True))
+    reader.draft.types.update({group: [spelled[use] for use in uses] for group, uses in reader.op.groups.items()})
+
+
 @directive("result-types", "${types}")
 def result_types(reader: OpReader) -> None:
     reader.draft.result_types = reader.comma_list(reader.type)
@@ -65,6 +72,12 @@ def arrow_types(reader: OpReader, group: str) -> None:
     if reader.op.name.startswith("iree_") and reader.accept(","):
         types += reader.comma_list(reader.type)  # IREE's own ops leave the parentheses out
     reader.draft.types[group] = types
+
+
+@directive("optional-result")
+def optional_result(reader: OpReader, group: str) -> None:
+    """The `-> type` that an op has on tensors, and lacks on buffers."""
+    reader.draft.types[group] = [reader.type()] if reader.accept("->") else []
 
 
 @directive("select-types", "${type}")
