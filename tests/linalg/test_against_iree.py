@@ -8,7 +8,7 @@ from halflow_compiler.model.structured_names import ELEMENTWISE_ARITY, NAMED_OPS
 from halflow_parser.incremental.source import parse
 from support import running
 from support.compiling import load_in_iree
-from support.tensors import assert_same, element_of, program, sample, type_of
+from support.tensors import assert_same, check, element_of, program, sample, type_of
 
 pytestmark = pytest.mark.iree
 
@@ -103,6 +103,7 @@ CORNERS = np.int32([[1, 0], [3, 2], [1, 0]])
 ATTENTION_MAPS = ", ".join(
     f"affine_map<(b, m, f, k, n) -> ({loops})>" for loops in ("b, m, f", "b, k, f", "b, k, n", "", "b, m, k", "b, m, n")
 )
+BY_ROW = f"indexing_maps = [{', '.join(f'affine_map<(i, j) -> ({at})>' for at in ('i, j', 'i', '', 'i, j'))}]"
 EXTENSIONS = {  # the body, the inputs, and how many of the last give the results' types
     "inclusive_scan": (
         f"%r, %r1 = iree_linalg_ext.scan dimension(1) inclusive(true) ins(%a : $a) outs(%b, %c : $b, $c) {ADD} -> $b, $c",
@@ -146,6 +147,24 @@ EXTENSIONS = {  # the body, the inputs, and how many of the last give the result
         [sample(2, 3, 4), sample(2, 5, 4), sample(2, 5, 6), sample(2, 3, 5) > -1, sample(2, 3, 6)],
         1,
     ),
+    "quantize": (
+        f"""%zero = arith.constant 200 : i8
+        %r = iree_linalg_ext.quantize_affine <{BY_ROW}, quant_min = 190, quant_max = 255, storage_unsigned, zp_unsigned>
+          ins(%a, %b, %zero : $a, $b, i8) outs(%c : $c) -> $c""",
+        [sample(2, 9), np.float32([0.25, 1 / 64]), sample(2, 9, dtype="i1")],
+        1,
+    ),
+    "dequantize": (
+        f"""%zero = arith.constant -3 : i8
+        %r = iree_linalg_ext.dequantize_affine <{BY_ROW}, input_unsigned> ins(%a, %b, %zero : $a, $b, i8) outs(%c : $c) -> $c""",
+        [sample(2, 9, dtype="i1"), np.float16([0.3, 2]), sample(2, 9)],
+        1,
+    ),
+    "group_mmt4d": (
+        "%r = iree_linalg_ext.group_mmt4d <transposed = true> ins(%a, %b, %c, %c1, %c2 : $a, $b, $c, index, index) outs(%d : $d) -> $d",
+        [sample(3, 2, 2, 1), sample(2, 2, 2, 4, 1), np.int32([2, 6]), sample(2, 3, 4, 2)],
+        1,
+    ),
 }
 
 
@@ -163,3 +182,11 @@ def test_an_extension_op_gives_what_iree_gives(name, iree):
     ours = running.arrays_of(running.assert_clean(running.run(program(body, inputs, inputs[-count:]), "main", *inputs)))
     for actual, expected in zip(ours, iree(name, *(array.copy() for array in inputs)), strict=True):
         assert_same(actual, expected, 1e-5)
+
+
+def test_a_grouped_product_replaces_only_the_rows_that_an_expert_covers():
+    """IREE compiles this form only by making the tiled one of it."""
+    body = "%r = iree_linalg_ext.group_matmul ins(%a, %b, %c, %c1 : $a, $b, $c, index) outs(%d : $d) -> $d"
+    rows, weights, old = sample(7, 3), sample(3, 3, 4), sample(7, 4)
+    expected = np.concatenate([rows[:2] @ weights[0], rows[2:6] @ weights[2], old[6:]])
+    check(body, [rows, weights, np.int64([3, 3, 7]), old], expected)

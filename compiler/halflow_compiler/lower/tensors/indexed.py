@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from halflow_compiler.lower.core.registry import unsupported
 from halflow_compiler.lower.llvm.values import Index
-from halflow_compiler.lower.tensors import shapes
+from halflow_compiler.lower.tensors import bodies, shapes
 from halflow_compiler.lower.tensors.formulas import Arithmetic
 from halflow_compiler.lower.tensors.loops.expressions import Expr, Fold, Linear, Variable, new_loops
 from halflow_compiler.lower.tensors.plan import Plan, block_of
@@ -41,7 +41,10 @@ class IndexedOp:
 
     def reader(self, position: int, type_: Type) -> Term:
         """The element of an operand at a point, as a type."""
-        return self.of(self.plan.computed(self.operands[position]), self.loops[position], type_)
+        value = self.operands[position]
+        if not isinstance(value.type, ShapedType):
+            return lambda _: self.arithmetic.cast(bodies.given(self.plan.cx, value), type_)
+        return self.of(self.plan.computed(value), self.loops[position], type_)
 
     def of(self, tensor: Computed, loops: Sequence[int], type_: Type) -> Term:
         return lambda point: self.arithmetic.cast(tensor.at(tuple(point[loop] for loop in loops)), type_)

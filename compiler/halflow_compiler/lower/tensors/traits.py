@@ -44,6 +44,7 @@ TRAITS: dict[str, Traits] = {}
 ELEMENTWISE_OPS, CONSTANT_OPS, LONG_VECTOR_OPS = "#elementwise", "#constant", "#long-vector"
 ENCODED_OPS = "#encoded"
 IN_LOOPS: set[str] = set()  # the ops, beside the elementwise ones, that can go through a long vector in loops
+ONLY_IN_LOOPS: set[str] = set()  # those that do so however short their vectors are
 
 _MOST_UNROLLED_LANES = 512
 _MOST_LANES_WITHOUT_LOOPS = 4096  # LLVM takes minutes for many more
@@ -73,7 +74,7 @@ def _is_on_long_vectors(op: Op) -> bool:
     has_loops = op.name in IN_LOOPS or op.name in ELEMENTWISE
     if not has_loops and not op.name.startswith("vector."):
         return False
-    most = _MOST_UNROLLED_LANES if has_loops else _MOST_LANES_WITHOUT_LOOPS
+    most = 0 if op.name in ONLY_IN_LOOPS else _MOST_UNROLLED_LANES if has_loops else _MOST_LANES_WITHOUT_LOOPS
     types = (value.type for value in (*op.results, *op.operands()))
     return op.understood and any(isinstance(it, VectorType) and (it.element_count or 0) > most for it in types)
 

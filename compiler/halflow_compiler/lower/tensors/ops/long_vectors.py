@@ -28,11 +28,13 @@ from halflow_parser.ir.tree import Op, Use, Value
 from halflow_parser.ir.types import TensorType, VectorType, element_of
 
 At = Sequence[Index]
-_Lowering = Callable[["_Loops", Op], "Sequence[Result]"]
+Locate = Callable[[At], tuple[list[Index], ir.Value]]  # a lane's indices in a buffer, and whether it takes part
+Locator = Callable[["Loops", Op, Buffer], Locate]
+_Lowering = Callable[["Loops", Op], "Sequence[Result]"]
 _LOWERINGS: dict[str, _Lowering] = {}
 
 
-def _in_loops(*names: str) -> Callable[[_Lowering], _Lowering]:
+def in_loops(*names: str) -> Callable[[_Lowering], _Lowering]:
     def register(lowering: _Lowering) -> _Lowering:
         _LOWERINGS.update(dict.fromkeys(names, lowering))
         IN_LOOPS.update(names)
@@ -41,7 +43,7 @@ def _in_loops(*names: str) -> Callable[[_Lowering], _Lowering]:
     return register
 
 
-class _Loops:
+class Loops:
     """Lowers one op, or a `vector.mask` with the op inside it."""
 
     def __init__(self, plan: Plan, holder: Op) -> None:
@@ -97,7 +99,7 @@ class _Loops:
 
 @lowers_tensors(LONG_VECTOR_OPS)
 def _lower(plan: Plan, holder: Op) -> list[Result]:
-    cx, loops = plan.cx, _Loops(plan, holder)
+    cx, loops = plan.cx, Loops(plan, holder)
     op = holder.children[0] if holder.name == "vector.mask" else holder
     cx.unit.is_tensor_code = False
     made = _LOWERINGS.get(op.name, _elementwise)(loops, op)
@@ -124,7 +126,7 @@ def _reads_in_loops(use: Use) -> bool:
     return isinstance(use.value.type, VectorType) and family_of(user) == LONG_VECTOR_OPS and is_plain
 
 
-def _elementwise(loops: _Loops, op: Op) -> list[Buffer]:
+def _elementwise(loops: Loops, op: Op) -> list[Buffer]:
     if op.name not in ELEMENTWISE:
         raise unsupported(op, "on vectors this long")
     readers, results = [loops.reader(value) for value in op.operands()], [loops.slot(value) for value in op.results]
@@ -135,14 +137,14 @@ def _elementwise(loops: _Loops, op: Op) -> list[Buffer]:
     return results
 
 
-@_in_loops("vector.shape_cast", "iree_vector_ext.to_layout")
-def _reshape(loops: _Loops, op: Op) -> list[Buffer]:
+@in_loops("vector.shape_cast", "iree_vector_ext.to_layout")
+def _reshape(loops: Loops, op: Op) -> list[Buffer]:
     source = loops.buffer(op.operands()[0])
     return [memory.dense(loops.b, source.element, source.base, shape_of(op.result))]
 
 
-@_in_loops("vector.broadcast", "vector.splat")
-def _broadcast(loops: _Loops, op: Op) -> list[Buffer]:
+@in_loops("vector.broadcast", "vector.splat")
+def _broadcast(loops: Loops, op: Op) -> list[Buffer]:
     (source,) = op.operands()
     read, shape = loops.reader(source), shape_of(source)
 
@@ -152,13 +154,13 @@ def _broadcast(loops: _Loops, op: Op) -> list[Buffer]:
     return [loops.made(op.result, lane)]
 
 
-@_in_loops("vector.transpose")
-def _transpose(loops: _Loops, op: Op) -> list[Buffer]:
+@in_loops("vector.transpose")
+def _transpose(loops: Loops, op: Op) -> list[Buffer]:
     source = loops.buffer(op.operand("vector"))
     return [loops.copy(op.result, memory.select_dims(source, op.integers("permutation") or []))]
 
 
-def _part(loops: _Loops, op: Op, whole: Value, buffer: Buffer, part: Value) -> Buffer:
+def _part(loops: Loops, op: Op, whole: Value, buffer: Buffer, part: Value) -> Buffer:
     """The lanes that an extract or an insert names, in the shape of the part."""
     dynamic = iter(loops.cx.indices(op.operands("dynamic_position")))
     position = [next(dynamic) if n == DYNAMIC else max(n, 0) for n in op.integers("static_position") or ()]
@@ -170,35 +172,35 @@ def _part(loops: _Loops, op: Op, whole: Value, buffer: Buffer, part: Value) -> B
     return memory.select_dims(view, range(buffer.rank - len(shape), buffer.rank))
 
 
-@_in_loops("vector.extract", "vector.extract_strided_slice")
-def _extract(loops: _Loops, op: Op) -> list[Buffer]:
+@in_loops("vector.extract", "vector.extract_strided_slice")
+def _extract(loops: Loops, op: Op) -> list[Buffer]:
     source = op.operand("source")
     return [loops.copy(op.result, _part(loops, op, source, loops.buffer(source), op.result))]
 
 
-@_in_loops("vector.insert", "vector.insert_strided_slice")
-def _insert(loops: _Loops, op: Op) -> list[Buffer]:
+@in_loops("vector.insert", "vector.insert_strided_slice")
+def _insert(loops: Loops, op: Op) -> list[Buffer]:
     part, whole = op.operand("valueToStore"), op.operand("dest")
     result = loops.made(op.result, loops.reader(whole))
     memory.copy(loops.b, loops.buffer(part), _part(loops, op, whole, result, part))
     return [result]
 
 
-@_in_loops("vector.step")
-def _step(loops: _Loops, op: Op) -> list[Buffer]:
+@in_loops("vector.step")
+def _step(loops: Loops, op: Op) -> list[Buffer]:
     return [loops.made(op.result, lambda at: loops.b.resize(word(at[0]), llvm_type(element_of(op.result.type)).width))]
 
 
-@_in_loops("vector.create_mask", "vector.constant_mask")
-def _mask(loops: _Loops, op: Op) -> list[Buffer]:
+@in_loops("vector.create_mask", "vector.constant_mask")
+def _mask(loops: Loops, op: Op) -> list[Buffer]:
     b, bounds = loops.b, loops.cx.indices(op.operands()) or op.integers("mask_dim_sizes") or []
     return [
         loops.made(op.result, lambda at: functools.reduce(b.and_, map(functools.partial(b.compare, "<"), at, bounds)))
     ]
 
 
-@_in_loops("vector.reduction", "vector.multi_reduction")
-def _reduce(loops: _Loops, op: Op) -> list[Buffer]:
+@in_loops("vector.reduction", "vector.multi_reduction")
+def _reduce(loops: Loops, op: Op) -> list[Buffer]:
     source, initial, reduced = op.operands()[0], op.optional_operand("acc"), op.integers("reduction_dims")
     read, is_set, shape = loops.reader(source), loops.mask(op), shape_of(source)
     neutral = constants.neutral(reductions.kind_of(op), element_of(source.type))
@@ -209,8 +211,8 @@ def _reduce(loops: _Loops, op: Op) -> list[Buffer]:
     )
 
 
-@_in_loops("vector.contract")
-def _contract(loops: _Loops, op: Op) -> list[Buffer]:
+@in_loops("vector.contract")
+def _contract(loops: Loops, op: Op) -> list[Buffer]:
     (*sides, kept), (*factors, initial) = reductions.indexed_dims(op), op.operands()
     pairs = list(zip(factors, sides, strict=True))
     sizes = {dim: size for value, dims in pairs for dim, size in zip(dims, shape_of(value), strict=True)}
@@ -226,8 +228,7 @@ def _contract(loops: _Loops, op: Op) -> list[Buffer]:
     return loops.accumulate(loops.made(op.result, loops.reader(initial)), [sizes[n] for n in sorted(sizes)], kept, step)
 
 
-def _transferred(loops: _Loops, op: Op, buffer: Buffer) -> Callable[[At], tuple[list[Index], ir.Value]]:
-    """For a lane of a transfer: its indices in the buffer, and whether it takes part."""
+def _transferred(loops: Loops, op: Op, buffer: Buffer) -> Locate:
     b, first, is_set = loops.b, loops.cx.indices(op.operands("indices")), loops.mask(op)
     rank, map_ = len(shape_of(op.optional_operand("valueToStore") or op.result)), op.attributes.get("permutation_map")
     results = map_.results if isinstance(map_, AffineMap) else map(Dim, range(buffer.rank - rank, buffer.rank))
@@ -244,23 +245,31 @@ def _transferred(loops: _Loops, op: Op, buffer: Buffer) -> Callable[[At], tuple[
     return locate
 
 
-def _load_if(loops: _Loops, op: Op, buffer: Buffer, indices: At, is_read: ir.Value, other: ir.Value) -> ir.Value:
+def _load_if(loops: Loops, op: Op, buffer: Buffer, indices: At, is_read: ir.Value, other: ir.Value) -> ir.Value:
     return loops.b.choose(is_read, lambda: [access.load(loops.cx, op, buffer, indices)], lambda: [other])[0]
 
 
-@_in_loops("vector.transfer_read")
-def _read(loops: _Loops, op: Op) -> list[Buffer]:
+@in_loops("vector.transfer_read")
+def _read(loops: Loops, op: Op) -> list[Buffer]:
+    return read_lanes(loops, op, _transferred)
+
+
+def read_lanes(loops: Loops, op: Op, locator: Locator) -> list[Buffer]:
     buffer, padding = loops.cx.buffer(op.operand("base")), loops.cx[op.operand("padding")]
-    locate = _transferred(loops, op, buffer)
+    locate = locator(loops, op, buffer)
     return [loops.made(op.result, lambda at: _load_if(loops, op, buffer, *locate(at), padding))]
 
 
-@_in_loops("vector.transfer_write")
-def _write(loops: _Loops, op: Op) -> list[Result]:
-    base, value = op.operand("base"), op.operand("valueToStore")
+@in_loops("vector.transfer_write")
+def _write(loops: Loops, op: Op) -> list[Result]:
+    return write_lanes(loops, op, op.operand("valueToStore"), _transferred)
+
+
+def write_lanes(loops: Loops, op: Op, value: Value, locator: Locator) -> list[Result]:
+    base = op.operand("base")
     result = loops.plan.destination(base, loops.holder) if isinstance(base.type, TensorType) else None
     buffer = result.buffer if result else loops.cx.buffer(base)
-    read, locate = loops.reader(value), _transferred(loops, op, buffer)
+    read, locate = loops.reader(value), locator(loops, op, buffer)
     with ExitStack() as nest:
         at = each_element(loops.plan, nest, shape_of(value))
         indices, is_written = locate(at)

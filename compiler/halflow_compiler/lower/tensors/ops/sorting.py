@@ -130,14 +130,21 @@ def _topk_v2(plan: Plan, op: Op) -> list[Stored]:
 
 @lowers_tensors("iree_linalg_ext.topk", "iree_linalg_ext.arg_compare")
 def _keep_best(plan: Plan, op: Op) -> list[Stored]:
-    """Each element sinks through the best so far, which start as the outputs. Of equals, the lower index wins."""
-    cx, inputs, outputs = plan.cx, op.operands("inputs"), op.operands("outputs")
+    inputs, outputs = op.operands("inputs"), op.operands("outputs")
     axis = axis_of(plan, op, [*inputs, *outputs])
     sources = [plan.stored(value).buffer for value in inputs]
     results = [plan.destination(output, op) for output in outputs]
-    base = op.optional_operand("index_base")
-    b = cx.b
-    with each_line(cx, axis, [*sources, *(result.buffer for result in results)]) as lines:
+    keep_best(plan.cx, op, axis, [*sources, *(result.buffer for result in results)])
+    return results
+
+
+def keep_best(cx: Lowering, op: Op, axis: int, buffers: Sequence[Buffer]) -> None:
+    """The buffers hold the values, perhaps their indices, and then the best values so far and their indices.
+
+    Each element sinks through the best so far. Of equals, the lower index wins.
+    """
+    b, base = cx.b, op.optional_operand("index_base")
+    with each_line(cx, axis, buffers) as lines:
         values, *given, best, indices = lines
         with b.loop(0, values.sizes[0]) as step:
             position = step.index if given else b.plus(step.index, cx.index(base or 0))
@@ -152,7 +159,6 @@ def _keep_best(plan: Plan, op: Op) -> list[Stored]:
                 for line, new, old in zip((best, indices), place.carried, held, strict=True):
                     access.store(cx, op, line, at, b.select(wins, new, old))
                 place.carried = [b.select(wins, old, new) for new, old in zip(place.carried, held, strict=True)]
-    return results
 
 
 def _wins(cx: Lowering, op: Op, new: Sequence[ir.Value], old: Sequence[ir.Value], breaks_ties: bool) -> ir.Value:
