@@ -114,6 +114,13 @@ def test_a_grid_that_is_too_small_leaves_noise_behind():
     assert statuses(found_in(log_of(executable(), executable(grid=7)))) == ["same", "differs"]
 
 
+def test_a_pass_on_a_function_may_have_changed_the_export_that_its_dump_does_not_show():
+    turned = kernel().replace("id[0]", "id[1]")
+    later = executable().replace("%n, %one, %one :", "%one, %n, %one :").replace("id[0]", "id[1]")
+    assert statuses(found_in(log_of(executable(), turned, later))) == ["same", "same", "same"]
+    assert statuses(found_in(log_of(executable(), turned))) == ["same", "fault"]
+
+
 def test_a_guard_convicts_and_names_the_line_in_the_log():
     log = log_of(executable(), kernel(at="%j", more="%j = arith.addi %i, %i : index"))
     row = found_in(log).rows[1]

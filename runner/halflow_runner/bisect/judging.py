@@ -64,7 +64,7 @@ class Judge:
                     continue
                 yield stage, Judged(self._carried_over(earlier, found), is_baseline=True)
                 rest, earlier = list(filter(is_wanted, pending)), found
-                findings = self._workers.map(functools.partial(self._compare, found), rest)
+                findings = self._workers.map(functools.partial(self._verdict, found, stages), rest)
                 yield from ((each, Judged(finding, found)) for each, finding in zip(rest, findings, strict=True))
 
     def start(self, stage: Stage, clues: Clues | None, **fields: Any) -> Baseline | Finding:
@@ -114,6 +114,15 @@ class Judge:
             if finding.status == "same":
                 return finding
         return Finding("skipped", "it lays out its inputs in another way, so later dumps are compared with this one")
+
+    def _verdict(self, baseline: Baseline, stages: Sequence[Stage], stage: Stage) -> Finding:
+        """A pass on a function may change the export too, such as its grid. Only a later dump shows that."""
+        finding = self._compare(baseline, stage)
+        if not finding.is_bad or stage.export is None or stage.shows_export:
+            return finding
+        later = next((it for it in stages if it.dump.line > stage.dump.line and it.shows_export), None)
+        again = self._compare(baseline, stage.with_export_of(later)) if later else finding
+        return again if again.status == "same" else finding
 
     def _compare(self, baseline: Baseline, stage: Stage) -> Finding:
         outcome = self._workers.run(stage.text(self._log), baseline.inputs.call_to(stage.call_name))

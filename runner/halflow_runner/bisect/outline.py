@@ -41,6 +41,11 @@ class Part(Struct, frozen=True, eq=False):
     def parts(self) -> list[Part]:
         return [piece for piece in self.pieces if isinstance(piece, Part)]
 
+    @property
+    def start(self) -> int:
+        """In the log."""
+        return next(piece.start for piece in self.pieces if not isinstance(piece, Part))
+
     def paths(self, above: tuple[Part, ...] = ()) -> Iterator[tuple[Part, ...]]:
         """The way down to itself, and to each part inside it."""
         yield (*above, self)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from halflow_compiler.model.executables import EXECUTABLES, EXPORTS, MODULE, VARIANT, Kind
 from halflow_compiler.model.functions import FUNCTIONS
@@ -33,6 +33,16 @@ class Stage(Struct, frozen=True, eq=False):
     file: Part
     holder: Part  # the part of the file that is run
     nesting: tuple[str, ...]  # the ops from the holder down to the one that the pass ran on
+    export: Part | None = None  # of a kernel, as some dump up to this one showed it
+
+    def with_export_of(self, later: Stage) -> Stage:
+        assert later.export is not None
+        path = next(path for path in self.holder.paths() if path[-1] is self.export)
+        return structs.replace(self, holder=replaced(path, later.export)[0], export=later.export)
+
+    @property
+    def shows_export(self) -> bool:
+        return self.export is not None and self.export.start >= self.dump.body.start
 
     def chunks(self, log: str) -> list[tuple[int, str]]:
         return _chunks(log, self.file, self.holder)
@@ -100,13 +110,14 @@ class Replay:
                 continue
             name = function.symbol or ""
             holders = [part for part in each if part.kind in (*EXECUTABLES, VARIANT)]
-            exports = [part.symbol for part in holders[-1].parts if part.kind in EXPORTS] if holders else []
+            exports = {part.symbol: part for part in holders[-1].parts if part.kind in EXPORTS} if holders else {}
             if name in exports or (function.is_kernel and not holders):
                 holder = holders[0] if holders else file
                 call_name = "::".join([*(part.symbol or "" for part in holders if part.kind == VARIANT), name])
                 key = self._executable_key(file, holder) + call_name
                 nesting = _nesting(path[each.index(holder) :] if holders else path[1:])
-                yield Stage(dump, Subject(name, True), call_name, key, function.interface, file, holder, nesting)
+                subject, export = Subject(name, True), exports.get(name)
+                yield Stage(dump, subject, call_name, key, function.interface, file, holder, nesting, export)
 
     def _executable_key(self, file: Part, holder: Part) -> str:
         if holder not in self._keys:
