@@ -1,5 +1,6 @@
 """What the virtual GPU finds, and what it lets pass."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -181,6 +182,51 @@ def test_a_barrier_orders_only_the_memory_that_it_fences(space, other):
     report = run_kernel(kernel(body.replace("<S>", f"<{other}>")), X).reports[-1]
     assert report.code == "run/race"
     assert report.help.endswith(f"counts only if it fences {space} memory")
+
+
+def test_a_global_in_workgroup_memory_is_watched_like_an_allocation():
+    text = kernel(REVERSE.replace("memref.alloc()", "memref.get_global @tile"))
+    text = text.replace("func.func", 'memref.global "private" @tile : !shared\nfunc.func')
+    assert output(text, X).tolist() == X[::-1].tolist()
+    assert "writes element 4 of @tile" in run_kernel(text.replace("gpu.barrier", ""), X).reports[-1].message
+
+
+def test_a_loop_over_threads_races_though_no_size_is_stated():
+    body = """
+    scf.forall (%i) in (8) {
+      %v = memref.load %x[%i] : !all
+      memref.store %v, %out[%i] : !all
+    } {mapping = [#gpu.thread<x>]}"""
+    text = re.sub("<workgroup_size.*", "", kernel(body, per_thread=False))
+    assert output(text, X).tolist() == X.tolist()
+    assert run_kernel(text.replace("%out[%i]", "%out[%c0]"), X).reports[-1].code == "run/race"
+
+
+def test_threads_race_on_a_tensor_where_their_slices_overlap():
+    body = """
+    %given = iree_codegen.load_from_buffer %out : !all -> tensor<8xi32>
+    %all = scf.forall (%i) in (4) shared_outs(%to = %given) -> tensor<8xi32> {{
+      %v = memref.load %x[{}] : !all
+      %pair = tensor.splat %v : tensor<2xi32>
+      scf.forall.in_parallel {{
+        tensor.parallel_insert_slice %pair into %to[%i] [2] [1] : tensor<2xi32> into tensor<8xi32>
+      }}
+    }} {{mapping = [#gpu.thread<linear_dim_0>]}}
+    iree_codegen.store_to_buffer %all, %out : tensor<8xi32> into !all"""
+    assert output(kernel(body.format("%c0"), per_thread=False), X).tolist() == [10] * 5 + [-1] * 3
+    code, message, _ = report_of(body.format("%i"), per_thread=False)
+    assert code == "run/race"
+    assert message.startswith("the thread of turn (1) writes element [1] of %to, and that of turn (0) writes another")
+
+
+def test_junk_that_threads_store_and_overwrite_is_no_fault():
+    body = """
+    %own = memref.alloca() : !all
+    %junk = memref.load %own[%t] : !all
+    memref.store %junk, %out[%c0] : !all
+    gpu.barrier
+    memref.store %v, %out[%t] : !all"""
+    assert output(kernel(body), X).tolist() == X.tolist()
 
 
 def test_a_subgroup_barrier_orders_only_its_own_lanes():

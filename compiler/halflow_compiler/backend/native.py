@@ -143,6 +143,7 @@ class FaultKind(Enum):
     PROMISE = auto()
     POISON = auto()
     NOT_CONTIGUOUS = auto()
+    RACE = auto()
 
 
 class Fault(Site, frozen=True, kw_only=True):

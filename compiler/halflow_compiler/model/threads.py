@@ -14,6 +14,8 @@ from halflow_parser.ir.attributes import DialectAttr, as_integer, as_integers, a
 from halflow_parser.ir.tree import Op
 from halflow_parser.ir.types import TensorType
 
+MOST_THREADS = 1024
+
 _GPU_BACKENDS = ("cuda", "rocm", "vulkan-spirv", "metal-spirv", "webgpu-spirv")
 _HARDWARE_BARRIERS = ("rocdl.", "amdgpu.", "iree_gpu.global_")
 _CUDA_WARP = 32
@@ -128,6 +130,8 @@ def threading_of(export: Export) -> Threading | None:
     in_loops = {inner for loop in loops for holder in reachable_functions(loop) for inner in holder.walk()}
     target = next(iter(targets_around(export.op)), None)
     counts = export.thread_counts
+    if export.workgroup_size is None and math.prod(counts) == 1 and not (target and target.is_cpu):
+        counts = _counts_for(loops)
     has_many = math.prod(counts) > 1
     is_per_thread = any(needs_thread(op) for op in ops if op not in in_loops) or (
         has_many and not loops and target is not None and target.backend in _GPU_BACKENDS and _is_final(export, ops)
@@ -140,6 +144,19 @@ def threading_of(export: Export) -> Threading | None:
     fence = Fence.GLOBAL if is_generated or _has_pipeline(export) else Fence(0)
     lanes = subgroup_size_of(export)
     return Threading(counts, lanes, is_per_thread, shares_buffers, are_staggered, is_generated, fence)
+
+
+def _counts_for(loops: list[Op]) -> tuple[int, ...]:
+    """Where no size is stated, any will do for loops that only use their own indices. A large one shows most races."""
+    counts = [1, 1, 1]
+    for loop in () if any(map(cooperates, loops)) else loops:
+        mapping, bounds = mapping_of(loop), loop.integers("staticUpperBound") or ()
+        turns = [bound if bound > 0 else _CUDA_WARP for bound in bounds]
+        if mapping is not None and mapping.level is Level.THREADS:
+            for axis, count in [(0, math.prod(turns))] if mapping.is_linear else zip(mapping.axes, turns, strict=False):
+                others = math.prod(counts) // counts[axis]
+                counts[axis] = max(counts[axis], min(count, MOST_THREADS // others))
+    return tuple(counts)
 
 
 def awaits_cooperative_matrices(export: Export) -> bool:

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from halflow_compiler.backend import native
+from halflow_compiler.backend.threads import Device
 from halflow_compiler.diagnostics import Diagnostic
 from halflow_parser.ir.tree import Op
 from halflow_runner.execution.entry import Entry
@@ -21,6 +22,7 @@ from halflow_runner.guards import findings
 from halflow_runner.guards.crashes import FAULT_RULES, explain_stop
 from halflow_runner.guards.kernels import GRID_WORDS
 from halflow_runner.guards.objects import variables_of
+from halflow_runner.guards.threads import stop_if_stuck
 from halflow_runner.machine.runtime import Bytes, StoppedError, bytes_at, words_at
 from halflow_runner.machine.streams import STDERR, STDOUT, silenced
 from halflow_runner.protocol import codes
@@ -141,6 +143,8 @@ class UndefinedReads:
         if isinstance(site := self._sites[number], native.Fault) and site.is_fatal:
             message = site.describe(*words_at(words, len(site.types)))
             raise RunFailure(FAULT_RULES[site.kind].at(site.op.location, message))
+        if isinstance(site, Device):
+            stop_if_stuck(site, words)
         self.hear(number, words)
 
     def _on_dispatch(self, number: int, launch: int, _workgroup: int) -> None:

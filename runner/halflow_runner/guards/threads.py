@@ -50,7 +50,7 @@ class ThreadListener:
 
     def hear(self, site: threads.Device, words: int, kernel: Kernel) -> Diagnostic | None:
         """Gives a warning, or raises RunFailure."""
-        report = Report(*words_at(words, len(Report.__struct_fields__)))
+        report = _read_report(words)
         if report.event == Event.WRITERS:
             if self._keeps_writers and report.offset and (slot := site.memories[report.memory].slot) is not None:
                 self.writers[kernel.site.op, slot] = _read_writers(site, report)
@@ -59,6 +59,16 @@ class ThreadListener:
         if finding.severity is Severity.ERROR:
             raise RunFailure(finding)
         return finding
+
+
+def stop_if_stuck(site: threads.Device, words: int) -> None:
+    """For a run with junk in undefined memory. Its races do not count: only its results show whether junk matters."""
+    if _read_report(words).event in (Event.DIVERGENT_BARRIER, Event.DIVERGENT_LANES, Event.NO_STACKS):
+        raise RunFailure(DIVERGENCE.at(site.op.location, "its threads wait for each other for ever"))
+
+
+def _read_report(words: int) -> Report:
+    return Report(*words_at(words, len(Report.__struct_fields__)))
 
 
 def _read_writers(site: threads.Device, report: Report) -> ThreadWriters:

@@ -21,6 +21,7 @@
 @barrier_epochs = internal global [2 x i64] zeroinitializer  ; the first since a fence of workgroup memory, and of global
 @workgroup_epoch = internal global i64 0
 @handover_epoch = internal global i64 0  ; what other workgroups did before it is in order with the rest
+@has_raced = internal global i1 false
 @unwritten = internal global [3 x i64] zeroinitializer  ; the mark, memory and offset of a read that found no write
 @unwritten_state = internal global i64 0  ; 1 once there is one, 2 once it is reported
 
@@ -32,6 +33,7 @@ define internal void @start_watching(i64 %grain, i64 %in_step) {
   store i64 %in_step, ptr @lanes_keep_step
   store i64 0, ptr @epoch
   store i64 0, ptr @handover_epoch
+  store i1 false, ptr @has_raced
   store i64 0, ptr @unwritten_state
   ret void
 }
@@ -271,16 +273,20 @@ define internal void @keep(ptr %record, i64 %stamp, i1 %has_rivals, i32 %value) 
   ret void
 }
 
-; Ends the run if the condition holds.
+; The runner may let the run go on, and then hears of no further race in this dispatch.
 define internal void @race_if(i1 %races, ptr %record, i64 %stamp, i64 %memory, i64 %offset) alwaysinline {
-  br i1 %races, label %race, label %done
+  br i1 %races, label %count, label %done
+count:
+  %is_known = load i1, ptr @has_raced
+  store i1 true, ptr @has_raced
+  br i1 %is_known, label %done, label %race
 race:
   %earlier = load i64, ptr %record
   %mark = and i64 %stamp, 4294967295
   %other = and i64 %earlier, 4294967295
   %workgroup = call i64 @workgroup_of(ptr %record)
   call void @report(i64 0, i64 %mark, i64 %other, i64 %workgroup, i64 %memory, i64 %offset)
-  unreachable
+  br label %done
 done:
   ret void
 }

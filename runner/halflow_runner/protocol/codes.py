@@ -53,7 +53,8 @@ RACE = rule(
     "run/race",
     Severity.ERROR,
     "The result depends on the order in which workgroups or threads run, which IREE leaves open: one reads what "
-    "another writes, or several use one variable of C as scratch memory.",
+    "another writes, two threads of a GPU write different values to one element, or several use one variable of C as "
+    "scratch memory.",
 )
 UNINITIALIZED = rule(
     "run/uninitialized",

@@ -9,7 +9,7 @@ from halflow_compiler.backend.native import ALIGNMENT, LoweringError
 from halflow_compiler.lower.core import constants
 from halflow_compiler.lower.core.context import Lowering
 from halflow_compiler.lower.core.registry import lowers
-from halflow_compiler.lower.dialects.memref import shaped_type
+from halflow_compiler.lower.dialects.memref import is_workgroup_memory, shaped_type
 from halflow_compiler.lower.llvm import memory
 from halflow_compiler.lower.llvm.values import BYTE, Lowered, Origin
 from halflow_parser.ir.attributes import DenseAttr, ResourceAttr, SymbolRef
@@ -35,6 +35,8 @@ def _get_buffer(cx: Lowering, op: Op) -> Lowered:
         return replace(buffer, origin=replace(buffer.origin, is_readonly=1))
     sizes = cx.sizes(type_, ())
     size = memory.byte_size(cx.b, type_.element, sizes)
+    if cx.unit.device and is_workgroup_memory(op.result):
+        cx.unit.buffers[global_] = cx.unit.device.allocate(cx, global_, size)
     if global_ not in cx.unit.buffers:
         data = bytearray(constants.elements(global_, contents)) if contents else None
         cx.unit.buffers[global_] = cx.unit.variable(ir.ArrayType(BYTE, size), data)

@@ -76,8 +76,8 @@ def _allocate(cx: Lowering, op: Op) -> Lowered:
         count = b.greatest(b.plus(memory.position(b, view, [b.minus(size, 1) for size in view.sizes]), 1), 0)
     size = memory.byte_size(b, type_.element, [count])
     is_small = isinstance(size, int) and size <= _LARGEST_STACK_BUFFER
-    is_local = _is_workgroup_memory(op.result) or (is_small and _ends_with_its_kernel(cx, op))
-    if cx.unit.device and _is_workgroup_memory(op.result):
+    is_local = is_workgroup_memory(op.result) or (is_small and _ends_with_its_kernel(cx, op))
+    if cx.unit.device and is_workgroup_memory(op.result):
         base = cx.unit.device.allocate(cx, op, size)
     elif op.name == "memref.alloc" and not is_local:
         base = cx.allocate(type_.element, [count]).base
@@ -123,11 +123,11 @@ def _grow_stack(cx: Lowering, op: Op, size: Index) -> ir.Value:
 @lowers("memref.dealloc")
 def _deallocate(cx: Lowering, op: Op) -> None:
     value = op.operand("memref")
-    if not _is_workgroup_memory(value) and not (value.producer and value.op.name == "memref.alloca"):
+    if not is_workgroup_memory(value) and not (value.producer and value.op.name == "memref.alloca"):
         cx.release(cx.buffer(value))
 
 
-def _is_workgroup_memory(value: Value) -> bool:
+def is_workgroup_memory(value: Value) -> bool:
     space = value.type.space if isinstance(value.type, MemRefType) else None
     return str(space).lower().endswith("<workgroup>") or as_integer(space) == _WORKGROUP_SPACE
 

@@ -19,7 +19,7 @@ from halflow_compiler.lower.gpu.watching import Watcher
 from halflow_compiler.lower.llvm.builder import Builder
 from halflow_compiler.lower.llvm.values import BYTE, POINTER, VOID, WORD, Index, word
 from halflow_compiler.model.executables import Export, Kind
-from halflow_compiler.model.threads import Threading, awaits_cooperative_matrices, fence_of
+from halflow_compiler.model.threads import MOST_THREADS, Threading, awaits_cooperative_matrices, fence_of
 from halflow_parser.ir.tree import Op
 
 _LARGEST_ALLOCATION = 1 << 24
@@ -48,8 +48,8 @@ class Device:
 
     def _check_size(self) -> None:
         export, count, lanes = self._export, self.threading.count, self.threading.subgroup_size or _USUAL_LANES
-        if min(self.threading.counts) < 1 or count > threads.MOST_THREADS:
-            message = f"a workgroup of {export.label} has {count} threads, but a GPU allows 1 to {threads.MOST_THREADS}"
+        if min(self.threading.counts) < 1 or count > MOST_THREADS:
+            message = f"a workgroup of {export.label} has {count} threads, but a GPU allows 1 to {MOST_THREADS}"
         elif lanes.bit_count() != 1 or not 0 < lanes <= threads.MOST_LANES:
             message = f"halflow cannot run subgroups of {lanes} lanes, only powers of two up to {threads.MOST_LANES}"
         elif count == 1 and export.workgroup_size is None and export.kind is Kind.BARE and not export.dispatch_config:

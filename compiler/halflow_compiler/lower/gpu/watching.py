@@ -18,8 +18,9 @@ from halflow_compiler.lower.llvm.values import POINTER, VOID, Access, Buffer, In
 from halflow_compiler.model.atomics import hands_over, is_atomic_access
 from halflow_compiler.model.executables import Export
 from halflow_compiler.model.interface import interface_of
+from halflow_compiler.model.threads import mapping_of
 from halflow_parser.ir.tree import Op
-from halflow_parser.ir.types import MemRefType
+from halflow_parser.ir.types import MemRefType, TensorType
 
 _MOST_MEMORIES = 256
 _COARSEST_UNIT = 4
@@ -35,7 +36,7 @@ class Watcher:
     @contextmanager
     def observe(self, cx: Lowering, access: Access) -> Iterator[None]:
         buffer = access.buffer
-        if not _may_be_shared(buffer):
+        if not _may_be_shared(buffer) or _stores_for_all_workgroups(access):
             yield
             return
         if access.is_atomic or not access.writes:
@@ -98,3 +99,9 @@ def _may_be_shared(buffer: Buffer) -> bool:
     """Not if it is read-only, or comes from the thread's own stack or heap."""
     is_constant = isinstance(buffer.origin.is_readonly, int) and buffer.origin.is_readonly
     return not is_constant and getattr(buffer.base, "opname", "") not in ("alloca", "call")
+
+
+def _stores_for_all_workgroups(access: Access) -> bool:
+    """The result of a loop over workgroups is stored in one piece, which IREE has yet to move into that loop."""
+    producers = (value.producer for value in access.op.operands() if isinstance(value.type, TensorType))
+    return any(loop and (mapping := mapping_of(loop)) and mapping.is_of_workgroups for loop in producers)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 
@@ -12,6 +13,7 @@ from halflow_compiler.lower.llvm.builder import Builder
 from halflow_compiler.lower.llvm.values import Buffer, Index
 from halflow_compiler.lower.tensors import shapes
 from halflow_compiler.lower.tensors.ops.slices import Slice, write_into
+from halflow_compiler.lower.tensors.overlaps import Overlaps
 from halflow_compiler.lower.tensors.plan import Plan, lowers_tensors
 from halflow_compiler.lower.tensors.tensor import Stored
 from halflow_compiler.lower.tensors.traits import Reading
@@ -48,6 +50,7 @@ def _forall(plan: Plan, op: Op) -> list[Stored]:
     counts = [cx.b.ceil_quotient(span, step) for span, step in zip(spans, steps, strict=True)]
     results = [plan.destination(output, op) for output in op.operands("outputs")]
     shared = {value: result.buffer for value, result in zip(block.arguments[len(counts) :], results, strict=True)}
+    overlaps = Overlaps(cx, op, counts, shared)
     dealt = next(filter(None, (deal(cx, op, counts) for deal in DEALERS)), None)
     with dealt or _in_order(cx, op, counts, cx.b.product(results[0].sizes) if results else 0) as indices:
         for argument, index, low, step in zip(block.arguments, indices, lows, steps, strict=False):
@@ -56,8 +59,9 @@ def _forall(plan: Plan, op: Op) -> list[Stored]:
             cx.bind(value, buffer)
         terminator = cx.lower_block(block)
         for insertion in terminator.children if terminator else ():
-            _insert(plan, insertion, shared)
+            _insert(plan, insertion, shared, overlaps, indices)
         plan.leave(block)
+    overlaps.close()
     return results
 
 
@@ -80,8 +84,10 @@ def split_number(b: Builder, number: Index, counts: Sequence[Index]) -> list[Ind
     return digits
 
 
-def _insert(plan: Plan, op: Op, shared: dict[Value, Buffer]) -> None:
+def _insert(plan: Plan, op: Op, shared: dict[Value, Buffer], overlaps: Overlaps, turn: Sequence[Index]) -> None:
     if op.name != "tensor.parallel_insert_slice" or not op.understood or op.operand("dest") not in shared:
         raise unsupported(op, "inside `scf.forall.in_parallel`")
     source, whole = op.operand("source"), shared[op.operand("dest")]
-    write_into(plan, op, source, Slice.written(plan.cx, op, whole.sizes, source).view(plan.cx, op, whole, writes=True))
+    view = functools.partial(Slice.written(plan.cx, op, whole.sizes, source).view, plan.cx, op, writes=True)
+    with overlaps.inserting(op, turn, view, part := view(whole)):
+        write_into(plan, op, source, part)
