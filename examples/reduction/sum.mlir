@@ -3,6 +3,11 @@
   #hal.pipeline.binding<storage_buffer, ReadOnly>,
   #hal.pipeline.binding<storage_buffer>
 ]>
+#cuda = #hal.executable.target<"cuda", "cuda-nvptx-fb", {iree_codegen.target_info = #iree_gpu.target<
+  arch = "sm_80", features = "+ptx76", wgp = <compute = fp32, storage = b32, subgroup = none,
+  subgroup_size_choices = [32], max_workgroup_sizes = [1024, 1024, 1024], max_thread_count_per_workgroup = 1024,
+  max_workgroup_memory_bytes = 49152, max_workgroup_counts = [65535, 65535, 65535]>>}>
+#eight_threads = #iree_codegen.translation_info<pipeline = #iree_codegen.no_pipeline workgroup_size = [8, 1, 1]>
 !shared = memref<8xf32, #gpu.address_space<workgroup>>
 
 // RUN: --function=sum --input="8xf32=1 2 3 4 5 6 7 8"
@@ -13,13 +18,13 @@ func.func @sum(%x: tensor<8xf32>) -> tensor<1xf32> {
 }
 
 hal.executable private @kernels {
-  hal.executable.variant public @cuda target(<"cuda", "cuda-nvptx-fb">) {
+  hal.executable.variant public @cuda target(#cuda) {
     hal.executable.export public @sum ordinal(0) layout(#layout) count(%device: !hal.device) -> (index, index, index) {
       %c1 = arith.constant 1 : index
       hal.return %c1, %c1, %c1 : index, index, index
-    } <workgroup_size = [8 : index, 1 : index, 1 : index]>
+    }
     builtin.module {
-      func.func @sum() {
+      func.func @sum() attributes {translation_info = #eight_threads} {
         %c0 = arith.constant 0 : index
         %c1 = arith.constant 1 : index
         %c3 = arith.constant 3 : index

@@ -31,6 +31,7 @@ def result_of(body, element):
         ("%r = spirv.UDot %a, %b : vector<4xi8> -> i32", 254 * 5 + 3 * 250 + 7 + 8),
         ("%r = spirv.SUDotAccSat %a, %b, %five : vector<4xi8> -> i32", -2 * 5 + 3 * 250 + 7 + 8 + 5),
         ("%r = spirv.SDotAccSat %a, %a, %most : vector<4xi8> -> i32", 2**31 - 1),
+        ("%r = amdgpu.dot %a * %b + %five : vector<4xi8>, vector<4xi8>, i32", -2 * 5 + 3 * -6 + 7 + 8 + 5),
         ("%r = rocdl.cvt.pk.fp8.f32 %half, %three -> %five[true] : i32", 0x4C380005),
         ("%r = rocdl.cvt.pk.bf8.f32 %half, %three -> %bytes[false] : i32", 0x48C0463C),
     ],

@@ -4,6 +4,7 @@ import functools
 import re
 import subprocess
 
+import ml_dtypes
 import numpy as np
 import pytest
 
@@ -19,7 +20,7 @@ func.func @main(%a: tensor<32x64x{0}>, %b: tensor<64x64x{0}>) -> tensor<32x64x{1
   %c = linalg.matmul ins(%a, %b : tensor<32x64x{0}>, tensor<64x64x{0}>) outs(%zero : tensor<32x64x{1}>) -> tensor<32x64x{1}>
   return %c : tensor<32x64x{1}>
 }}"""
-TYPES = {"f16": (np.float16, "f32", "0.0"), "i8": (np.int8, "i32", "0")}
+TYPES = {"f16": (np.float16, "f32", "0.0"), "bf16": (ml_dtypes.bfloat16, "f32", "0.0"), "i8": (np.int8, "i32", "0")}
 TARGETS = {
     "gfx942": ["--iree-hal-target-device=hip", "--iree-rocm-target=gfx942"],
     "gfx1100": ["--iree-hal-target-device=hip", "--iree-rocm-target=gfx1100"],
@@ -58,8 +59,8 @@ def factors(element):
         ("gfx942", "f16", "rocdl.mfma"),
         ("gfx1100", "i8", "amdgpu.wmma"),
         ("gfx1100", "i8", "rocdl.wmma"),
-        ("sm_80", "f16", "nvgpu.mma.sync"),
-        ("sm_80", "f16", "nvvm.mma.sync"),
+        ("sm_80", "bf16", "nvgpu.mma.sync"),
+        ("sm_80", "bf16", "nvvm.mma.sync"),
         ("valhall4", "i8", "spirv.SDotAccSat"),
         ("rdna3", "f16", "gpu.subgroup_mma_compute"),
     ],

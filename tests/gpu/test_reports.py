@@ -122,6 +122,7 @@ STORE_SAME = "%same = memref.load %x[%c2] : !all\nmemref.store %same, %out[%c0] 
         (ADD, STORE_OWN, ""),
         ("", STORE_OWN, ADD),
         ("", LOAD, ADD),
+        ("", STORE_OWN, STORE_SAME),
         (STORE_SAME, STORE_OWN, ""),
         (STORE_SAME, ADD, ""),
         ("", LOAD, STORE_SAME + LOAD),

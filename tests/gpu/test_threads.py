@@ -8,6 +8,11 @@ from support.gpu import kernel, output
 LANE = np.arange(64, dtype="i4")
 X = LANE * 3 + 100
 NUMBERS = "".join(f"%i{n} = arith.constant {n} : i32\n" for n in (-1, 0, 1, 3, 5, 16, 31, 64))
+SCAN = """{} = iree_gpu.subgroup_scan {} {{
+^bb0(%left: i32, %right: i32):
+  %sum = arith.addi %left, %right : i32
+  iree_gpu.yield %sum : i32
+}} : i32"""
 
 
 def lanes_give(body, lanes=64, x=X):
@@ -77,6 +82,12 @@ def test_a_subgroup_of_64(body, expected):
             LANE // 32,
         ),
         ("%r = nvvm.redux.sync add %v, %i-1 : i32 -> i32", X.reshape(2, 32).sum(1).repeat(32)),
+        (SCAN.format("%r, %all", "inclusive (%v)"), X.reshape(2, 32).cumsum(1).ravel()),
+        (
+            SCAN.format("%r, %all", "(%v, identity = %i0 : i32) cluster(size = 2, stride = 4)"),
+            read_or(LANE - 4, LANE & 4, 0),
+        ),
+        (SCAN.format("%own, %r", "inclusive (%v) cluster(size = 4)"), X.reshape(16, 4).sum(1).repeat(4)),
         ("%r = gpu.all_reduce add %v {} : (i32) -> i32", [X.sum()] * 64),
         (cast("gpu.lane_id"), LANE % 32),
         (cast("gpu.subgroup_id : index"), LANE // 32),
@@ -113,6 +124,16 @@ def test_a_buffer_resource_gives_zeros_and_drops_stores_past_its_end():
     %w = memref.load %from[%far] : memref<8xi32, #amdgpu.address_space<fat_raw_buffer>>
     memref.store %w, %to[%t] : memref<8xi32, #amdgpu.address_space<fat_raw_buffer>>"""
     assert output(kernel(body), X[:8]).tolist() == [*X[:8:2], 0, 0, -1, -1]
+
+
+def test_the_raw_ops_of_a_buffer_resource_keep_to_its_bounds():
+    body = """
+    %n = arith.index_cast %t : index to i32
+    %w = amdgpu.raw_buffer_load boundsCheck(true) %x[%n] indexOffset(2) : !all, i32 -> i32
+    amdgpu.raw_buffer_store boundsCheck(true) %w -> %out[%n] indexOffset(1) : i32 -> !all, i32
+    gpu.barrier
+    %old = amdgpu.raw_buffer_atomic_smax boundsCheck(true) %n -> %out[%n] indexOffset(7) : i32 -> !all, i32"""
+    assert output(kernel(body), X[:8]).tolist() == [-1, *X[2:8], 0]
 
 
 def test_a_gather_puts_the_lanes_side_by_side():

@@ -316,6 +316,20 @@ define internal i64 @agreed_lanes(ptr %write, ptr %rivals, i64 %stamp) {
   ret i64 %agreed
 }
 
+; Whether a later access could be safe from this write, and still race with the plain one that it replaces.
+define internal i1 @is_outlived(ptr %write, i64 %stamp, i32 %value, i1 %is_global) alwaysinline {
+  %earlier = load i64, ptr %write
+  %epoch = lshr i64 %earlier, 32
+  %barrier_epoch = load i64, ptr @barrier_epochs
+  %is_recent = icmp uge i64 %epoch, %barrier_epoch
+  %is_open = or i1 %is_recent, %is_global
+  %is_plain = call i1 @is_plain(ptr %write)
+  %agrees = call i1 @agrees(ptr %write, i64 %stamp, i32 %value)
+  %differs = icmp ugt i1 %is_plain, %agrees
+  %is_outlived = and i1 %is_open, %differs
+  ret i1 %is_outlived
+}
+
 ; `value` is the one that this access stores, or that it is sure to read.
 define internal void @check_rivals(ptr %rivals, i64 %stamp, i32 %value, i1 %is_global, i64 %memory, i64 %offset) {
   %plain_clashes = call i1 @clashes(ptr %rivals, i64 %stamp, i1 %is_global)
@@ -359,7 +373,9 @@ entry:
   %kind = zext i1 %was_atomic to i64
   %rival = getelementptr %Record, ptr %rivals, i64 %kind
   ; Threads run in order, so an older rival is from further away, and races with more.
-  %stays = call i1 @is_unordered(ptr %rival, i64 %stamp, i1 %is_global)
+  %is_further = call i1 @is_unordered(ptr %rival, i64 %stamp, i1 %is_global)
+  %is_obsolete = icmp ugt i1 %agrees, %clashes
+  %stays = or i1 %is_further, %is_obsolete
   br i1 %stays, label %done, label %move
 move:
   %record = load %Record, ptr %write
@@ -441,10 +457,8 @@ entry:
   %value = call i32 @unit_at(i64 %address)
   %had_rivals = call i1 @has_rivals(ptr %write)
   %is_unordered = call i1 @is_unordered(ptr %write, i64 %stamp, i1 %is_global)
-  %was_plain = call i1 @is_plain(ptr %write)
-  %is_atomic = call i1 @is_atomic(i64 %stamp)
-  %is_weaker = and i1 %was_plain, %is_atomic
-  %last_matters = or i1 %is_unordered, %is_weaker
+  %is_outlived = call i1 @is_outlived(ptr %write, i64 %stamp, i32 %value, i1 %is_global)
+  %last_matters = or i1 %is_unordered, %is_outlived
   %has_rivals = or i1 %had_rivals, %last_matters
   br i1 %has_rivals, label %many, label %reads
 many:

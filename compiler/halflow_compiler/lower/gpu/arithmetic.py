@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+
 from llvmlite import ir
 
 from halflow_compiler.lower.core.context import Lowering
@@ -14,7 +16,7 @@ from halflow_compiler.lower.llvm.values import BYTE, INT32, Lowered, constant, l
 from halflow_compiler.model.executables import targets_around
 from halflow_parser.ir.attributes import as_string
 from halflow_parser.ir.tree import Op
-from halflow_parser.ir.types import FloatType, Type, VectorType, element_of
+from halflow_parser.ir.types import F32, I32, FloatType, Type, VectorType, element_of
 
 _FOUR_BYTES = ir.VectorType(BYTE, 4)
 _FUNCTIONS = {"rocdl.rsq": "rsqrt", "rocdl.sqrt": "sqrt", "rocdl.exp2": "exp2", "rocdl.tanh": "tanh"}
@@ -36,6 +38,20 @@ def _dot(cx: Lowering, op: Op) -> Lowered:
     if not op.name.endswith("AccSat"):
         return total
     return b.intrinsic("sadd.sat" if signs[0] else "uadd.sat", total, cx[op.operand("accumulator")])
+
+
+@lowers("amdgpu.dot")
+def _amd_dot(cx: Lowering, op: Op) -> Lowered:
+    b, (*factors, addend) = cx.b, op.operands()
+    if "clamp" in op.attributes or addend.type not in (F32, I32):
+        raise unsupported(op, "with `clamp`, or with a sum of 16 bits")
+    left, right = (
+        scalars.cast(b, cx[factor], element_of(factor.type), addend.type, signed=f"unsigned{name}" not in op.attributes)
+        for name, factor in zip("AB", factors, strict=True)
+    )
+    terms = scalars.combine(b, "mul", addend.type, left, right)
+    each = (b.extract_element(terms, INT32(lane)) for lane in range(width_of(terms) or 0))
+    return functools.reduce(functools.partial(scalars.combine, b, "add", addend.type), each, cx[addend])
 
 
 @lowers(*_FUNCTIONS)

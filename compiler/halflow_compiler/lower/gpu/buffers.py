@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+
 from msgspec.structs import replace
 
 from halflow_compiler.backend.native import storage_bits
@@ -9,17 +11,25 @@ from halflow_compiler.lower.core import access, guards
 from halflow_compiler.lower.core.context import Lowering
 from halflow_compiler.lower.core.registry import lowers, unsupported
 from halflow_compiler.lower.dialects.llvm.pointers import locate, pointee
+from halflow_compiler.lower.dialects.memref import update_atomically
 from halflow_compiler.lower.gpu.device import device_of
-from halflow_compiler.lower.llvm import memory
+from halflow_compiler.lower.llvm import memory, scalars
 from halflow_compiler.lower.llvm.values import Buffer, Index, Lowered, Origin, number_in
 from halflow_parser.ir.attributes import TypeAttr
-from halflow_parser.ir.tree import Op
-from halflow_parser.ir.types import I8
+from halflow_parser.ir.tree import Op, Value
+from halflow_parser.ir.types import I8, VectorType, element_of
+
+_KINDS = {"fadd": "add", "fmax": "maxnumf", "smax": "maxsi", "umin": "minui"}
+_RAW_ATOMICS = {f"amdgpu.raw_buffer_atomic_{name}": kind for name, kind in _KINDS.items()}
 
 
 @lowers("amdgpu.fat_raw_buffer_cast")
 def _resource(cx: Lowering, op: Op) -> Lowered:
-    b, buffer = cx.b, cx.buffer(op.operand("source"))
+    return _clamped(cx, op, cx.buffer(op.operand("source")))
+
+
+def _clamped(cx: Lowering, op: Op, buffer: Buffer) -> Buffer:
+    b = cx.b
     if op.integer("boundsCheck") == 0:
         return buffer
     if (valid := op.optional_operand("validBytes")) is not None:
@@ -35,6 +45,47 @@ def _resource(cx: Lowering, op: Op) -> Lowered:
     return replace(
         buffer, origin=replace(buffer.origin, capacity=b.least(end, buffer.origin.capacity), is_clamped=True)
     )
+
+
+def _raw_place(cx: Lowering, op: Op) -> tuple[Buffer, list[Index]]:
+    """The resource as one row, and the position in it."""
+    b, buffer = cx.b, _clamped(cx, op, cx.buffer(op.operand("memref")))
+    indices, skipped = (
+        [b.resize(cx[n], 64, signed=True) for n in op.operands(group)] for group in ("indices", "sgprOffset")
+    )
+    at = functools.reduce(b.plus, skipped, b.plus(memory.position(b, buffer, indices), op.integer("indexOffset") or 0))
+    return _as_row(cx, buffer), [at]
+
+
+def _as_row(cx: Lowering, buffer: Buffer) -> Buffer:
+    return memory.dense(cx.b, buffer.element, buffer.base, [guards.element_capacity(cx.b, buffer)], buffer.origin)
+
+
+def _require_same_element(op: Op, value: Value) -> None:
+    if element_of(value.type) != element_of(op.operand("memref").type):
+        raise unsupported(op, "unless its value and its buffer have one element type")
+
+
+@lowers("amdgpu.raw_buffer_load")
+def _raw_load(cx: Lowering, op: Op) -> Lowered:
+    _require_same_element(op, op.result)
+    width = op.result.type.element_count if isinstance(op.result.type, VectorType) else None
+    return access.load(cx, op, *_raw_place(cx, op), width)
+
+
+@lowers("amdgpu.raw_buffer_store")
+def _raw_store(cx: Lowering, op: Op) -> None:
+    _require_same_element(op, op.operand("value"))
+    access.store(cx, op, *_raw_place(cx, op), cx[op.operand("value")])
+
+
+@lowers(*_RAW_ATOMICS)
+def _raw_update(cx: Lowering, op: Op) -> Lowered:
+    value = op.operand("value")
+    if value.type != element_of(op.operand("memref").type):
+        raise unsupported(op, "on more than one element")
+    combined = functools.partial(scalars.combine, cx.b, _RAW_ATOMICS[op.name], value.type, cx[value])
+    return update_atomically(cx, op, *_raw_place(cx, op), combined)
 
 
 @lowers("rocdl.make.buffer.rsrc")
@@ -62,8 +113,7 @@ def _gather(cx: Lowering, op: Op) -> None:
 
     def flat(buffer: Buffer, indices: str, skipped: Index) -> tuple[Buffer, list[Index]]:
         """The copy may run on into the next row."""
-        whole = memory.dense(b, buffer.element, buffer.base, [guards.element_capacity(b, buffer)], buffer.origin)
-        return whole, [b.plus(memory.position(b, buffer, cx.indices(op.operands(indices))), skipped)]
+        return _as_row(cx, buffer), [b.plus(memory.position(b, buffer, cx.indices(op.operands(indices))), skipped)]
 
     value = access.load(cx, op, *flat(source, "srcIndices", 0), width)
     access.store(cx, op, *flat(target, "dstIndices", b.times(device_of(cx, op).lane(cx, op), width)), value)

@@ -135,12 +135,20 @@ def _vector_mma_sync(cx: Lowering, op: Op) -> Lowered:
     return _mma_sync(cx, op, op.integers("mmaShape") or (), types).of(*(cx[value] for value in op.operands()))
 
 
+def _ptx_element(op: Op, operand: str) -> Type:
+    """Where it is not stated, it is that of the registers."""
+    stated = op.attributes.get(f"multiplicand{operand}PtxType") or element_of(op.operand(f"operand{operand}").type)
+    return _element(op, str(stated).rpartition("<")[2].strip(">"))
+
+
 @lowers("nvvm.mma.sync")
 def _register_mma_sync(cx: Lowering, op: Op) -> Lowered:
     b, shape, sums = cx.b, op.attributes.get("shape"), op.operands("operandC")
-    if not isinstance(shape, DialectAttr) or (op.string("layoutA"), op.string("layoutB")) != ("row", "col") or not sums:
+    if not isinstance(shape, DialectAttr) or (op.string("layoutA"), op.string("layoutB")) != ("row", "col"):
         raise unsupported(op, "unless A is in rows and B in columns")
-    factors = (_element(op, op.string(f"multiplicand{name}PtxType") or "f16") for name in "AB")
+    if not all(op.operands(f"operand{name}") for name in "ABC"):
+        raise unsupported(op, "without registers of A, B and C")
+    factors = (_ptx_element(op, name) for name in "AB")
     product = _mma_sync(cx, op, [as_integer(shape.get(name)) for name in "mnk"], (*factors, element_of(sums[0].type)))
 
     def joined(group: str) -> ir.Value:

@@ -35,20 +35,48 @@ def _fold(cx: Lowering, op: Op, count: Index, most: int, address: Callable[[Inde
             b.store(_combine(cx, op, *(b.load(place, typ=type_, align=1) for place in places)), places[0], align=1)
 
 
+class _Cluster:
+    """The lanes that combine their values with this one's, once they have all brought them."""
+
+    def __init__(self, cx: Lowering, op: Op) -> None:
+        b, device = cx.b, device_of(cx, op)
+        lanes, lane = device.lanes(op), device.lane(cx, op)
+        size, stride = op.integer("cluster_size") or lanes, op.integer("cluster_stride") or 1
+        if size.bit_count() != 1 or stride.bit_count() != 1 or not 0 < size * stride <= lanes or size < 0:
+            raise unsupported(op, f"on clusters of {size} lanes that are {stride} apart, in a subgroup of {lanes}")
+        self._b, self._stride, self._first = b, stride, b.and_(word(lane), word(~((size - 1) * stride)))
+        mask = b.shl(word(sum(1 << member * stride for member in range(size))), self._first)
+        self.values = Exchange(cx, op, cx[op.operand("value")], mask)
+        self.size = size
+        self.count = b.intrinsic("ctpop", b.and_(self.values.mask, mask))  # less, at the end of a short subgroup
+        self.own = b.quotient(b.minus(lane, self._first), stride)
+
+    def lane(self, member: Index) -> Index:
+        return self._b.plus(self._first, self._b.times(member, self._stride))
+
+
 @lowers("gpu.subgroup_reduce")
 def _subgroup_reduce(cx: Lowering, op: Op) -> Lowered:
-    b, device = cx.b, device_of(cx, op)
-    lanes, lane = device.lanes(op), device.lane(cx, op)
-    size, stride = op.integer("cluster_size") or lanes, op.integer("cluster_stride") or 1
-    if size.bit_count() != 1 or stride.bit_count() != 1 or not 0 < size * stride <= lanes or size < 0:
-        raise unsupported(op, f"on clusters of {size} lanes that are {stride} apart, in a subgroup of {lanes}")
-    first = b.and_(word(lane), word(~((size - 1) * stride)))
-    cluster = b.shl(word(sum(1 << member * stride for member in range(size))), first)
-    exchange = Exchange(cx, op, cx[op.operand("value")], cluster)
-    with b.if_then(b.compare("==", lane, first)):  # which has its turn before the others
-        count = b.intrinsic("ctpop", b.and_(exchange.mask, cluster))
-        _fold(cx, op, count, size, lambda member: exchange.address(b.plus(first, b.times(member, stride))))
-    return exchange.read(first)
+    b, cluster = cx.b, _Cluster(cx, op)
+    with b.if_then(b.compare("==", cluster.own, 0)):  # which has its turn before the others
+        _fold(cx, op, cluster.count, cluster.size, lambda member: cluster.values.address(cluster.lane(member)))
+    return cluster.values.read(cluster.lane(0))
+
+
+@lowers("iree_gpu.subgroup_scan")
+def _subgroup_scan(cx: Lowering, op: Op) -> list[Lowered]:
+    b, cluster, identity = cx.b, _Cluster(cx, op), op.optional_operand("identity")
+    is_inclusive = "inclusive" in op.attributes
+    if not is_inclusive and identity is None:
+        raise unsupported(op, "unless it is inclusive or has an identity")
+    first = cluster.values.read(cluster.lane(0))
+    start = first if is_inclusive or identity is None else cx[identity]
+    with b.loop(1, cluster.count, carried=[start, first]) as member:
+        own, before = member.carried
+        total = _combine(cx, op, before, cluster.values.read(cluster.lane(member.index)))
+        is_own = b.compare("==", member.index, cluster.own)
+        member.carried = [b.select(is_own, total if is_inclusive else before, own), total]
+    return list(member.results)
 
 
 @lowers("nvvm.redux.sync")
