@@ -60,3 +60,19 @@ def test_integers(body, expected):
 )
 def test_floats(body, expected):
     assert result_of(body, "f32") == expected
+
+
+@pytest.mark.parametrize(
+    ("function", "number", "expected"),
+    [
+        ("abs", "-7 : i32", 7),
+        ("isnanf", "0x7FC00000 : f32", 1),
+        ("isinff", "0xFF800000 : f32", 1),
+        ("finitef", "0x7F800000 : f32", 0),
+    ],
+)
+def test_nvidia_s_library(function, number, expected):
+    signature = f"({number.split()[-1]}) -> i32"
+    body = f"%n = arith.constant {number}\n%r = llvm.call @__nv_{function}(%n) : {signature}\nmemref.store %r, %out[%t] : !all"
+    text = kernel(body, threads=1).replace("func.func", f"llvm.func @__nv_{function}{signature}\nfunc.func")
+    assert output(text, np.zeros(1, "i4"))[0] == expected

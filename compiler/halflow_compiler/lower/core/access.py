@@ -39,7 +39,7 @@ def load(
     fits: bool = False,
 ) -> ir.Value:
     access = Access(op, buffer, indices, width, mask, axis)
-    return _perform(cx, access, fits, lambda mask: [memory.load(cx.b, buffer, indices, width, mask)])[0]
+    return perform(cx, access, fits, lambda mask: [memory.load(cx.b, buffer, indices, width, mask)])[0]
 
 
 def store(
@@ -59,12 +59,13 @@ def store(
         memory.store(cx.b, buffer, indices, value, mask)
         return []
 
-    _perform(cx, Access(op, buffer, indices, width, mask, axis, writes=True), fits, emit)
+    perform(cx, Access(op, buffer, indices, width, mask, axis, writes=True), fits, emit)
 
 
-def _perform(
+def perform(
     cx: Lowering, access: Access, fits: bool, emit: Callable[[ir.Value | None], list[ir.Value]]
 ) -> list[ir.Value]:
+    """`emit` takes the mask of the lanes that take part, and gives what it has read."""
     b, buffer = cx.b, access.buffer
 
     def run(mask: ir.Value | None) -> list[ir.Value]:
@@ -77,7 +78,7 @@ def _perform(
     is_inside = b.icmp_unsigned("<", *b.words(at, guards.element_capacity(b, buffer)))
     if width_of(is_inside):
         return run(is_inside if access.mask is None else b.and_(is_inside, access.mask))
-    zeros = [] if access.writes else [ir.Constant(llvm_type(buffer.element), None)]
+    zeros = [] if access.writes and not access.is_atomic else [ir.Constant(llvm_type(buffer.element), None)]
     return b.choose(is_inside, lambda: run(None), lambda: zeros)
 
 

@@ -159,7 +159,8 @@ def update_atomically(
     bits, target = storage_bits(buffer.element), memory.address(b, buffer, indices)
     if bit_width(buffer.element) != bits or not 8 <= bits <= 64 or isinstance(buffer.element, ComplexType):
         raise unsupported(op, f"on {buffer.element}")
-    with access.accessing(cx, Access(op, buffer, indices, writes=True, is_atomic=True)):
+
+    def emit(_mask: ir.Value | None) -> list[ir.Value]:
         retry, done = b.append_basic_block(), b.append_basic_block()
         b.branch(retry)
         b.position_at_end(retry)
@@ -167,7 +168,9 @@ def update_atomically(
         exchange = b.cmpxchg(target, as_bits(b, old), as_bits(b, updated(old)), "acq_rel", "monotonic")
         b.cbranch(b.extract_value(exchange, 1), done, retry)
         b.position_at_end(done)
-    return old
+        return [old]
+
+    return access.perform(cx, Access(op, buffer, indices, writes=True, is_atomic=True), False, emit)[0]
 
 
 def _updated(cx: Lowering, op: Op, old: ir.Value) -> ir.Value:

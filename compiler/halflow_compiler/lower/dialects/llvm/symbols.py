@@ -16,7 +16,7 @@ from halflow_compiler.lower.dialects.interface import kernel_around
 from halflow_compiler.lower.dialects.llvm.aggregates import constant_of
 from halflow_compiler.lower.dialects.llvm.arithmetic import FLOAT_FUNCTIONS, float_function, with_integer
 from halflow_compiler.lower.dialects.llvm.pointers import pointee
-from halflow_compiler.lower.llvm.values import BYTE, INT32, VOID, Lowered, Origin, llvm_type, number_in, word
+from halflow_compiler.lower.llvm.values import BIT, BYTE, INT32, VOID, Lowered, Origin, llvm_type, number_in, word
 from halflow_compiler.model.functions import body_of, callee_of
 from halflow_compiler.model.pointers import layout_in_memory
 from halflow_parser.ir.attributes import DenseAttr, ResourceAttr, StringAttr, SymbolRef, TypeAttr
@@ -29,6 +29,7 @@ IMPORT_KEY = "hal.executable.import.key"
 _DEVICE_MATH = re.compile(r"__ocml_(?:native_)?(\w+)_f\d\d|__nv_(?:fast_)?(\w+)")
 _DEVICE_PREFIXES = ("__ocml_", "__ockl_", "__nv_")
 _GRID_QUERIES = ("__ockl_get_num_groups", "__ockl_get_local_size")
+_FLOAT_CLASSES = {"isnan": 0x003, "isinf": 0x204, "finite": 0x1F8, "isfinite": 0x1F8}  # as `llvm.is.fpclass` has them
 _WITH_INTEGER = ("ldexp", "powi", "pown")
 
 
@@ -61,6 +62,10 @@ def _math(cx: Lowering, op: Op, symbol: str, arguments: list[ir.Value]) -> ir.Va
     """A function of libm, or its twin in AMD's or NVIDIA's library."""
     device = _DEVICE_MATH.fullmatch(symbol)
     stem = device[1] or device[2] if device else symbol
+    if symbol == "__nv_abs":
+        return cx.b.intrinsic("abs", arguments[0], BIT(0))
+    if device and (classes := _FLOAT_CLASSES.get(stem[:-1])):
+        return cx.b.resize(cx.b.intrinsic("is.fpclass", arguments[0], INT32(classes), result=BIT), 32)
     name = next((each for each in (stem, stem.removesuffix("f")) if each in (*FLOAT_FUNCTIONS, *_WITH_INTEGER)), None)
     if name is None or not op.results or not isinstance(op.result.type, FloatType):
         return None

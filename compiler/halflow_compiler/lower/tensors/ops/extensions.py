@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from halflow_compiler.lower.core import access, guards, words
 from halflow_compiler.lower.core.registry import unsupported
 from halflow_compiler.lower.dialects import promises
-from halflow_compiler.lower.llvm.values import BIT, Access, Buffer, Index, word
+from halflow_compiler.lower.llvm.values import BIT, Access, Buffer, Index, llvm_type, word
 from halflow_compiler.lower.tensors import shapes
 from halflow_compiler.lower.tensors.formulas import Arithmetic
 from halflow_compiler.lower.tensors.loops import schedule
@@ -34,7 +34,8 @@ def _scan(plan: Plan, op: Op) -> list[Stored]:
     length = shapes.agreed(cx, op, [(plan.sizes(v)[axis], shapes.dimension(axis, v.name)) for v in (value, outputs[0])])
     source, results = plan.stored(value), [plan.destination(output, op) for output in outputs]
     with each_line(cx, axis, [source.buffer, *(result.buffer for result in results)]) as (line, sums, last):
-        with b.loop(0, length, carried=[access.load(cx, op, last, [])]) as step:
+        start = ir.Constant(llvm_type(last.element), None) if is_inclusive else access.load(cx, op, last, [])
+        with b.loop(0, length, carried=[start]) as step:
             total = _scan_step(plan, op, line, step.index, step.carried[0], is_inclusive)
             access.store(cx, op, sums, [step.index], total)
             step.carried = [total]
