@@ -23,6 +23,12 @@ _DEFAULTS = {
     "--iree-llvmcpu-target-cpu=host": "--iree-llvmcpu-target-(cpu|triple)",
     "--iree-input-demote-f64-to-f32=false": "--iree-input-demote-f64",
 }
+# The latest phase first, with the words that IREE's output holds from then on.
+_PHASES = {
+    "hal": ("hal.executable.binary", "hal.command_buffer.dispatch"),
+    "executable-targets": ("stream.cmd.execute", "llvm.func"),
+    "stream": ("stream.cmd.execute",),
+}
 _LONGEST_COMPLAINT = 300
 
 
@@ -42,9 +48,17 @@ def compile_with_iree(
     (scratch.folder / "program.mlir").write_text(text, encoding="utf-8")
     given = [_anchored(flag, request.directory or Path()) for flag in request.compile_flags]
     defaults = [flag for flag, other in _DEFAULTS.items() if not any(re.match(other, each) for each in given)]
+    defaults += [] if any(flag.startswith("--compile-from") for flag in given) else _resuming(text)
     folders = search_folders(request.path, request.settings)
     search = [f"--iree-hal-executable-object-search-path={folder.absolute()}" for folder in folders]
     return call_iree("iree-compile", ["program.mlir", *defaults, *search, *given, *flags], scratch, COMPILE_SECONDS)
+
+
+def _resuming(text: str) -> list[str]:
+    """Given its own output from the start, IREE compiles without a message a program that returns zeros."""
+    is_output = "stream.affinity.default" in text
+    phases = (phase for phase, words in _PHASES.items() if is_output and all(word in text for word in words))
+    return [f"--compile-from={phase}" for phase in phases][:1]
 
 
 def _anchored(flag: str, directory: Path) -> str:

@@ -58,6 +58,12 @@ def test_each_phase(dumps, phase):
     assert printed(dump(dumps, f"*.{phase}.mlir"), "main", *INPUTS) == RESULTS
 
 
+@pytest.mark.parametrize("phase", ["stream", "executable-targets", "hal"])
+def test_iree_goes_on_from_the_phase_when_it_is_compared(dumps, phase):
+    outcome = run(dump(dumps, f"*.{phase}.mlir"), "main", *INPUTS, compare_iree=True)
+    assert [each.agrees for each in outcome.comparisons] == [True, True], outcome.message
+
+
 def test_each_level_of_stream():
     passes = ",".join(f"iree-stream-{name}" for name in ("conversion", "refine-usage", "schedule-allocation"))
     flags = f"--mlir-print-ir-after={passes}", "--mlir-print-ir-before=iree-stream-schedule-allocation"
