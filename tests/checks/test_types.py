@@ -2,8 +2,7 @@
 
 import pytest
 
-from halflow_compiler.analysis.verifier import run_verifier
-from support.marks import codes
+from support.marks import codes, judged_otherwise_by_iree
 
 FUNCTION = """
 #id = affine_map<(i) -> (i)>
@@ -112,12 +111,7 @@ def test_rule(body, code):
 
 @pytest.mark.iree
 def test_iree_refuses_exactly_the_bodies_that_we_report():
-    documents = [FUNCTION.replace("BODY", body.replace("\n", " ")) for body, _ in CASES]
-    lines_each = documents[0].count("\n") + 1
-    refused = {
-        finding.line // lines_each for finding in run_verifier("// -----\n".join(documents)) if finding.kind == "error"
-    }
-    assert [body for n, (body, code) in enumerate(CASES) if (n in refused) != bool(code)] == []
+    assert judged_otherwise_by_iree(FUNCTION, CASES) == []
 
 
 def test_a_store_to_an_immutable_global():

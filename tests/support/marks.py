@@ -4,6 +4,7 @@ import re
 import textwrap
 
 from halflow_compiler.analysis.file import Analysis
+from halflow_compiler.analysis.verifier import run_verifier
 from halflow_compiler.diagnostics import Severity
 
 _MARK = re.compile(r"^\s*//\s*?(\^+) ([a-z]+/[a-z0-9-]+)\s*$")
@@ -44,3 +45,12 @@ def codes(text, path=None, settings=None):
     """The codes of the errors and warnings, in the order of the text."""
     found = Analysis(textwrap.dedent(text), path, settings).diagnostics()
     return [report.code for report in found if report.severity in (Severity.ERROR, Severity.WARNING)]
+
+
+def judged_otherwise_by_iree(frame, cases):
+    """The (body, code) cases that IREE refuses though they have no code, or accepts though they have one."""
+    documents = [frame.replace("BODY", body.replace("\n", " ")) for body, _ in cases]
+    lines_each = documents[0].count("\n") + 1
+    findings = run_verifier("// -----\n".join(documents))
+    errors = {finding.line // lines_each: finding.message for finding in findings if finding.kind == "error"}
+    return [(body, errors.get(n)) for n, (body, code) in enumerate(cases) if (n in errors) != bool(code)]

@@ -151,7 +151,7 @@ STREAM_BINDING = DialectType("!stream.binding")
 LLVM_POINTER = DialectType("!llvm.ptr")
 # Bodies that have one spelling.
 _ONE_WORD = re.compile(r"<(?:[*?]|[a-z]\w*|!\w+\.[\w.]+)>")
-_PLAIN_TUPLE = re.compile(r"[\w<>,?]*")
+_PLAIN_TYPES = re.compile(r"[\w<>,?]*")
 
 
 def element_of(type_: Type) -> Type:
@@ -187,7 +187,7 @@ def surely_differ(left: Type, right: Type) -> bool:
 
 def _bodies_differ(left: DialectType, right: DialectType) -> bool:
     bodies = {side.body.replace(" ", "") for side in (left, right)}
-    is_plain = _PLAIN_TUPLE if left.name == "tuple" else _ONE_WORD
+    is_plain = _PLAIN_TYPES if left.name in ("tuple", "!util.list", "!util.ptr") else _ONE_WORD
     return len(bodies) > 1 and all(map(is_plain.fullmatch, bodies))
 
 

@@ -8,12 +8,7 @@ from msgspec.structs import replace
 
 from halflow_parser.ops.vocabulary import Body, known_body
 
-
-def _in_order(*keys: str) -> str:
-    """`a = [1], b = [2]`, where each key has its place."""
-    return " `,` ".join(f"`{key}` `=` list(integer)" for key in keys)
-
-
+_NESTED = "subgroup_tile batch_tile outer_tile thread_tile element_tile subgroup_strides thread_strides"
 _COLLECTIVE = "enum({0}.CollectiveKind) (`with` enum({0}.CollectiveReductionOp))? `:` enum({0}.CollectiveElementType)"
 _PARAMETER = "string (`::` string)? (`,` dictionary)?"
 _QUEUES = "symbol (`,` (`*` | list(integer)))?"
@@ -46,7 +41,7 @@ _PATTERNS = {
     "(`,` `flags` `=` flags(hal.PipelineLayoutFlags))?",
     "#iree_codegen.compilation_info": "`lowering_config` `=` stripped(iree_codegen.lowering_config) `,` "
     "`translation_info` `=` stripped(iree_codegen.translation_info)",
-    "#iree_codegen.export_config": _in_order("workgroup_size"),
+    "#iree_codegen.export_config": "`workgroup_size` `=` list(integer)",
     "#iree_codegen.local_mapping": "integer",
     "#iree_codegen.lowering_config": "`tile_sizes` `=` list(stripped, iree_codegen.lowering_config_level)",
     "#iree_codegen.pass_pipeline": "string",
@@ -77,9 +72,7 @@ _PATTERNS = {
     "#iree_linalg_ext.split_reduction_mapping": "integer",
     "#iree_tensor_ext.ragged_shape": "integer",
     "#iree_tensor_ext.sparse_iteration_dims": "list(integer)",
-    "#iree_vector_ext.nested_layout": _in_order(
-        "subgroup_tile", "batch_tile", "outer_tile", "thread_tile", "element_tile", "subgroup_strides", "thread_strides"
-    ),
+    "#iree_vector_ext.nested_layout": " `,` ".join(f"`{key}` `=` one-per-dimension" for key in _NESTED.split()),
     "#stream.collective": _COLLECTIVE.format("stream"),
     "#stream.parameter.named": _PARAMETER,
     "#util.byte_pattern": "integer",
@@ -107,5 +100,7 @@ def body_of(name: str) -> Body | None:
     body = known_body(name)
     if body is None:
         return None
+    if name.startswith("#llvm.di_"):
+        return Body()  # only programs write debug information, and its fields have parsers of their own
     pattern = f"`<` {_PATTERNS[name]} `>`" if name in _PATTERNS else _WITHOUT_BRACKETS.get(name, body.pattern)
     return replace(body, pattern=pattern, fields=body.fields | _FIELDS.get(name, {}))

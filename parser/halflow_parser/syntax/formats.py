@@ -56,7 +56,7 @@ def _variable(name: str, definition: OpDefinition) -> Step:
         return _enum(name, definition.enums[name].split())
     slot = next((slot for slot in definition.signature.operands if slot.name == name), None)
     if slot is None:
-        return Step(lambda reader: reader.set_attribute(name, reader.attribute), None)
+        return Step(lambda reader: reader.set_attribute(name, lambda: reader.attribute(is_strict=True)), None)
     if slot.arity == "*":
         return Step(lambda reader: reader.add_operands(name, reader.uses()), OpReader.at_operand)
     return Step(lambda reader: reader.add_operands(name, [reader.use()]), OpReader.at_operand)

@@ -6,25 +6,29 @@ from halflow_compiler.checks.registry import Context, check
 from halflow_compiler.checks.wording import count
 from halflow_compiler.diagnostics import Diagnostic, Related, Severity, rule
 from halflow_compiler.model.dispatches import type_of
-from halflow_compiler.model.functions import callee_of, signature_of
+from halflow_compiler.model.functions import signature_of
+from halflow_parser.ir.attributes import SymbolRef
+from halflow_parser.ir.symbols import resolve
 from halflow_parser.ir.tree import Op
 from halflow_parser.ir.types import surely_differ
 
 RULE = rule(
     "abi/call-signature",
     Severity.ERROR,
-    "A `func.call` or `util.call` must pass and receive exactly the types that its callee declares. MLIR converts "
-    "nothing at a call, not even a memref's layout. Change the call or the declaration, or cast the value first.",
+    "A `func.call`, `util.call` or `flow.call` must pass and receive exactly the types that its callee declares. "
+    "MLIR converts nothing at a call, not even a memref's layout. Change the call or the declaration, or "
+    "cast the value first.",
 )
 
 
-@check("func.call", "util.call")
+@check("func.call", "util.call", "flow.call")
 def call_signature(call: Op, _context: Context) -> Iterator[Diagnostic]:
-    callee = callee_of(call)
+    reference = call.attributes.get("callee")
+    callee = resolve(call, reference.path) if isinstance(reference, SymbolRef) else None
     declared = signature_of(callee) if callee and callee.understood else None
     if callee is None or declared is None:
         return
-    name, uses = f"@{callee.symbol}", call.groups.get("operands", [])
+    name, uses = f"@{callee.symbol}", call.groups.get("operands") or call.groups.get("arguments", [])
     related = [Related(callee.attribute_location("sym_name"), f"{name} is declared as `{declared}`")]
     if len(uses) != len(declared.inputs):
         message = f"{name} takes {count(len(declared.inputs), 'argument')}, but this call passes {len(uses)}"

@@ -1,4 +1,4 @@
-"""A `linalg.generic` that accumulates along a loop which it calls parallel."""
+"""A `linalg.generic` whose iterator types say the opposite of its indexing maps."""
 
 from __future__ import annotations
 
@@ -18,6 +18,12 @@ PARALLEL_REDUCTION = rule(
     '"reduction". If it is marked "parallel", IREE spreads it over workgroups or lanes, and crashes or gives other '
     "numbers. If the body does not read the output, which step's value stays is left open, and this is a warning.",
 )
+INDEXED_REDUCTION = rule(
+    "compile/indexed-reduction",
+    Severity.WARNING,
+    'A loop that is marked "reduction" reduces nothing if it is a subscript of every output. IREE takes it at its '
+    'word, and may then fail to compile the op. Mark it "parallel".',
+)
 
 
 @check("linalg.generic")
@@ -36,6 +42,19 @@ def parallel_reduction(op: Op, _: Context) -> Iterator[Diagnostic]:
                 help=f'mark d{loop} "reduction", or add it to the map of {use.name}',
                 severity=None if form.body.arguments[position].uses else Severity.WARNING,
             )
+            return
+
+
+@check("linalg.generic")
+def indexed_reduction(op: Op, _: Context) -> Iterator[Diagnostic]:
+    form = structured_form(op)
+    if form is None or not form.is_consistent:
+        return
+    for loop, kind in enumerate(form.iterators):
+        is_subscript = all(Dim(loop) in map_.results for map_ in form.maps[len(form.inputs) :])
+        if kind != PARALLEL and is_subscript and _may_repeat(form, loop):
+            message = f'loop d{loop} is marked "reduction", but each of its steps writes other elements'
+            yield INDEXED_REDUCTION.at(op.attribute_location("iterator_types"), message, help='mark it "parallel"')
             return
 
 

@@ -33,7 +33,13 @@ def attribute_mistakes(op: Op) -> Iterator[Diagnostic]:
     spoken_for = "" if op.is_generic else op.traits.format or ""
     for name in known.required.split():
         is_ours = op.is_generic or name in op.traits.attributes.split()
-        if name not in op.attributes and is_ours and f"${name}" not in spoken_for and name not in _DEFAULTS:
+        if is_ours and f"${name}" not in spoken_for and name not in _DEFAULTS:
+            yield from missing_attributes(op, name)
+
+
+def missing_attributes(op: Op, *names: str) -> Iterator[Diagnostic]:
+    for name in names:
+        if name not in op.attributes:
             yield MISSING.at(op.location, f"{op.name} needs the attribute `{name}`")
 
 

@@ -188,7 +188,7 @@ def slice_lists(op: Op) -> list[list[int]]:
     return [op.integers(f"static_{name}") or [] for name in ("offsets", "sizes", "strides")]
 
 
-def _kept_dims(sizes: list[int], shape: types.Shape) -> list[int] | None:
+def kept_dims(sizes: list[int], shape: types.Shape) -> list[int] | None:
     """Which of a slice's sizes make up a shape. Sizes of 1 may be dropped."""
     kept: list[int] = []
     for dim, size in enumerate(sizes):
@@ -213,7 +213,7 @@ def slices(op: Op, whole: Part, part: Part) -> Diagnostic | None:
             has = f"{whole.name} has {count(whole.type.rank, 'dimension')}"
             message = f"{has}, but the slice gives {count(len(numbers), name)}"
             return RANK.at(op.attribute_location(f"static_{name}s"), message)
-    if _kept_dims(sizes, part.type.shape) is None:
+    if kept_dims(sizes, part.type.shape) is None:
         return SHAPE.at(
             op.attribute_location("static_sizes"), f"the slice is {_spell(sizes)}, but {part.name} is {part.type}"
         )
@@ -256,7 +256,7 @@ def subview_layout(op: Op, whole: Part, part: Part) -> Diagnostic | None:
     # Which dimensions of size 1 were dropped is ambiguous, so only the offset is compared then.
     if written.offset == offset and (len(written.strides) < len(sizes) or written.strides == strides):
         return None
-    kept = _kept_dims(sizes, _shape(part) or ()) or []
+    kept = kept_dims(sizes, _shape(part) or ()) or []
     wanted = StridedLayout(tuple(strides[dim] for dim in kept), offset)
     return SHAPE.at(part.location, f"this view has the layout {wanted}, but {part.name} is declared as {part.type}")
 

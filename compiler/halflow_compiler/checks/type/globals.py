@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 
 from halflow_compiler.checks.registry import Context, check
+from halflow_compiler.checks.type.constraints import Types, verifies
+from halflow_compiler.checks.type.parts import held_type
 from halflow_compiler.diagnostics import Diagnostic, Related, Severity, rule
 from halflow_compiler.model.dispatches import type_of
-from halflow_parser.ir.attributes import SymbolRef, TypeAttr
+from halflow_parser.ir.attributes import DenseAttr, FloatAttr, IntegerAttr, SymbolRef, TypeAttr
 from halflow_parser.ir.symbols import resolve
 from halflow_parser.ir.tree import Op
 from halflow_parser.ir.types import TensorType, Type, surely_differ
@@ -13,7 +15,8 @@ from halflow_parser.ir.types import TensorType, Type, surely_differ
 RULE = rule(
     "type/global",
     Severity.ERROR,
-    "A load or store must have the type of its global. A public function may store only to a `mutable` global.",
+    "A load, a store or an initial value must have the type of its global. A public function may store only to a "
+    "`mutable` global.",
 )
 _TAKE_OTHERS = ("!stream.resource", "!util.object", "!util.variant", "!vm.ref")  # as types say that they do
 
@@ -31,12 +34,30 @@ def global_access(op: Op, _context: Context) -> Iterator[Diagnostic]:
         op.attribute_location(attribute),
         [Related(found.attribute_location("sym_name"), "declared here")],
     )
-    if not _is_compatible(used, declared.type):
+    if surely_differ(used, declared.type) if op.name.endswith("store") else not _is_compatible(used, declared.type):
         yield RULE.at(location, f"{reference} is {declared.type}, but {op.name} uses it as {used}", related=related)
     elif "is_immutable" in op.attributes and "is_mutable" in found.attributes:
         yield RULE.at(location, f"{reference} is mutable, but this load says `immutable`", related=related)
     elif op.name == "util.global.store" and "is_mutable" not in found.attributes and _is_in_public_function(op):
         yield RULE.at(location, f"{reference} is not mutable", related=related, help="declare it `mutable`")
+
+
+@verifies("util.global.load.indirect", "util.global.store.indirect")
+def indirect_access(op: Op, types: Types) -> Iterator[Diagnostic]:
+    if not _is_compatible(used := types.get("value") or types["result"], held_type(types["global"])):
+        yield RULE.at(op.location, f"the pointer is {types['global']}, but {op.name} uses it for {used}")
+
+
+@check("util.global")
+def initial_value(op: Op, _context: Context) -> Iterator[Diagnostic]:
+    declared, value = op.attributes.get("type"), op.attributes.get("initial_value")
+    if (
+        isinstance(declared, TypeAttr)
+        and isinstance(value, DenseAttr | FloatAttr | IntegerAttr)
+        and not _is_compatible(value.type, declared.type)
+    ):
+        message = f"@{op.symbol} is {declared.type}, but its value is {value.type}"
+        yield RULE.at(op.attribute_location("initial_value"), message)
 
 
 def _is_compatible(used: Type, declared: Type) -> bool:

@@ -2,37 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
-from halflow_compiler.checks.type.constraints import (
-    DYNAMIC_DIMS,
-    ELEMENT,
-    SHAPE,
-    Types,
-    verifies,
-)
-from halflow_compiler.checks.type.shapes import wrong_shape
+from halflow_compiler.checks.type.constraints import DYNAMIC_DIMS, ELEMENT, RANK, SHAPE, Types, kept_dims, verifies
+from halflow_compiler.checks.type.shapes import sizes_of, spell, wrong_shape
 from halflow_compiler.checks.wording import count
 from halflow_compiler.diagnostics import Diagnostic
-from halflow_parser.ir.attributes import TypeAttr, as_items
+from halflow_parser.ir.attributes import DialectAttr, as_items
 from halflow_parser.ir.tree import Op
-from halflow_parser.ir.types import (
-    HAL_DEVICE,
-    I1,
-    INDEX,
-    FunctionType,
-    TensorType,
-    element_of,
-    surely_differ,
-)
-
-
-@verifies("iree_codegen.ukernel.generic", "iree_linalg_ext.*")
-def results_like_outputs(op: Op, _types: Types) -> Iterator[Diagnostic]:
-    outputs = [type_ for use in op.groups.get("outputs", ()) if isinstance(type_ := use.type, TensorType)]
-    for output, result in zip(outputs, op.results, strict=False):
-        if surely_differ(output, result.type):
-            yield SHAPE.at(op.location, f"a result is {result.type}, but its output is {output}")
+from halflow_parser.ir.types import INDEX, ShapedType, TensorType, element_of, surely_differ
 
 
 @verifies("flow.tensor.reshape")
@@ -46,10 +25,10 @@ def reshape(op: Op, types: Types) -> Iterator[Diagnostic]:
 def boundary_dims(op: Op, types: Types) -> Iterator[Diagnostic]:
     side = "target" if op.name.endswith("import") else "source"
     if isinstance(tensor := types[side], TensorType):
-        yield from _one_size_each(op, tensor, len(op.groups[f"{side}_dims"]))
+        yield from one_size_each(op, tensor, len(op.groups[f"{side}_dims"]))
 
 
-def _one_size_each(op: Op, tensor: TensorType, given: int) -> Iterator[Diagnostic]:
+def one_size_each(op: Op, tensor: TensorType, given: int) -> Iterator[Diagnostic]:
     if tensor.dynamic_dims != given:
         has = count(tensor.dynamic_dims, "dynamic dimension")
         message = f"{tensor} has {has}, but {op.name} gives {count(given, 'size')}"
@@ -80,13 +59,6 @@ def workgroup_size(op: Op, _types: Types) -> Iterator[Diagnostic]:
         )
 
 
-@verifies("stream.*")
-def encoding_dims(op: Op, _types: Types) -> Iterator[Diagnostic]:
-    for name, encoding in op.attributes.items():
-        if isinstance(encoding, TypeAttr) and isinstance(encoding.type, TensorType) and f"{name}_dims" in op.groups:
-            yield from _one_size_each(op, encoding.type, len(op.groups[f"{name}_dims"]))
-
-
 @verifies("iree_encoding.set_encoding", "iree_encoding.unset_encoding")
 def encodes(op: Op, types: Types) -> Iterator[Diagnostic]:
     plain, encoded = (types[name] for name in (("result", "source") if "unset" in op.name else ("source", "result")))
@@ -94,16 +66,44 @@ def encodes(op: Op, types: Types) -> Iterator[Diagnostic]:
         if plain.encoding is not None or encoded.encoding is None:
             yield SHAPE.at(op.location, f"{encoded} must have an encoding here, and {plain} none")
         yield from wrong_shape(op, types["result"], (encoded if plain is types["result"] else plain).shape)
+        if isinstance(encoding := encoded.encoding, DialectAttr) and encoding.name == "iree_encoding.encoding":
+            # A list with a `?` is kept as text.
+            sizes = re.search(r"iteration_sizes\s*=\s*\[([^\]]*)", str(encoding))
+            wanted, given = sizes[1].count("?") if sizes else 0, len(op.groups["encoding_dims"])
+            if wanted != given:
+                message = f"the encoding has {count(wanted, 'dynamic size')}, but `encoding_dims` gives {given}"
+                yield DYNAMIC_DIMS.at(op.location, message)
+        if plain is types["result"]:
+            yield from one_size_each(op, plain, len(op.groups["result_dims"]))
 
 
-@verifies("iree_tensor_ext.compute_barrier.start", "iree_tensor_ext.compute_barrier.end")
-def passes_on(op: Op, types: Types) -> Iterator[Diagnostic]:
-    if surely_differ(types["value"], types["result"]):
-        yield SHAPE.at(op.location, f"{op.name} passes on {types['value']}, not {types['result']}")
+@verifies("flow.dispatch.workgroups", "hal.dispatch.extern")
+def index_elements(op: Op, _types: Types) -> Iterator[Diagnostic]:
+    for type_ in (*(use.type for use in op.groups["arguments"]), *(result.type for result in op.results)):
+        if isinstance(type_, TensorType) and type_.element == INDEX:
+            message = f"a dispatch cannot take or give {type_}, since the host and the device may differ in its width"
+            yield ELEMENT.at(op.location, message, help="use i32 or i64")
 
 
-@verifies("hal.executable.condition")
-def condition_signature(op: Op, _types: Types) -> Iterator[Diagnostic]:
-    declared = op.attributes.get("function_type")
-    if isinstance(declared, TypeAttr) and surely_differ(declared.type, FunctionType((HAL_DEVICE,), (I1,))):
-        yield ELEMENT.at(op.attribute_location("function_type"), "a condition takes a !hal.device and returns an i1")
+@verifies("iree_tensor_ext.dispatch.tensor.store")
+def stored_slice(op: Op, types: Types) -> Iterator[Diagnostic]:
+    sizes, value = op.integers("static_sizes"), types["value"]
+    if sizes and isinstance(value, TensorType) and kept_dims(sizes, value.shape) is None:
+        yield SHAPE.at(op.attribute_location("static_sizes"), f"the slice is {spell(sizes_of(sizes))}, not {value}")
+
+
+@verifies("iree_tensor_ext.cast_to_ragged_shape")
+def ragged_shape(op: Op, types: Types) -> Iterator[Diagnostic]:
+    source, dim, bounds = types["source"], op.integer("raggedDim") or 0, types["columnLengths"]
+    if isinstance(source, ShapedType) and isinstance(bounds, ShapedType):
+        if dim >= source.rank:
+            yield RANK.at(op.attribute_location("raggedDim"), f"{source} has no dimension {dim}")
+        yield from wrong_shape(op, bounds, [None], "list of column lengths")
+        rows = bounds.shape[0] and bounds.shape[0] - 1
+        yield from wrong_shape(op, types["result"], (*source.shape[:dim], rows, None, *source.shape[dim + 1 :]))
+
+
+@verifies("iree_codegen.dispatch_config")
+def workgroup_dimensions(op: Op, _types: Types) -> Iterator[Diagnostic]:
+    if (sizes := op.integers("workgroup_size")) is not None and not 1 <= len(sizes) <= 3:
+        yield RANK.at(op.attribute_location("workgroup_size"), f"a workgroup has 1 to 3 dimensions, not {len(sizes)}")

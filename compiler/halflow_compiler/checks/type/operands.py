@@ -39,7 +39,7 @@ def _one_of(*choices: Type) -> tuple[str, Callable[[Type], bool]]:
     return f"{', '.join(map(str, choices[:-1]))} or {choices[-1]}", choices.__contains__
 
 
-def _is_resource(type_: Type) -> bool:
+def is_resource(type_: Type) -> bool:
     return getattr(type_, "name", "") == "!stream.resource"
 
 
@@ -57,8 +57,8 @@ _CLASSES: dict[str, tuple[str, Callable[[Type], bool]]] = {
     "vector": ("a vector", _container(types.VectorType)),
     "shaped": ("a memref or a tensor", lambda type_: isinstance(type_, types.MemRefType | types.TensorType)),
     "scalar": ("a number", lambda type_: isinstance(type_, _NUMBERS)),
-    "resource": ("a !stream.resource", _is_resource),
-    "device-resource": ("a resource that is not `staging`", lambda type_: _is_resource(type_) and type_ != _STAGING),
+    "resource": ("a !stream.resource", is_resource),
+    "device-resource": ("a resource that is not `staging`", lambda type_: is_resource(type_) and type_ != _STAGING),
     "staging": (str(_STAGING), lambda type_: not surely_differ(type_, _STAGING)),
     "fill-pattern": _one_of(types.I8, types.I16, types.I32, types.I64),
     "native-pattern": _one_of(types.I8, types.I16, types.I32),

@@ -7,8 +7,10 @@ from typing import NamedTuple
 
 from halflow_compiler.model.dispatches import type_of
 from halflow_parser.ir.tree import Location, Op, Use, Value
-from halflow_parser.ir.types import Type, surely_differ
+from halflow_parser.ir.types import UNKNOWN, DialectType, Type, surely_differ
 from halflow_parser.ops.signatures import split_by_arity
+from halflow_parser.syntax.attributes.parser import parse_piece
+from halflow_parser.syntax.scanner import ParseError
 
 
 class Part(NamedTuple):
@@ -36,3 +38,12 @@ def parts_of(op: Op) -> dict[str, list[Part]]:
     for slot, size in zip(slots, split_by_arity(slots, len(op.results)) or [0] * len(slots), strict=True):
         parts[slot.name] = [Part(value, value.type) for value in itertools.islice(results, size)]
     return parts
+
+
+def held_type(holder: Type) -> Type:
+    """The `T` of `!util.ptr<T>` or `!util.list<T>`."""
+    try:
+        held: Type = parse_piece("type", holder.body[1:-1], {}) if isinstance(holder, DialectType) else UNKNOWN
+    except ParseError:
+        return UNKNOWN
+    return held

@@ -14,6 +14,12 @@ RULE = rule(
     "Each block of a function, a count region or a region that gives values ends in a branch or in its own kind of "
     "`return` or `yield`, and nothing follows that op.",
 )
+MISPLACED = rule(
+    "type/parent",
+    Severity.ERROR,
+    "The op has a meaning only directly inside certain other ops. At the top of a file, where it may have been cut "
+    "from a dump, this is a warning.",
+)
 
 
 @check(ANY_OP)
@@ -22,9 +28,18 @@ def terminators(op: Op, _context: Context) -> Iterator[Diagnostic]:
         yield from _region_ends(op)
     if op.successors and op.understood:
         yield from branch_arguments(op)
-    if op.traits.is_terminator and op.block and op.parent and op.parent.understood and not op.parent.notes:
+    traits = op.traits
+    if (
+        (traits.is_terminator or traits.parents)
+        and op.block
+        and op.parent
+        and op.parent.understood
+        and not op.parent.notes
+    ):
         following = op.block.ops[-1]
-        if following is not op and (following.understood or known_op(following.name)):
+        if not traits.is_terminator:
+            yield from _misplaced(op, op.parent)
+        elif following is not op and (following.understood or known_op(following.name)):
             yield RULE.at(op.location, f"{op.name} must be the last op of its block")
         elif not _may_stand_in(op, op.parent):
             wanted = _for_region(op.parent, op.block.region, op.parent.traits.ends_with).rstrip("?")
@@ -34,6 +49,13 @@ def terminators(op: Op, _context: Context) -> Iterator[Diagnostic]:
                 else f"{op.name} cannot stand in {op.parent.name}"
             )
             yield RULE.at(op.location, message)
+
+
+def _misplaced(op: Op, parent: Op) -> Iterator[Diagnostic]:
+    is_fragment = parent.parent is None
+    if not _may_stand_in(op, parent) and not (is_fragment and op.document.is_dump):
+        message = f"{op.name} must stand directly in {' or '.join(op.traits.parents.split())}"
+        yield MISPLACED.at(op.location, message, severity=Severity.WARNING if is_fragment else None)
 
 
 def _region_ends(op: Op) -> Iterator[Diagnostic]:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from halflow_compiler.checks.type.constraints import SHAPE
+from halflow_compiler.checks.type.constraints import ELEMENT, SHAPE
 from halflow_compiler.diagnostics import Diagnostic
 from halflow_parser.ir.attributes import DYNAMIC
 from halflow_parser.ir.tree import Op
-from halflow_parser.ir.types import Shape, ShapedType, Type
+from halflow_parser.ir.types import Shape, ShapedType, Type, element_of, surely_differ
 
 
 def sizes_of(numbers: Sequence[int]) -> Shape:
@@ -32,3 +32,15 @@ def wrong_shape(op: Op, written: Type, shape: Sequence[int | None], what: str = 
     """A `?` on either side agrees with any size."""
     if isinstance(written, ShapedType) and not agree(written.shape, shape):
         yield SHAPE.at(op.location, f"the {what} of this {op.name} is {spell(shape)}, not {written}")
+
+
+def wrong_element(op: Op, first: Type, second: Type) -> Iterator[Diagnostic]:
+    if surely_differ(element_of(first), element_of(second)):
+        yield ELEMENT.at(op.location, f"{op.name} needs one element type, but has {first} and {second}")
+
+
+def shaped_operands(op: Op, *groups: str) -> list[ShapedType]:
+    """The types of the operands in those of the groups that the op has. None at all, unless each has a shape."""
+    types = [use.type for group in groups for use in op.groups.get(group, ())]
+    shaped = [type_ for type_ in types if isinstance(type_, ShapedType)]
+    return shaped if len(shaped) == len(types) else []

@@ -27,26 +27,26 @@ def yielded_values(owner: Op, last: Op, yields: str) -> Iterator[Diagnostic]:
     declared = owner.attributes.get("function_type")
     if derivation == "returns" and isinstance(declared, TypeAttr) and isinstance(declared.type, FunctionType):
         name = f"@{owner.symbol}" if owner.symbol else owner.name
-        yield from _compare(
+        yield from compare_handed_on(
             last, uses, declared.type.results, f"{name} returns", owner.attribute_location("function_type")
         )
     elif group and not has_type_errors(owner):
         types = [part.type for part in parts_of(owner)[group]]
         verb = "stores" if derivation == "element" else "carries" if group in owner.groups else "gives"
         wanted = list(map(element_of, types)) if derivation == "element" else types
-        yield from _compare(last, uses, wanted, f"{owner.name} {verb}", owner.location)
+        yield from compare_handed_on(last, uses, wanted, f"{owner.name} {verb}", owner.location)
 
 
 def branch_arguments(op: Op) -> Iterator[Diagnostic]:
     for successor in op.successors:
         if (block := successor.block) is not None and not block.region.op.notes:
             where = Location(block.region.op, block.start, block.end)
-            yield from _compare(
+            yield from compare_handed_on(
                 op, successor.uses, [value.type for value in block.arguments], f"{block.label} takes", where
             )
 
 
-def _compare(
+def compare_handed_on(
     op: Op, uses: Sequence[Use], wanted: Sequence[Type], receiver: str, where: Location
 ) -> Iterator[Diagnostic]:
     if has_type_errors(op):

@@ -74,7 +74,7 @@ declare_alike(
         WITH_ARROW,
         f"attr-dict {INS_OUTS} ($region)? (arrow-types($results))?",
         regions="region",
-        ends_with="iree_linalg_ext.yield",
+        ends_with="iree_linalg_ext.yield?",
         attributes="dimension dimension_map inclusive unique_indices is_stable is_sorted",
         **FROM_INS_TO_OUTS,
     ),

@@ -20,7 +20,6 @@ declare(
         "base: shaped, offsets*: index, index_vecs*, padding: element(base), mask?: bool-like -> vector: vector",
         f"{_PLACES} `,` $padding (`,` $mask)? attr-dict `:` type($base) `,` type($vector) (`,` type($mask))?",
         attributes="indexing_maps",
-        constraints="index-per-dim(base, offsets)",
         property_style="<>",
         reads="base",
     ),
@@ -31,7 +30,7 @@ declare(
         f"$vector `into` {_PLACES} (`,` $mask)? attr-dict `:` type($vector) `,` type($base) (`,` type($mask))? "
         "optional-result($result)",
         attributes="indexing_maps",
-        constraints="index-per-dim(base, offsets) same-element(vector, base)",
+        constraints="same-element(vector, base)",
         property_style="<>",
         writes="base",
     ),

@@ -12,6 +12,7 @@ from halflow_parser.ops.removed import STILL_READ
 from halflow_parser.ops.vocabulary import Body, enum_cases, find_dialect, meant_dialect
 from halflow_parser.syntax import scanner
 from halflow_parser.syntax.attributes.extent import WORD, Skipper
+from halflow_parser.syntax.attributes.lexer import without_comments
 from halflow_parser.syntax.attributes.parser import STRICT_ATTRIBUTE, parse_piece
 from halflow_parser.syntax.format_syntax import Directive, Element, Group, Literal, parse_format
 from halflow_parser.syntax.scanner import ParseError, ascii_pattern
@@ -131,6 +132,7 @@ class _BodyReader(Skipper):
     """Each public method is a directive of the patterns."""
 
     _body = Body()
+    _rank: int | None = None
 
     def body(self, body: Body) -> None:
         outer, self._body = self._body, body
@@ -248,6 +250,15 @@ class _BodyReader(Skipper):
             self.items(*item)
         if not self.accept("]"):
             raise self.expected("`,` or `]`")
+
+    def one_per_dimension(self) -> None:
+        """A list of integers that is as long as the first such list."""
+        start = self.position
+        self.list("integer")
+        length = len(scanner.INTEGER.findall(without_comments(self.text[start : self.token_end])))
+        self._rank = length if self._rank is None else self._rank
+        if length != self._rank:
+            raise self._refuse(start, f"this needs one number for each dimension: {self._rank}, as in the first list")
 
     def enum(self, name: str) -> None:
         if self._at_whole():
