@@ -8,7 +8,7 @@ import pytest
 from halflow_compiler.settings import Settings
 from halflow_runner.process.client import Runner
 from halflow_runner.protocol.requests import FunctionCall, RunRequest
-from support.kernels import C_BODY_LINE, DOUBLE_IN_C, on_a_constant, program, write_c_program
+from support.kernels import C_BODY_LINE, DOUBLE_IN_C, c_source, on_a_constant, program, write_c_program
 from support.running import arrays_of, assert_clean, only_report
 
 X = "19xf32=" + " ".join(map(str, range(1, 20)))
@@ -261,6 +261,29 @@ def test_c_leaves_a_tile_or_a_subspan(runner, tmp_path, definition, access, word
 def test_c_stays_in_a_tile_or_a_subspan(runner, tmp_path, definition, setup):
     outcome = runner.run(with_memory(tmp_path, f"{CLEAR} {setup} out[0] = x[3];", definition))
     assert outcome.reports == () and arrays_of(outcome)[0][0] == 1
+
+
+TWO_HALVES = """%c16 = arith.constant 16 : index
+%low = hal.interface.binding.subspan layout(#layout) binding(0) : memref<4xf32>
+%high = hal.interface.binding.subspan layout(#layout) binding(0) offset(%c16) : memref<4xf32>
+func.call @tile(%low, %high, %begin, %end) : (memref<4xf32>, memref<4xf32>, index, index) -> ()"""
+
+
+@pytest.mark.parametrize(
+    ("slip", "words"),
+    [("", None), ("x[4] = 0;", "writes element 4 (byte offset 16) of %low"), ("*x = out[-1];", "reads element -1 (byte offset -4) of %high")],
+)  # fmt: skip
+def test_c_steps_from_one_subspan_into_the_next(runner, tmp_path, slip, words):
+    (tmp_path / "tile.c").write_text(c_source(f"for (int i = 0; i < 4; i++) out[i] += x[i]++; {slip}"))
+    declaration = "func.func private @tile(memref<4xf32>, memref<4xf32>, index, index) attributes {hal.import.static, llvm.bareptr}"
+    text = program(TWO_HALVES, in_place=True, objects=['path = "tile.o"'], declarations=declaration)
+    text = re.sub(r"%(x|out) = hal.interface.*", "", text)
+    call = FunctionCall("main", ("8xf32=1 2 3 4 50 60 70 80",))
+    outcome = runner.run(RunRequest(text=text, call=call, path=tmp_path / "program.mlir"))
+    if words:
+        assert words in only_report(outcome, text)[0].message
+    else:
+        assert outcome.reports == () and arrays_of(outcome)[0].tolist() == [2, 3, 4, 5, 51, 62, 73, 84]
 
 
 UKERNEL = """%raw = tensor.empty(%n) : tensor<?xf32>

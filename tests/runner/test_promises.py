@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.kernels import program
+from support.kernels import each_element, program
 from support.running import only_report, printed, run
 
 
@@ -48,6 +48,7 @@ def test_float_flags():
     text = scalar("arith.maxnumf %x, %x fastmath<nnan> : f32", "f32")
     assert "gets a NaN" in judged(text, "inf", "nan").message
     assert "gets an infinity" in judged(text.replace("nnan", "fast"), "1", "inf").message
+    assert "makes a NaN" in run(text.replace("maxnumf", "divf"), "main", "0").reports[0].message
 
 
 def in_kernel(body):
@@ -153,3 +154,13 @@ def test_flow_copies_one_range(op, shape, result):
     outcome = run(text, "main", "3x4xf32=" + " ".join(map(str, range(12))), "2x2xf32=-1")
     assert outcome.results[0].text == f"{shape}xf32={result}"
     assert "copies the 4 elements from element 5 on" in only_report(outcome, text)[0].message
+
+
+def test_two_results_tied_to_one_operand_each_own_their_memory():
+    text = (
+        each_element(in_place=True)
+        .replace("%result =", "%first, %second =")
+        .replace("-> %x{%n}", "-> (%x{%n}, %x{%n})")
+    )
+    text = text.replace("return %result", "%sum = arith.addf %first, %second : tensor<?xf32>\nreturn %sum")
+    assert printed(text, "main", "3xf32=1 2 3") == ["3xf32=4 8 12"]

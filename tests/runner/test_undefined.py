@@ -113,3 +113,34 @@ def test_each_culprit_is_named():
       return %a, %b : tensor<2xf32>, tensor<2xi8>
     }"""
     assert [report.message[:2] for report in run(text, "main").reports] == ["%a", "%b"]
+
+
+@pytest.mark.parametrize(
+    ("compute", "culprit"),
+    [
+        ("%y = arith.shli %v, %v : i32", "arith.shli"),
+        ("%f = arith.sitofp %v : i32 to f32\n%e = math.exp %f : f32\n%y = arith.fptosi %e : f32 to i32", "arith.fptosi"),
+        ("%k = arith.index_cast %v : i32 to index\n%d:2 = affine.delinearize_index %k into (4, 8) : index, index\n%y = arith.index_cast %d#0 : index to i32", "affine.delinearize_index"),
+        ("%k = arith.index_cast %v : i32 to index\n%l = affine.linearize_index disjoint [%c1, %k] by (2, 32) : index\n%y = arith.index_cast %l : index to i32", "affine.linearize_index"),
+        ("%k = arith.index_cast %v : i32 to index\n%p = ub.poison : i32\n%w = vector.transfer_read %x[%k], %p : memref<?xi32>, vector<1xi32>\n%y = vector.extract %w[0] : i32 from vector<1xi32>", "ub.poison"),
+    ],
+    ids=lambda value: value[:24],
+)  # fmt: skip
+def test_poison_counts_only_where_it_reaches_a_result(compute, culprit):
+    text = each_element(compute, element="i32")
+    assert run(text, "main", "8xi32=7").reports == ()
+    report, line = only_report(run(text, "main", "8xi32=32"), text)
+    assert report.code == "run/poison" and culprit in line
+    discard = "\n%limit = arith.constant 8 : i32\n%fits = arith.cmpi ult, %v, %limit : i32\n%y = arith.select %fits, %raw, %v : i32"
+    assert run(each_element(compute.replace("%y", "%raw") + discard, element="i32"), "main", "8xi32=32").reports == ()
+
+
+@pytest.mark.parametrize(("op", "fits", "too_far"), [("fptosi", "-128.9 127.9", "-129 128"), ("fptoui", "-0.9 255.9", "-1 256")])  # fmt: skip
+def test_a_float_fits_its_integer_once_its_fraction_is_cut(op, fits, too_far):
+    text = f"""func.func @main(%x: tensor<2xf32>) -> tensor<2xi8> {{
+      %y = arith.{op} %x : tensor<2xf32> to tensor<2xi8>
+      return %y : tensor<2xi8>
+    }}"""
+    assert run(text, "main", f"2xf32={fits}").reports == ()
+    for number in (*too_far.split(), "nan"):
+        assert "does not fit in i8" in only_report(run(text, "main", f"2xf32=0 {number}"), text)[0].message

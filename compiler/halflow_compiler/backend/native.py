@@ -28,7 +28,8 @@ It calls the C library (`memcpy`, `aligned_alloc`, `free`, libm), the user's `Pi
   fatal `Fault`.
 - `void *JUNK(word site)` gives `JUNK_BYTES` that stand for what the memory of an `Undefined` site holds, and
   `void LITTER(word site, void *memory, word bytes)` fills memory with them.
-- `void *TILE(word site, void *slot)` gives the memory for a `Tile`: its slot on the stack, or a guarded stand-in.
+- `void *RELOCATE(word site, void *usual)` gives the memory of a `Tile`, or the start of the binding of a
+  `SharedSubspan`: the usual address, or that of a guarded stand-in.
 
 It runs with denormals flushed to zero, as IREE's CPU kernels do.
 """
@@ -57,7 +58,7 @@ PARALLEL = "halflow.parallel"
 REPORT = "halflow.report"
 JUNK = "halflow.junk"
 LITTER = "halflow.litter"
-TILE = "halflow.tile"
+RELOCATE = "halflow.relocate"
 
 ALIGNMENT = 64
 JUNK_BYTES = 4096
@@ -128,10 +129,20 @@ class Undefined(Site, frozen=True):
     """An op that gives memory or a tensor whose contents are undefined."""
 
 
+class Poison(Undefined, frozen=True, kw_only=True):
+    """An op whose result is undefined, at least for the operands that it got."""
+
+    reason: str  # continues the op's name
+
+
 class Tile(Site, frozen=True, kw_only=True):
     """An allocation on the stack that C gets."""
 
     size: int
+
+
+class SharedSubspan(Site, frozen=True):
+    """One of several subspans of a binding that C gets."""
 
 
 class FaultKind(Enum):
@@ -142,6 +153,7 @@ class FaultKind(Enum):
     UNSUPPORTED = auto()
     PROMISE = auto()
     POISON = auto()
+    OVERLAP = auto()
     NOT_CONTIGUOUS = auto()
     RACE = auto()
 

@@ -44,7 +44,7 @@ class GuardedBuffer:
     ) -> None:
         """Only the window of the memory is looked at. `slot` is `NO_BINDING` for what is none."""
         self.slot, self.facts, self.is_aliased = slot, facts, is_aliased
-        self.start, self.end, type_, name = window or (0, whole.size, facts.type, "")
+        self.start, self.end, type_, name, self.sites = window or Window(0, whole.size, facts.type, "")
         self.size = self.end - self.start
         self.is_whole = self.size == whole.size
         self.type = type_ or TensorType((self.size,), I8)
@@ -121,10 +121,10 @@ def bindings_of(kernel: Kernel, launch: int) -> list[GuardedBuffer]:
     bound = kernel.site.bindings
     words = words_at(launch + 8 * GRID_WORDS, 2 * len(bound))
     addresses, sizes = words[::2], words[1::2]
-    windows = [_window(kernel, slot, launch, size) for slot, size in enumerate(sizes)]
+    windows = [_windows(kernel, slot, launch, size) for slot, size in enumerate(sizes)]
     spans = [
-        (at + window.start, at + window.end) if window else (at, at + size)
-        for at, size, window in zip(addresses, sizes, windows, strict=True)
+        (at + parts[0].start, at + parts[-1].end) if parts else (at, at + size)
+        for at, size, parts in zip(addresses, sizes, windows, strict=True)
     ]
     aliased = {
         slot
@@ -138,30 +138,31 @@ def bindings_of(kernel: Kernel, launch: int) -> list[GuardedBuffer]:
             slot,
             facts,
             bytes_at(addresses[slot], sizes[slot]),
-            windows[slot],
+            window,
             is_fenced=kernel.calls_c and slot not in aliased and not (kernel.is_binary and sizes[slot] > _MOST_COPIED),
             is_aliased=slot in aliased,
         )
         for slot, facts in enumerate(bound)
+        for window in windows[slot] or (None,)
     ]
 
 
-def _window(kernel: Kernel, slot: int, launch: int, size: int) -> Window | None:
+def _windows(kernel: Kernel, slot: int, launch: int, size: int) -> list[Window]:
     """For what C gets, and for plain bytes, of which a kernel mostly uses a small part."""
     is_typed = kernel.site.bindings[slot].type is not None
-    window = kernel.window(slot, launch) if kernel.calls_c or not is_typed else None
-    is_inside = window is not None and window.start < window.end <= size
-    return window if window and is_inside and not (is_typed and window.end - window.start == size) else None
+    windows = kernel.windows(slot, launch) if kernel.calls_c or not is_typed else []
+    is_usable = (each.start < each.end <= size and not (is_typed and each.end - each.start == size) for each in windows)
+    return windows if all(is_usable) else []
 
 
 def tiles_of(kernel: Kernel) -> list[GuardedBuffer]:
-    def guarded(tile: native.Tile) -> GuardedBuffer:
+    def guarded(site: int, tile: native.Tile) -> GuardedBuffer:
         value = tile.op.result
         facts = native.BoundBuffer(value.type if isinstance(value.type, ShapedType) else None, False, False)
-        memory = np.zeros(tile.size, np.uint8)
-        return GuardedBuffer(native.NO_BINDING, facts, memory, label=value.name, is_fenced=True)
+        memory, window = np.zeros(tile.size, np.uint8), Window(0, tile.size, facts.type, value.name, (site,))
+        return GuardedBuffer(native.NO_BINDING, facts, memory, window, label=value.name, is_fenced=True)
 
-    return list(map(guarded, kernel.tiles.values()))
+    return list(itertools.starmap(guarded, kernel.tiles.items()))
 
 
 def variables_of(kernel: Kernel) -> list[GuardedBuffer]:

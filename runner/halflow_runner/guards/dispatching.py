@@ -193,6 +193,8 @@ class GuardedDispatch:
         if kernel.calls_c and not all(buffer.fence for buffer in self.buffers):
             why = "overlap" if any(buffer.is_aliased for buffer in self.buffers) else "are too large to copy"
             yield f"gets bindings that {why}", "accesses outside them"
+        if kernel.has_unfenced_tile:
+            yield "gives C a `memref.alloca` of dynamic size", "accesses outside it"
         if self._can_race and kernel.may_use_atomics:
             yield "uses atomics", "races between workgroups"
         elif self._can_race and not self._is_each_watched:
@@ -214,9 +216,9 @@ class GuardedDispatch:
 
     @contextlib.contextmanager
     def _explaining(self) -> Iterator[None]:
-        tiles = {site: tile.address for site, tile in zip(self.kernel.tiles, self._tiles, strict=True)}
+        moved = {site: each.address - each.start for each in (*self.buffers, *self._tiles) for site in each.sites}
         try:
-            with self._runtime.moving_tiles(tiles) if tiles else contextlib.nullcontext():
+            with self._runtime.relocating(moved) if moved else contextlib.nullcontext():
                 yield
         except StoppedError as error:
             stop = error.stop

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from halflow_compiler.backend.native import NO_BINDING, DispatchSite, Site
+from halflow_compiler.backend.native import NO_BINDING, DispatchSite, Poison, Site
 from halflow_compiler.checks.wording import count, listed
 from halflow_compiler.diagnostics import Diagnostic, Related
 from halflow_runner.guards.buffers import GuardedBuffer, Overlap
@@ -85,12 +85,15 @@ def unguarded(kernels: Sequence[Kernel], why: str, hidden: str) -> Diagnostic:
 
 
 def uninitialized(site: Site, change: str) -> Diagnostic:
-    """`site` made the memory, or is the dispatch whose fresh result it is."""
+    """`site` made the memory or the value, or is the dispatch whose fresh result it is."""
     if isinstance(site, DispatchSite):
         fresh = listed(f"binding {slot}" for slot, facts in enumerate(site.bindings) if facts.is_fresh)
         message = f"@{site.name} reads or leaves unwritten a part of {fresh}: with other contents there, {change}"
         return codes.UNWRITTEN.at(site.op.location, message, help=_UNTIED)
-    name = site.op.results[0].name if site.op.results else "this memory"
+    name = site.op.results[0].name if site.op.results else f"@{site.op.symbol}" if site.op.symbol else "this memory"
+    if isinstance(site, Poison):
+        message = f"`{site.op.name}` {site.reason}, so {name} may hold anything: with another value, {change}"
+        return codes.POISON.at(site.op.location, message)
     message = f"{name} is read before it is written: with other contents than zeros, {change}"
     return codes.UNINITIALIZED.at(site.op.location, message, help="fill it first, or write all that is read later")
 

@@ -13,9 +13,9 @@ from halflow_compiler.model.buffers import Access, Effect, trace
 from halflow_compiler.model.dispatches import BINARY
 from halflow_compiler.model.distribution import dealt_loop, iteration_count, leaves_grid_to_iree
 from halflow_compiler.model.executables import export_of
-from halflow_compiler.model.footprints import extent_of, storage_bits
+from halflow_compiler.model.footprints import Extent, extent_of, storage_bits
 from halflow_compiler.model.functions import reachable_functions
-from halflow_compiler.model.interface import Interface, interface_of
+from halflow_compiler.model.interface import Interface, Subspan, interface_of
 from halflow_compiler.model.lone_exports import known_values
 from halflow_compiler.model.threads import threading_of
 from halflow_parser.ir.tree import Location, Op, Value
@@ -28,12 +28,13 @@ GRID_WORDS = 3
 
 
 class Window(NamedTuple):
-    """The bytes of a binding that its subspans cover."""
+    """The bytes of a binding that some of its subspans cover."""
 
     start: int
     end: int
     type: ShapedType | None  # None if there are several, or one with gaps
     name: str
+    sites: tuple[int, ...] = ()  # of those subspans, where they can be moved apart from the others
 
 
 class Kernel:
@@ -98,6 +99,12 @@ class Kernel:
         sites = self._sites.items() if self.calls_c else ()
         return {number: site for number, site in sites if isinstance(site, native.Tile) and site.op in self.ops}
 
+    @functools.cached_property
+    def has_unfenced_tile(self) -> bool:
+        """Whether C gets stack memory of a size that is only known as the kernel runs."""
+        allocas = (op for op in self.ops if op.name == "memref.alloca" and op.operands("dynamicSizes"))
+        return self.calls_c and any(trace(op.result).having(Effect.EXTERNAL) for op in allocas)
+
     def known_values(self, launch: int) -> dict[Value, int]:
         """The constants of one launch."""
         types = map(self._interface.constant_type, range(self._interface.constant_count))
@@ -111,17 +118,29 @@ class Kernel:
             return None
         return iteration_count(self.dealt_loop, self.known_values(launch))
 
-    def window(self, slot: int, launch: int) -> Window | None:
-        """None where it is not known. A subspan of rank 0 serves as a plain pointer."""
+    def windows(self, slot: int, launch: int) -> list[Window]:
+        """In the order of their bytes, and none where they are not known. A subspan of rank 0 is a plain pointer."""
         subspans, known = self._interface.subspans_of(slot), self.known_values(launch)
         extents = [extent for subspan in subspans if (extent := extent_of(subspan, known)) and extent.type.rank]
         may_be_padded = any(getattr(subspan.value.type, "encoding", None) for subspan in subspans)
         if not self._is_followed(slot) or len(extents) < len(subspans) or may_be_padded:
-            return None
-        start = min(each.offset - each.offset % max(storage_bits(each.type.element) // 8, 1) for each in extents)
-        end = max(-(-each.end_bit // 8) for each in extents)
-        type_ = extents[0].type if len(set(extents)) == 1 and extents[0].is_dense else None
-        return Window(start, end, type_, subspans[0].value.name if len(subspans) == 1 else "the subspans")
+            return []
+        # C may reach a subspan that seems unused through the base of another.
+        can_part = all(subspan.trace.accesses and self._sites_of(subspan) for subspan in subspans)
+        windows: list[Window] = []
+        for window in sorted(map(self._window, subspans, extents), key=lambda each: each.start):
+            is_apart = not windows or (can_part and windows[-1].end <= window.start)
+            windows.append(window if is_apart else _joined(windows.pop(), window))
+        return windows
+
+    def _window(self, subspan: Subspan, extent: Extent) -> Window:
+        start = extent.offset - extent.offset % max(storage_bits(extent.type.element) // 8, 1)
+        type_ = extent.type if extent.is_dense else None
+        return Window(start, -(-extent.end_bit // 8), type_, subspan.value.name, self._sites_of(subspan))
+
+    def _sites_of(self, subspan: Subspan) -> tuple[int, ...]:
+        sites = self._sites.items() if self.calls_c else ()
+        return tuple(n for n, site in sites if isinstance(site, native.SharedSubspan) and site.op is subspan.op)
 
     def may_read(self, slot: int) -> bool:
         return not self._is_followed(slot) or not all(map(_only_writes, self._accesses(slot)))
@@ -162,6 +181,11 @@ class Kernel:
 
     def dispatched_here(self, grid: Sequence[int]) -> Related:
         return Related(self.site.op.location, f"dispatched here, with {spell_grid(grid)} workgroups")
+
+
+def _joined(first: Window, second: Window) -> Window:
+    type_ = first.type if first[:3] == second[:3] else None
+    return Window(first.start, max(first.end, second.end), type_, "the subspans", first.sites + second.sites)
 
 
 def spell_id(number: int, grid: Sequence[int]) -> str:

@@ -26,7 +26,7 @@
 @junk = global ptr null
 @junk_sites = global [2 x i64] zeroinitializer  ; the first that gets junk, and the end; the others get zeros
 @is_littered = global i64 0
-@tiles = global ptr null  ; pairs of a site and its memory, up to a site of 0
+@relocations = global ptr null  ; pairs of a site and its memory, up to a site of 0
 
 @zeros = internal constant [4096 x i8] zeroinitializer, align 64
 @ieee_mode = internal constant i32 8064  ; values of MXCSR
@@ -299,7 +299,7 @@ done:
   ret void
 }
 
-; ---- What the guards put in place of undefined memory and of tiles
+; ---- What the guards put in place of undefined memory, tiles and subspans
 
 define ptr @halflow.junk(i64 %site) {
   store atomic i64 1, ptr @is_littered monotonic, align 8
@@ -330,9 +330,9 @@ return:
   ret void
 }
 
-define ptr @halflow.tile(i64 %site, ptr %slot) {
+define ptr @halflow.relocate(i64 %site, ptr %slot) {
 entry:
-  %table = load ptr, ptr @tiles
+  %table = load ptr, ptr @relocations
   %is_off = icmp eq ptr %table, null
   br i1 %is_off, label %own, label %search
 search:

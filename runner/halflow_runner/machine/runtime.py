@@ -28,7 +28,7 @@ LIBC = ctypes.CDLL(None)
 OUT_OF_MEMORY = -2
 
 _SERVICES: tuple[str, ...] = (native.ALLOCATE, native.RELEASE, native.DISPATCH, native.PARALLEL, native.REPORT)
-_SERVICES += (native.JUNK, native.LITTER, native.TILE)
+_SERVICES += (native.JUNK, native.LITTER, native.RELOCATE)
 _FUNCTIONS = ("start", "protect", "on_signal", "try_allocate", "run_workgroups", "run_backwards")
 _VARIABLES: tuple[str, ...] = (
     "threads",
@@ -40,7 +40,7 @@ _VARIABLES: tuple[str, ...] = (
     "returned",
     "expired",
 )
-_VARIABLES += ("junk", "junk_sites", "is_littered", "tiles")
+_VARIABLES += ("junk", "junk_sites", "is_littered", "relocations")
 _SIGNALS = (signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGTRAP, signal.SIGABRT, signal.SIGALRM)
 _SA_SIGINFO, _SA_ONSTACK, _SA_RESTART, _SA_NODEFER = 4, 0x08000000, 0x10000000, 0x40000000
 _SI_KERNEL = 0x80
@@ -162,14 +162,14 @@ class Runtime:
         return was_set
 
     @contextlib.contextmanager
-    def moving_tiles(self, addresses: Mapping[int, int]) -> Iterator[None]:
-        """Gives tiles other memory, by site. Only one thread may run meanwhile."""
+    def relocating(self, addresses: Mapping[int, int]) -> Iterator[None]:
+        """Gives tiles and subspans other memory, by site. All threads get the same."""
         table = np.array([*addresses.items(), (0, 0)], np.uint64)
-        self._variables["tiles"].value = table.ctypes.data
+        self._variables["relocations"].value = table.ctypes.data
         try:
             yield
         finally:
-            self._variables["tiles"].value = 0
+            self._variables["relocations"].value = 0
 
     def copy(self, target: int, source: int, size: int) -> None:
         """Raises StoppedError if the target is write-protected."""

@@ -71,8 +71,9 @@ PROMISE = rule(
 POISON = rule(
     "run/poison",
     Severity.WARNING,
-    "The operands of an op break one of its flags: `nsw`, `nuw`, `exact`, `nneg`, or `nnan` or `ninf` of `fastmath`. "
-    "Its result is then undefined in IREE. Drop the flag, unless that result is never used.",
+    "An op's result is undefined in IREE. Either its operands break one of its flags, such as `nsw` or `nnan`; drop "
+    "the flag, unless that result is never used. Or a result of the run depends on a `ub.poison`, a shift by too many "
+    "bits, a float that does not fit its integer, or an index outside its basis.",
 )
 NOT_CONTIGUOUS = rule(
     "run/not-contiguous",

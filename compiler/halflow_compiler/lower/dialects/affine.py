@@ -6,7 +6,7 @@ import functools
 
 from llvmlite import ir
 
-from halflow_compiler.lower.core import access
+from halflow_compiler.lower.core import access, guards, undefined
 from halflow_compiler.lower.core.context import Lowering
 from halflow_compiler.lower.core.registry import elementwise, lowers, unsupported
 from halflow_compiler.lower.dialects.scf import lower_if, lower_loop
@@ -35,28 +35,39 @@ def _apply(cx: Lowering, op: Op, *operands: ir.Value) -> ir.Value:
     return word(functools.reduce(cx.b.least if op.name == "affine.min" else cx.b.greatest, results))
 
 
-def _inner_basis(op: Op, dynamic: tuple[ir.Value, ...], rank: int) -> list[Index]:
-    """The basis without its outermost size, which may be left out and is only a promise."""
+def _basis(op: Op, dynamic: tuple[ir.Value, ...], rank: int) -> list[Index | None]:
+    """The outermost size may be left out, and is only a promise."""
     rest = iter(dynamic)
     basis = [known(next(rest)) if size == DYNAMIC else size for size in op.integers("static_basis") or ()]
-    return basis[len(basis) - rank + 1 :]
+    return [None, *basis][-rank:]
+
+
+def _within(cx: Lowering, op: Op, result: Index, digit: Index, size: Index | None) -> ir.Value:
+    """The result, which is poison if a digit is past its size. GPU kernels leave such indices to the hardware."""
+    if size is None or not cx.options.guards or cx.unit.device:
+        return word(result)
+    is_outside, result = cx.b.broadcast([guards.is_at_least(cx.b, digit, size), word(result)])
+    return undefined.poison_if(cx, op, is_outside, result, "gets an index that is outside its basis")
 
 
 @elementwise("affine.delinearize_index")
 def _delinearize(cx: Lowering, op: Op, linear: ir.Value, *dynamic: ir.Value) -> list[ir.Value]:
-    rest, digits = known(linear), []
-    for size in reversed(_inner_basis(op, dynamic, len(op.results))):
+    rest, digits, (outermost, *inner) = known(linear), [], _basis(op, dynamic, len(op.results))
+    for size in reversed(inner):
         digits.append(operate(cx.b, "mod", rest, size))
         rest = operate(cx.b, "floordiv", rest, size)
-    return [word(digit) for digit in (rest, *reversed(digits))]
+    return [_within(cx, op, rest, rest, outermost), *map(word, reversed(digits))]
 
 
 @elementwise("affine.linearize_index")
 def _linearize(cx: Lowering, op: Op, *operands: ir.Value) -> ir.Value:
     rank = len(op.operands("multi_index"))
-    total = known(operands[0])
-    for index, size in zip(operands[1:rank], _inner_basis(op, operands[rank:], rank), strict=True):
-        total = cx.b.plus(cx.b.times(total, size), known(index))
+    digits = list(zip(map(known, operands[:rank]), _basis(op, operands[rank:], rank), strict=True))
+    total = digits[0][0]
+    for digit, size in digits[1:]:
+        total = cx.b.plus(cx.b.times(total, size), digit)
+    for digit, size in digits if "disjoint" in op.attributes else ():
+        total = _within(cx, op, total, digit, size)
     return word(total)
 
 

@@ -6,14 +6,22 @@ from collections.abc import Iterable
 
 from llvmlite import ir
 
-from halflow_compiler.lower.core import constants, guards
+from halflow_compiler.lower.core import constants, guards, undefined
 from halflow_compiler.lower.core.context import Lowering
 from halflow_compiler.lower.core.registry import elementwise, lowers, unsupported
 from halflow_compiler.lower.llvm import scalars
 from halflow_compiler.lower.llvm.floats import as_bits, narrow, widen
-from halflow_compiler.lower.llvm.values import Lowered, constant, lane_type, llvm_type, widened, width_of
-from halflow_parser.ir.tree import Op
-from halflow_parser.ir.types import F32, TensorType, Type, element_of
+from halflow_compiler.lower.llvm.values import (
+    Lowered,
+    constant,
+    lane_type,
+    llvm_type,
+    number_in,
+    widened,
+    width_of,
+)
+from halflow_parser.ir.tree import Op, Use
+from halflow_parser.ir.types import F32, FloatType, IndexType, IntegerType, TensorType, Type, VectorType, element_of
 
 _COMBINATIONS = {
     **{f"{name}{suffix}": name for name in ("add", "sub", "mul") for suffix in "if"},
@@ -72,9 +80,25 @@ def _index_constant(cx: Lowering, op: Op) -> Lowered:
     return constants.from_bits(op.result.type, 64 if number is None else number)
 
 
-@lowers("ub.poison", "llvm.mlir.poison", "llvm.mlir.undef", "llvm.mlir.zero", "util.null", "iree_codegen.null_pointer")
+@lowers("llvm.mlir.poison", "llvm.mlir.undef", "llvm.mlir.zero", "util.null", "iree_codegen.null_pointer")
 def _zero(cx: Lowering, op: Op) -> Lowered:
     return ir.Constant(llvm_type(op.result.type), None)
+
+
+@lowers("ub.poison")
+def _poison(cx: Lowering, op: Op) -> Lowered:
+    zero = _zero(cx, op)
+    is_number = isinstance(op.result.type, IntegerType | IndexType | FloatType | VectorType)
+    if not (cx.options.guards and is_number) or all(map(_is_filler, op.result.uses)):
+        return zero
+    return undefined.poison(cx, op, width_of(zero), "has no defined value")
+
+
+def _is_filler(use: Use) -> bool:
+    """IREE gives poison to every read that needs no padding, and starts with it each vector that it builds in parts."""
+    op = use.op
+    is_inside = op.name == "vector.transfer_read" and all(op.integers("in_bounds") or [0]) and not op.operands("mask")
+    return is_inside or (op.name.startswith("vector.insert") and use.is_in("dest"))
 
 
 @elementwise(*_spellings(_COMBINATIONS))
@@ -94,7 +118,12 @@ def fast_math_flags(op: Op) -> list[str]:
 
 @elementwise(*_spellings(_SHIFTS))
 def _shift(cx: Lowering, op: Op, value: ir.Value, count: ir.Value) -> ir.Value:
-    return getattr(cx.b, _SHIFTS[_arith_name(op)])(value, count)
+    shifted, bits = getattr(cx.b, _SHIFTS[_arith_name(op)])(value, count), lane_type(count.type).width
+    if not cx.options.guards or number_in(count) in range(bits):
+        return shifted
+    is_too_far = cx.b.icmp_unsigned(">", count, constant(count.type, bits - 1))
+    shifted = cx.b.select(is_too_far, constant(shifted.type, 0), shifted)
+    return undefined.poison_if(cx, op, is_too_far, shifted, f"shifts by a count that is not between 0 and {bits - 1}")
 
 
 @elementwise(*_spellings([*_DIVISIONS, "ceildivsi", "ceildivui", "floordivsi"]))
@@ -157,7 +186,17 @@ def _select(cx: Lowering, op: Op, condition: ir.Value, chosen: ir.Value, other: 
 def _cast(cx: Lowering, op: Op, value: ir.Value) -> ir.Value:
     _refuse_other_rounding(op)
     is_signed = op.name == "index.casts" or _arith_name(op) in _SIGNED_CASTS
-    return scalars.cast(cx.b, value, operand_element(op), result_element(op), is_signed)
+    source, target = operand_element(op), result_element(op)
+    result = scalars.cast(cx.b, value, source, target, is_signed)
+    if not (cx.options.guards and op.name.startswith("arith.fpto")):
+        return result
+    number, limit = widen(cx.b, value, source), 2.0 ** (lane_type(result.type).width - is_signed)
+    whole = cx.b.intrinsic("trunc", number)
+    is_outside = cx.b.or_(
+        cx.b.fcmp_unordered("<", whole, constant(whole.type, -limit * is_signed)),
+        cx.b.fcmp_unordered(">=", whole, constant(whole.type, limit)),
+    )
+    return undefined.poison_if(cx, op, is_outside, result, f"gets a number that does not fit in {target}")
 
 
 @elementwise("arith.bitcast")

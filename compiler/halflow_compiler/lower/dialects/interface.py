@@ -7,14 +7,14 @@ import math
 from llvmlite import ir
 from msgspec.structs import replace
 
-from halflow_compiler.backend.native import LoweringError, storage_bits
+from halflow_compiler.backend.native import RELOCATE, LoweringError, SharedSubspan, storage_bits
 from halflow_compiler.diagnostics import Related
 from halflow_compiler.lower.core import workgroup
 from halflow_compiler.lower.core.context import Lowering
 from halflow_compiler.lower.core.regions import call_region
 from halflow_compiler.lower.core.registry import lowers, unsupported
 from halflow_compiler.lower.core.words import WordReader
-from halflow_compiler.lower.dialects.memref import laid_out, shaped_type
+from halflow_compiler.lower.dialects.memref import laid_out, reaches_c, shaped_type
 from halflow_compiler.lower.llvm import memory
 from halflow_compiler.lower.llvm.values import POINTER, WORD, Buffer, Index, Lowered, Origin, llvm_type, word
 from halflow_compiler.model.distribution import dealt_loop
@@ -127,11 +127,17 @@ def view_binding(
 def _subspan(cx: Lowering, op: Op) -> Lowered:
     export, type_ = kernel_around(cx, op), shaped_type(op, op.result)
     sizes, offset = cx.sizes(type_, op.operands("dynamic_dims")), cx.index(op.optional_operand("byte_offset") or 0)
-    if op.name == STREAM_SUBSPAN:
-        return view_binding(cx, cx.index(op.operand("binding")), type_, sizes, offset)
     interface = interface_of(export)
-    slot = _slot(op, export, "binding", interface.binding_count)
-    return view_binding(cx, slot, type_, sizes, offset, interface.is_read_only(slot))
+    if op.name == STREAM_SUBSPAN:
+        view = view_binding(cx, cx.index(op.operand("binding")), type_, sizes, offset)
+    else:
+        slot = _slot(op, export, "binding", interface.binding_count)
+        view = view_binding(cx, slot, type_, sizes, offset, interface.is_read_only(slot))
+    sharing = [other for own in interface.subspans if own.op is op for other in interface.subspans_of(own.slot)]
+    if cx.options.guards and len(sharing) > 1 and any(reaches_c(each.value) for each in sharing):
+        site = word(cx.unit.site(SharedSubspan(op)))
+        return replace(view, base=cx.b.call_symbol(RELOCATE, POINTER, [site, view.base]))
+    return view
 
 
 @lowers("flow.dispatch.tie_shape")

@@ -98,7 +98,7 @@ def reserve_stack(cx: Lowering, op: Op, size: Index) -> ir.Value:
     if isinstance(size, int) and 0 <= size <= _LARGEST_STACK_BUFFER:
         base = cx.b.stack(BYTE, size, ALIGNMENT)
         if cx.options.guards and reaches_c(op.result):
-            base = cx.b.call_symbol(native.TILE, POINTER, [word(cx.unit.site(native.Tile(op, size=size))), base])
+            base = cx.b.call_symbol(native.RELOCATE, POINTER, [word(cx.unit.site(native.Tile(op, size=size))), base])
     else:
         base = _grow_stack(cx, op, size)
     undefined.litter(cx, op, base, size)

@@ -19,7 +19,7 @@ from halflow_compiler.lower.dialects.descriptors import pointer_and_offset
 from halflow_compiler.lower.dialects.memref import reaches_c
 from halflow_compiler.lower.llvm import memory
 from halflow_compiler.lower.llvm.floats import widen
-from halflow_compiler.lower.llvm.values import INT32, POINTER, WORD, Buffer, Index, constant, lane_type, word
+from halflow_compiler.lower.llvm.values import BYTE, INT32, POINTER, WORD, Buffer, Index, constant, lane_type, word
 from halflow_compiler.model.distribution import leaves_grid_to_iree, tied_workload
 from halflow_compiler.model.executables import Export
 from halflow_parser.ir.attributes import (
@@ -179,7 +179,10 @@ def _check_op(cx: Lowering, op: Op) -> None:
 def _check_flags(cx: Lowering, op: Op, operands: Sequence[ir.Value], result: ir.Value) -> None:
     """These only make the result undefined, which does no harm unless it is used."""
     if cx.options.guards and op.attributes and op.name.startswith(("arith.", "math.")):
-        for flag, is_broken, what in (*_integer_flags(cx, op, operands, result), *_float_flags(cx, op, operands)):
+        for flag, is_broken, what in (
+            *_integer_flags(cx, op, operands, result),
+            *_float_flags(cx, op, operands, result),
+        ):
             values = operands if "{}" in what else ()
             message = f"`{op.name}` {what}, which breaks its promise `{flag}`"
             guards.warn_if(cx, op, is_broken, FaultKind.POISON, message.format, *values)
@@ -202,15 +205,32 @@ def _integer_flags(
         yield "nneg", b.icmp_signed("<", operands[0], constant(operands[0].type, 0)), "gets {}"
 
 
-def _float_flags(cx: Lowering, op: Op, operands: Sequence[ir.Value]) -> Iterator[tuple[str, ir.Value, str]]:
+def _float_flags(
+    cx: Lowering, op: Op, operands: Sequence[ir.Value], result: ir.Value
+) -> Iterator[tuple[str, ir.Value, str]]:
     b, flags = cx.b, str(op.attributes.get("fastmath")).replace("fastmath", "").replace("fast", "nnan ninf")
-    for value, operand in zip(op.operands(), operands, strict=False):
+    for value, number in (*zip(op.operands(), operands, strict=False), (op.result, result)):
+        verb = "makes" if value is op.result else "gets"
         if isinstance(type_ := element_of(value.type), FloatType):
             if "nnan" in flags:
-                yield "nnan", b.fcmp_unordered("uno", *[widen(b, operand, type_)] * 2), "gets a NaN"
+                yield "nnan", b.fcmp_unordered("uno", *[widen(b, number, type_)] * 2), f"{verb} a NaN"
             if "ninf" in flags:
-                size = b.intrinsic("fabs", widen(b, operand, type_))
-                yield "ninf", b.fcmp_ordered("==", size, constant(size.type, math.inf)), "gets an infinity"
+                size = b.intrinsic("fabs", widen(b, number, type_))
+                yield "ninf", b.fcmp_ordered("==", size, constant(size.type, math.inf)), f"{verb} an infinity"
+
+
+def tally(cx: Lowering, sizes: Sequence[Index]) -> Buffer:
+    """A byte for each element, in which `visit` notes it. The caller releases it."""
+    visited = cx.allocate(I8, sizes)
+    cx.b.call_symbol("memset", POINTER, [visited.base, INT32(0), word(visited.origin.capacity)])
+    return visited
+
+
+def visit(cx: Lowering, visited: Buffer, at: Sequence[Index]) -> ir.Value:
+    """Whether the element has been visited before."""
+    before = memory.load(cx.b, visited, at)
+    memory.store(cx.b, visited, at, BYTE(1))
+    return cx.b.resize(before, 1)
 
 
 @contextmanager
@@ -219,17 +239,10 @@ def unique_indices(cx: Lowering, op: Op, target: Buffer) -> Iterator[Callable[[S
     if not (cx.options.guards and op.integer("unique_indices")):
         yield lambda _: None
         return
-    b, seen = cx.b, cx.allocate(I8, target.sizes)
-    b.call_symbol("memset", POINTER, [seen.base, INT32(0), word(seen.origin.capacity)])
-    element = ", ".join(["{}"] * target.rank)
-
-    def visit(at: Sequence[Index]) -> None:
-        message = f"updates element [{element}] twice, which breaks the promise `unique_indices(true)`"
-        _require(cx, op, b.resize(memory.load(b, seen, at), 1), message, *at)
-        memory.store(b, seen, at, ir.IntType(8)(1))
-
-    yield visit
-    cx.release(seen)
+    updated, element = tally(cx, target.sizes), ", ".join(["{}"] * target.rank)
+    message = f"updates element [{element}] twice, which breaks the promise `unique_indices(true)`"
+    yield lambda at: _require(cx, op, visit(cx, updated, at), message, *at)
+    cx.release(updated)
 
 
 def check_workload(
