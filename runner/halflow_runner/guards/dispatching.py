@@ -1,9 +1,10 @@
-"""Runs a dispatch under guard, in up to three passes.
+"""Runs a dispatch under guard, in up to four passes.
 
 1. The probe fills fresh results with poison, watches the workgroups one by one, and lets the *end* of each buffer that
    C gets touch an inaccessible page.
-2. If the order of the workgroups can matter, they run from the last to the first.
-3. The last pass gives the results: aligned, undisturbed, on zeros, and with the *start* touching the page.
+2. If C gets a subspan that is not aligned, its *start* touches the page.
+3. If the order of the workgroups can matter, they run from the last to the first.
+4. The last pass gives the results: aligned, undisturbed and on zeros. The start of an aligned buffer touches the page.
 
 The probe is all, if it disturbed nothing or the kernel has other effects.
 """
@@ -74,9 +75,10 @@ class GuardedDispatch:
         if kernel.is_repeatable and (kernel.calls_c or self._watches or suspects or is_exposed or goes_backwards):
             before_repeating((time.perf_counter() - started) * (1 + goes_backwards))
             is_slow = row.nanoseconds - spent > _SECONDS_WORTH_THREADS * 1e9
+            self._probe_starts()
             backwards = self._run_backwards() if goes_backwards else {}
             row.nanoseconds = spent
-            self._prepare(Side.START, poisoned=False)
+            self._prepare(Side.ALIGNED, poisoned=False)
             self._run(self._workgroups, on_threads=is_slow and not self.findings)
             self._compare_orders(backwards)
             # What holds the poison on zeros too was written so.
@@ -126,7 +128,18 @@ class GuardedDispatch:
         except StoppedError as error:
             if not is_misaligned or not error.stop.may_be_misalignment:
                 raise
-            self._watch(Side.START)
+            self._watch(Side.ALIGNED)
+
+    def _probe_starts(self) -> None:
+        if not any(buffer.fence and buffer.fence.skew for buffer in self.buffers):
+            return
+        self._prepare(Side.START, poisoned=False)
+        try:
+            with silenced(STDERR):
+                self._run(self._workgroups)
+        except StoppedError as error:
+            if not error.stop.may_be_misalignment:
+                raise
 
     def _watch(self, side: Side) -> None:
         self._prepare(side, poisoned=True)
@@ -152,7 +165,7 @@ class GuardedDispatch:
         return self._can_race and not self.kernel.may_use_atomics and (reads or not is_settled)
 
     def _run_backwards(self) -> dict[GuardedBuffer, Elements]:
-        self._prepare(Side.START, poisoned=False)
+        self._prepare(Side.ALIGNED, poisoned=False)
         with self._explaining():
             self._runtime.run_backwards(self._launch, self._workgroups.stop)
         return {buffer: buffer.units.copy() for buffer in self.outputs}
@@ -172,7 +185,7 @@ class GuardedDispatch:
             return None
 
         def outcome(*workgroups: int) -> int:
-            self._prepare(Side.START, poisoned=False)
+            self._prepare(Side.ALIGNED, poisoned=False)
             for number in workgroups:
                 self._run(range(number, number + 1))
             return int(buffer.units[unit])

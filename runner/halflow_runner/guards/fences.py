@@ -27,12 +27,13 @@ class Side(Enum):
 
     START = auto()
     END = auto()  # the start is then aligned only as far as the size is
+    ALIGNED = auto()  # as near to the start as it can be with the alignment that it has in IREE
 
 
 class Fence:
     def __init__(self, size: int, skew: int = 0) -> None:
-        """At the start of a page, the buffer keeps a distance of `skew`, and so its alignment."""
-        self._size, self._skew = size, skew
+        """`skew` is how far the buffer starts past an aligned address."""
+        self._size, self.skew = size, skew
         self._length = -(-(size + skew) // mmap.PAGESIZE) * mmap.PAGESIZE
         flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _MAP_NORESERVE
         reserved: int = _mmap(0, self._length + 2 * _GAP, _PROT_NONE, flags, -1, 0)
@@ -47,7 +48,7 @@ class Fence:
         """Writable, and valid while the fence lives."""
         if _mprotect(self._first_page, self._length, mmap.PROT_READ | mmap.PROT_WRITE):
             raise MemoryError(self._size)
-        start = self._length - self._size if side is Side.END else self._skew
+        start = {Side.START: 0, Side.END: self._length - self._size, Side.ALIGNED: self.skew}[side]
         self.address = self._first_page + start
         self._pages[:start] = self._pages[start + self._size :] = _CANARY
         return self._pages[start : start + self._size]
