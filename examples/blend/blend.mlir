@@ -1,7 +1,7 @@
 // Blends two signals with a kernel written in C, four elements to a workgroup.
 // halflow builds blend.o from blend.c when you run this.
 #cpu = #hal.executable.target<"llvm-cpu", "embedded-elf-x86_64", {
-  native_vector_size = 16 : index, target_triple = "x86_64-none-elf"
+  cpu = "generic", native_vector_size = 16 : index, target_triple = "x86_64-none-elf"
 }>
 #device = #hal.device.target<"local", [#cpu]> : !hal.device
 #layout = #hal.pipeline.layout<constants = 2, bindings = [

@@ -42,11 +42,8 @@ def main(options: argparse.Namespace) -> int:
     if any(each.severity is Severity.ERROR for each in found):
         return 1
     if hidden := next(shadows(shipped, Path.cwd()), None):
-        print(
-            f"halflow: IREE would link {short_path(hidden[0], Path.cwd())}, which it finds first; remove or rename "
-            "that",
-            file=sys.stderr,
-        )
+        other = short_path(hidden, Path.cwd())
+        print(f"halflow: IREE would link {other}, which it finds first; remove or rename that", file=sys.stderr)
         return 1
     module = (options.output_dir or path.parent).absolute() / f"{path.stem}.vmfb"
     print(*iree_commands(file, path, settings, shipped, module, Path.cwd()), sep="\n")

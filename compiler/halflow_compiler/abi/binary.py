@@ -11,6 +11,9 @@ from typing import Any
 
 from msgspec import Struct
 
+MARK = "made_by_halflow_build"
+"""A local symbol in every object that halflow compiles, by which `halflow build` knows what it may replace."""
+
 
 class Format(StrEnum):
     RELOCATABLE = "ELF object"

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import msgspec
 
+from halflow_compiler.abi.binary import MARK
 from halflow_compiler.abi.locating import LANGUAGES
 from halflow_compiler.abi.processors import X86_64, Processor
 from halflow_compiler.abi.sources import header_places, identity
@@ -19,9 +20,6 @@ from halflow_compiler.model.targets import ARCHITECTURES
 from halflow_compiler.programs import Scratch, find_program, scratch
 from halflow_compiler.settings import HARMLESS_C_FLAG, Settings
 from halflow_parser.files import digest, recall, remember
-
-MARK = "made_by_halflow_build"
-"""A local symbol in every object from here, by which `halflow build` knows the files that it may replace."""
 
 # What IREE's embedded linker needs of an object: position independence, and no calls that the compiler adds itself.
 _FLAGS = ("-O2", "-g", "-fPIC", "-ffreestanding", "-fno-stack-protector", "-fno-math-errno")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from halflow_compiler.abi.binary import Binary, DamagedObjectError, Format, read_binary
+from halflow_compiler.abi.binary import MARK, Binary, DamagedObjectError, Format, read_binary
 from halflow_compiler.abi.ctype import Prototype
 from halflow_compiler.abi.dwarf import read_prototypes
 from halflow_compiler.abi.locating import Whereabouts, locate
@@ -54,6 +54,10 @@ class Contents:
     @property
     def binary(self) -> Binary | None:
         return self._read if isinstance(self._read, Binary) else None
+
+    @property
+    def is_made_by_halflow(self) -> bool:
+        return MARK.encode() in (self.content or b"")
 
     @property
     def damage(self) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import os
 from collections.abc import Iterator, Sequence
 from enum import StrEnum
@@ -10,20 +11,22 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from halflow_compiler.abi.building import MARK, BuildError, build
+from halflow_compiler.abi.building import BuildError, build
 from halflow_compiler.abi.comparing import fits_when_demoted
 from halflow_compiler.abi.library import definition_of, read_file
 from halflow_compiler.abi.locating import Whereabouts, locate, search_folders
 from halflow_compiler.abi.objects import LINK_UNITS, objects_for, targets_of
 from halflow_compiler.abi.printing import external_signatures
 from halflow_compiler.abi.processors import Processor, processor_of
+from halflow_compiler.abi.signature import CSignature
 from halflow_compiler.abi.sources import is_file
+from halflow_compiler.model.functions import FUNCTIONS
 from halflow_compiler.model.targets import Target, devices_around
 from halflow_compiler.settings import Settings
 from halflow_parser.files import write_atomically
 from halflow_parser.ir.tree import Op
 
-DEVICES = {"cuda": "cuda", "rocm": "hip", "vulkan-spirv": "vulkan", "metal-spirv": "metal"}
+_DEVICES = {"cuda": "cuda", "rocm": "hip", "vulkan-spirv": "vulkan", "metal-spirv": "metal"}
 
 
 class Result(StrEnum):
@@ -77,7 +80,7 @@ def _ship(
         if source is None:
             return Shipped(written, Result.KEPT, _check_ready_made(found), found.source)
         path = (folder.absolute() / written if folder else found.path) or _first_place(written, mlir_path, settings)
-        is_foreign = (path.exists() or path.is_symlink()) and MARK.encode() not in (read_file(path).content or b"")
+        is_foreign = (path.exists() or path.is_symlink()) and not read_file(path).is_made_by_halflow
         if is_foreign and path == found.path and not found.needs_build:
             return Shipped(written, Result.KEPT, path, source)
         if is_foreign:
@@ -132,43 +135,46 @@ def search_path(shipped: Sequence[Shipped]) -> list[Path]:
     return list(dict.fromkeys(folders))
 
 
-def shadows(shipped: Sequence[Shipped], working_folder: Path) -> Iterator[tuple[Path, Shipped]]:
+def shadows(shipped: Sequence[Shipped], working_folder: Path) -> Iterator[Path]:
     """The files that IREE, started in a folder, would take in place of these objects."""
     for each in shipped:
         places = (folder / each.written for folder in (working_folder, *search_path(shipped)))
         first = next(filter(is_file, places), None)
         with contextlib.suppress(OSError):
             if each.path and first and first.read_bytes() != each.path.read_bytes():
-                yield first, each
+                yield first
 
 
 def compile_flags(documents: Sequence[Op], mlir_path: Path, settings: Settings) -> list[str]:
     """What `iree-compile` needs to be told, because the text does not say it or because its default breaks a call."""
-    units = list(_link_units(documents))
-    flags = []
-    if not any(
-        map(
-            devices_around,
-            units or [op for document in documents for op in document.walk() if op.name == "func.func"][:1],
-        )
-    ):
-        targets = [target for unit in units for target in targets_of(unit)]
-        target = next((each for each in targets if each.loads_on_x86_64), next(iter(targets), None))
-        flags += _device_flags(target)
-    definitions = [
-        (each, definition_of(each.op, mlir_path, settings))
-        for op in documents
-        for each in external_signatures(op)
-        if each.uses_f64
-    ]
-    if any(not (found and found.prototype and fits_when_demoted(each, found.prototype)) for each, found in definitions):
-        flags.append("--iree-input-demote-f64-to-f32=false")
-    return flags
+    functions = (op for document in documents for op in document.walk() if op.name in FUNCTIONS)
+    names_devices = any(map(devices_around, list(_link_units(documents)) or itertools.islice(functions, 1)))
+    signatures = (each for document in documents for each in external_signatures(document))
+    keeps_f64 = any(_needs_f64(each, mlir_path, settings) for each in signatures if each.uses_f64)
+    flags = [] if names_devices else _device_flags(_main_target(documents))
+    return [*flags, "--iree-input-demote-f64-to-f32=false"] if keeps_f64 else flags
+
+
+def device_name(documents: Sequence[Op]) -> str:
+    """For `iree-run-module`."""
+    target = _main_target(documents)
+    return _DEVICES.get(target.backend if target else "", "local-task")
+
+
+def _main_target(documents: Sequence[Op]) -> Target | None:
+    """One that this machine can load, if there is any."""
+    targets = [target for unit in _link_units(documents) for target in targets_of(unit)]
+    return min(targets, key=lambda each: (not each.loads_on_x86_64, each.backend in _DEVICES), default=None)
+
+
+def _needs_f64(signature: CSignature, mlir_path: Path, settings: Settings) -> bool:
+    found = definition_of(signature.op, mlir_path, settings)
+    return not (found and found.prototype and fits_when_demoted(signature, found.prototype))
 
 
 def _device_flags(target: Target | None) -> list[str]:
-    if target and target.backend in DEVICES:
-        return [f"--iree-hal-target-device={DEVICES[target.backend]}"]
+    if target and target.backend in _DEVICES:
+        return [f"--iree-hal-target-device={_DEVICES[target.backend]}"]
     processor = processor_of(target)
     flags = ["--iree-hal-target-device=local", "--iree-hal-local-target-device-backends=llvm-cpu"]
     flags.append(f"--iree-llvmcpu-target-cpu={processor.cpu or 'generic'}")

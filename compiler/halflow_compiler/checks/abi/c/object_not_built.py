@@ -32,6 +32,8 @@ def object_not_built(_unit: Op, link: Link) -> Iterator[Diagnostic]:
             state, advice = f"{state}, which halflow does not compile", "build it again"
         elif built.failure:
             state, advice = f"{state}, and {built.failure}", "until it compiles, no call to it is checked"
+        elif linked.stored and not linked.stored.is_made_by_halflow:
+            advice = "compile it again; or remove it, and `halflow build` makes it"
         else:
             advice = "`halflow build` makes it for iree-compile"
         yield RULE.at(
