@@ -39,6 +39,7 @@ def viewed(element):
                 )
 
 
+RANK_0 = subspan("%NAME_v", "memref<f32>", offset="offset(%at)") + "\n%NAME_0, %NAME_1 = {}.extract_strided_metadata %NAME_v : memref<f32> -> memref<f32>, index"  # fmt: skip
 SCALARS = ["i1", "i8", "i16", "i32", "i64", "index", "f16", "bf16", "f32", "f8E4M3FN", "complex<f32>", "complex<f16>"]
 VECTORS = ["vector<1xf32>", "vector<2xf32>", "vector<3xf32>", "vector<4xi8>", "vector<8xbf16>", "vector<8xf32>", "vector<16xi32>", "vector<2x4xf32>"]  # fmt: skip
 BATCHES = {
@@ -46,6 +47,7 @@ BATCHES = {
         *(Form(("f32", type_, "i32", type_)) for type_ in SCALARS + VECTORS),
         *(Form((type_, "f32")) for type_ in ("memref<?x4xf32>", "memref<?x4xi4>", "memref<3x3xi1>", "memref<i4>", "memref<2x4xf4E2M1FN>")),
         *(Form(("memref<*xf32>",), how) for how in (STATIC, INTERFACE)),
+        *(Form(("memref<f32>", "index"), BARE, before=RANK_0.format(dialect)) for dialect in ("memref", "iree_codegen")),
         *viewed("f32"),
         *viewed("i4"),
     ],

@@ -64,10 +64,10 @@ def test_declaration(text, expected, tmp_path):
 FIXABLE = {
     "no attributes": (calling("%x", ""), "abi/missing-import-static"),
     "other attributes": (calling("%out", "attributes {llvm.bareptr}"), "abi/missing-import-static"),
-    "with fields": (calling("%x", 'attributes {hal.import.fields = ["processor_id"]}'), "abi/missing-import-static"),
+    "with fields": (calling("%x", 'attributes {hal.import.fields = ["processor_id"]}', "i32"), "abi/missing-import-static"),
     "ukernel": (program("", UKERNEL), "abi/missing-import-static"),
     "ukernel with strides": (program("", f"{UKERNEL} strided_dims([[], []])"), "abi/missing-import-static"),
-    "misspelt field": (calling("%x", 'attributes {hal.import.bitcode, hal.import.fields = ["processor_ids"]}'), "abi/import-field"),
+    "misspelt field": (calling("%x", 'attributes {hal.import.bitcode, hal.import.fields = ["processor_ids"]}', "i32"), "abi/import-field"),
     "bare and dynamic": (calling("%d", BARE, **DYNAMIC), "abi/bare-pointer-shape"),
     "interface": (calling("%out", INTERFACE), "abi/symbol-missing"),
     "util.func": (calling("%x").replace("func.func private", "util.func private").replace("func.call", "util.call"), "abi/util-declaration"),

@@ -120,7 +120,7 @@ def test_fix_changes_only_the_mistake(form):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (b"ML\xefR\x0d", "iree-opt FILE -o"),
+        (b"ML\xefR\x0d", "iree-opt refuses it"),
         (b"\x7fELF\x02\x01\x01" + bytes(64), "binary"),
         (b"\xff\xfe\x00\xd8a\x00", "not valid utf-16-le"),
     ],

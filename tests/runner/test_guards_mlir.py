@@ -282,13 +282,16 @@ def test_a_buffer_past_the_memory_limit():
     assert report.code == "run/memory" and "4 TB" in report.message
 
 
-@pytest.mark.parametrize(("step", "messages"), [(4, []), (3, ["two workgroups of this `scf.forall` both write element [3] of %shared of @kernel"])])  # fmt: skip
-def test_slices_of_a_tensor_that_two_workgroups_insert(step, messages):
+@pytest.mark.parametrize("step", [4, 3])
+def test_slices_of_a_tensor_that_two_workgroups_insert(step):
     text = program(f"""%t = iree_codegen.load_from_buffer %x : memref<?xf32> -> tensor<?xf32>
       %r = scf.forall (%i) in (2) shared_outs(%shared = %t) -> tensor<?xf32> {{
         %at = affine.apply affine_map<(d0) -> (d0 * {step})>(%i)
-        %part = tensor.extract_slice %t[%at] [4] [1] : tensor<?xf32> to tensor<4xf32>
+        %number = arith.index_cast %i : index to i32
+        %value = arith.sitofp %number : i32 to f32
+        %part = tensor.splat %value : tensor<4xf32>
         scf.forall.in_parallel {{ tensor.parallel_insert_slice %part into %shared[%at] [4] [1] : tensor<4xf32> into tensor<?xf32> }}
       }} {{mapping = [#iree_codegen.workgroup_mapping<x>]}}
       iree_codegen.store_to_buffer %r, %out : tensor<?xf32> into memref<?xf32>""")
-    assert [report.message for report in run(text, "main", "8xf32=1").reports] == messages
+    said = [report.message.partition(",")[0] for report in run(text, "main", "8xf32=9").reports]
+    assert said == ["the workgroup of turn (1) writes element [3] of %shared"] * (step == 3)

@@ -36,3 +36,8 @@ def subspan_under(view: Value, through: tuple[str, ...] = _SAME_POINTER) -> Valu
 def asks_the_subspan(op: Op, view: Value) -> bool:
     """Whether the offset is the subspan's byte offset alone, whatever its type says."""
     return op.name == IREE_METADATA and subspan_under(view, _SAME_VIEW) is not None
+
+
+def is_its_own_base(subspan: Value) -> bool:
+    """A subspan that has the very type of a base is taken for the base, and so keeps its byte offset in the pointer."""
+    return isinstance(subspan.type, MemRefType) and subspan.type.rank == 0 and subspan.type.layout is None

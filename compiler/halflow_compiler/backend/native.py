@@ -153,7 +153,6 @@ class FaultKind(Enum):
     UNSUPPORTED = auto()
     PROMISE = auto()
     POISON = auto()
-    OVERLAP = auto()
     NOT_CONTIGUOUS = auto()
     RACE = auto()
 

@@ -194,8 +194,7 @@ class Execution:
         if isinstance(site, native.Observed):
             self._commands.hear(site, words_at(words, len(site.types)))
         elif isinstance(site, native.Fault):
-            is_located = site.names_workgroup or site.kind is native.FaultKind.OVERLAP
-            self._on_fault(site, words, None if is_located else workgroup)
+            self._on_fault(site, words, None if site.names_workgroup else workgroup)
         elif isinstance(site, threads.Device) and (row := self._runtime.running):
             if finding := self.thread_listener.hear(site, words, self._kernel(row.site)):
                 self._keep(finding)

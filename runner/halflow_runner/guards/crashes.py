@@ -37,7 +37,6 @@ FAULT_RULES = {
     native.FaultKind.UNSUPPORTED: codes.UNSUPPORTED,
     native.FaultKind.PROMISE: codes.PROMISE,
     native.FaultKind.POISON: codes.POISON,
-    native.FaultKind.OVERLAP: codes.OVERLAP,
     native.FaultKind.NOT_CONTIGUOUS: codes.NOT_CONTIGUOUS,
     native.FaultKind.RACE: codes.RACE,
 }

@@ -23,6 +23,7 @@ from halflow_compiler.lower.core.registry import lowers, unsupported
 from halflow_compiler.lower.core.workgroup import CURSOR, CURSOR_CALL
 from halflow_compiler.lower.dialects import descriptors
 from halflow_compiler.lower.dialects.memref import laid_out
+from halflow_compiler.lower.llvm import memory
 from halflow_compiler.lower.llvm.builder import Builder
 from halflow_compiler.lower.llvm.values import (
     INT32,
@@ -201,7 +202,8 @@ def _argument(
     if not isinstance(operand, Buffer):
         return operand if parameter.part is Part.VALUE else word(0)  # the offset of a ukernel's null pointer
     if signature.convention is Convention.UKERNEL:
-        base, offset = operand.base, descriptors.base_and_offset(cx, op, operand, value)[1]
+        start, offset = descriptors.base_and_offset(cx, op, operand, value)
+        base = memory.address(b, start)
     else:
         base, offset = descriptors.pointer_and_offset(cx, operand, value)
         operand, offset = _as_bytes(b, operand, offset) if operand.is_packed else (operand, offset)
@@ -223,9 +225,8 @@ def _as_bytes(b: Builder, buffer: Buffer, offset: Index) -> tuple[Buffer, Index]
     bits = storage_bits(buffer.element)
     span = functools.reduce(b.greatest, map(b.times, buffer.sizes, buffer.strides), 0)
     size = b.quotient(b.plus(b.times(span, bits), 7), 8)
-    return replace(buffer, sizes=(size,)[: buffer.rank], strides=(1,)[: buffer.rank]), b.quotient(
-        b.times(offset, bits), 8
-    )
+    flat = replace(buffer, sizes=(size,)[: buffer.rank], strides=(1,)[: buffer.rank])
+    return flat, b.quotient(b.times(offset, bits), 8)
 
 
 def _in_registers(b: Builder, parameter: Parameter, value: ir.Value) -> list[ir.Value]:

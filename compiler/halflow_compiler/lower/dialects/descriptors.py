@@ -8,7 +8,7 @@ from __future__ import annotations
 from llvmlite import ir
 from msgspec.structs import replace
 
-from halflow_compiler.abi.offsets import MEMREF_METADATA, asks_the_subspan, fixed_offset, subspan_under
+from halflow_compiler.abi.offsets import MEMREF_METADATA, asks_the_subspan, fixed_offset, is_its_own_base, subspan_under
 from halflow_compiler.lower.core.context import Lowering
 from halflow_compiler.lower.llvm import memory
 from halflow_compiler.lower.llvm.values import Buffer, Index
@@ -35,11 +35,8 @@ def base_and_offset(cx: Lowering, op: Op, buffer: Buffer, value: Value) -> tuple
     base, subspan = replace(buffer, offset=0, sizes=(), strides=()), subspan_under(value)
     shift = pointer_shift(cx, buffer, value)
     if subspan is None:
-        return (
-            (base, buffer.offset)
-            if op.name != MEMREF_METADATA
-            else (replace(base, offset=shift), cx.b.minus(buffer.offset, shift))
-        )
-    if asks_the_subspan(op, value):
-        return base, shift
-    return base, buffer.offset if fixed_offset(subspan.type) is None else cx.b.minus(buffer.offset, shift)
+        is_in_pointer = is_left_out = op.name == MEMREF_METADATA
+    else:
+        is_in_pointer, is_left_out = is_its_own_base(subspan), fixed_offset(subspan.type) is not None
+    offset = cx.b.minus(buffer.offset, shift) if is_left_out else buffer.offset
+    return replace(base, offset=shift) if is_in_pointer else base, shift if asks_the_subspan(op, value) else offset

@@ -19,7 +19,7 @@ from halflow_compiler.lower.dialects.descriptors import pointer_and_offset
 from halflow_compiler.lower.dialects.memref import reaches_c
 from halflow_compiler.lower.llvm import memory
 from halflow_compiler.lower.llvm.floats import widen
-from halflow_compiler.lower.llvm.values import BYTE, INT32, POINTER, WORD, Buffer, Index, constant, lane_type, word
+from halflow_compiler.lower.llvm.values import INT32, POINTER, WORD, Buffer, Index, constant, lane_type, word
 from halflow_compiler.model.distribution import leaves_grid_to_iree, tied_workload
 from halflow_compiler.model.executables import Export
 from halflow_parser.ir.attributes import (
@@ -219,30 +219,23 @@ def _float_flags(
                 yield "ninf", b.fcmp_ordered("==", size, constant(size.type, math.inf)), f"{verb} an infinity"
 
 
-def tally(cx: Lowering, sizes: Sequence[Index]) -> Buffer:
-    """A byte for each element, in which `visit` notes it. The caller releases it."""
-    visited = cx.allocate(I8, sizes)
-    cx.b.call_symbol("memset", POINTER, [visited.base, INT32(0), word(visited.origin.capacity)])
-    return visited
-
-
-def visit(cx: Lowering, visited: Buffer, at: Sequence[Index]) -> ir.Value:
-    """Whether the element has been visited before."""
-    before = memory.load(cx.b, visited, at)
-    memory.store(cx.b, visited, at, BYTE(1))
-    return cx.b.resize(before, 1)
-
-
 @contextmanager
 def unique_indices(cx: Lowering, op: Op, target: Buffer) -> Iterator[Callable[[Sequence[Index]], None]]:
     """Gives a function to call with each element that a scatter updates, once that is known to be in bounds."""
     if not (cx.options.guards and op.integer("unique_indices")):
         yield lambda _: None
         return
-    updated, element = tally(cx, target.sizes), ", ".join(["{}"] * target.rank)
-    message = f"updates element [{element}] twice, which breaks the promise `unique_indices(true)`"
-    yield lambda at: _require(cx, op, visit(cx, updated, at), message, *at)
-    cx.release(updated)
+    b, seen = cx.b, cx.allocate(I8, target.sizes)
+    b.call_symbol("memset", POINTER, [seen.base, INT32(0), word(seen.origin.capacity)])
+    element = ", ".join(["{}"] * target.rank)
+
+    def visit(at: Sequence[Index]) -> None:
+        message = f"updates element [{element}] twice, which breaks the promise `unique_indices(true)`"
+        _require(cx, op, b.resize(memory.load(b, seen, at), 1), message, *at)
+        memory.store(b, seen, at, ir.IntType(8)(1))
+
+    yield visit
+    cx.release(seen)
 
 
 def check_workload(

@@ -1,4 +1,4 @@
-"""Finds the race of threads that work on tensors: two of them insert different values into one element."""
+"""Finds the race of threads or workgroups on a tensor: two of them insert different values into one element."""
 
 from __future__ import annotations
 
@@ -26,7 +26,9 @@ class Overlaps:
     def __init__(self, cx: Lowering, loop: Op, counts: Sequence[Index], results: dict[Value, Buffer]) -> None:
         self._cx, self._loop, self._counts = cx, loop, counts
         self._writers: dict[Value, Buffer] = {}  # one more than the turn, or zero
-        for value, result in results.items() if cx.options.guards and is_within_workgroup(loop) else ():
+        # On the virtual GPU each workgroup runs apart, and the device finds their races.
+        is_watched = is_within_workgroup(loop) or (mapping_of(loop) is not None and not cx.unit.device)
+        for value, result in results.items() if cx.options.guards and is_watched else ():
             if bit_width(result.element):
                 base = cx.b.call_symbol("calloc", POINTER, cx.b.words(cx.b.product(result.sizes), 4))
                 self._writers[value] = memory.dense(cx.b, I32, base, result.sizes)

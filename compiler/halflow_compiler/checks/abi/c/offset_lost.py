@@ -11,6 +11,7 @@ from halflow_compiler.abi.offsets import (
     METADATA,
     asks_the_subspan,
     fixed_offset,
+    is_its_own_base,
     subspan_under,
 )
 from halflow_compiler.checks.sites import DispatchedExport, export_check, site_check
@@ -94,11 +95,15 @@ def _losses(subspan: Subspan, what: str, severity: Severity, related: list[Relat
     related = [Related(subspan.value.location, f"{subspan.value.name} is `{subspan.value.type}`"), *related]
     for use in _takers(subspan):
         op, fixes = use.op, []
-        is_direct = subspan_under(use.value) is use.value or (use.value.producer is None and op.name == IREE_METADATA)
-        if fixed_offset(subspan.value.type) is not None and not (
-            asks_the_subspan(op, use.value) or (is_direct and op.name == IREE_METADATA)
-        ):
+        finds_it = asks_the_subspan(op, use.value) or (op.name == IREE_METADATA and use.value.producer is None)
+        if is_its_own_base(subspan.value):
+            if finds_it and op.results[1].uses:
+                message = f"{use.name} has rank 0, so {op.name} gives {what} twice: in the base, and as the offset"
+                yield RULE.at(use.location, message, related=related, help=_OPEN_OFFSET, severity=severity)
+            continue
+        if fixed_offset(subspan.value.type) is not None and not finds_it:
             why, advice = "it folds the offset to the one that the subspan's type fixes", _OPEN_OFFSET
+            is_direct = subspan_under(use.value) is use.value
             if is_direct and op.name == MEMREF_METADATA and not op.is_generic and not fixed_offset(use.value.type):
                 fixes = [Fix(f"Change to {IREE_METADATA}", (Edit(op.location, IREE_METADATA),))]
                 advice = f"use {IREE_METADATA}, or {advice}"
