@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from benchmarks import checking, editing, kernels, minilm, workloads
+from benchmarks import checking, editing, gpu, kernels, minilm, workloads
 from benchmarks.report import HEADING, Row, environment
 
 BENCHMARKS: dict[str, Callable[[Path], Iterator[Row]]] = {
@@ -19,6 +19,7 @@ BENCHMARKS: dict[str, Callable[[Path], Iterator[Row]]] = {
     "hover": editing.hover_under_load,
     "kernels": partial(kernels.measure, workloads.CORE, has_goals=True),
     "shapes": partial(kernels.measure, workloads.OTHER_SHAPES, has_goals=False),
+    "gpu": gpu.matmul,
     "minilm-first": minilm.first_result,
     "minilm-warm": minilm.warm_inference,
     "large-file": checking.large_file,

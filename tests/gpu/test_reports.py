@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from support.gpu import kernel, line_at, output, run_kernel
-from support.running import printed, run
+from support.running import printed, run, run_export
 
 X = np.arange(10, 18, dtype="i4")
 REVERSE = """
@@ -314,3 +314,17 @@ def test_the_example_races_until_it_gets_its_barrier():
     numbers = "8xf32=1 2 3 4 5 6 7 8"
     assert "run/race" in [report.code for report in run(text, "sum", numbers).reports]
     assert printed(text.replace("// gpu.barrier", "gpu.barrier"), "sum", numbers) == ["1xf32=36"]
+
+
+def test_memory_whose_size_only_the_export_knows_is_refused_without_it():
+    text = """
+    llvm.mlir.global external @dynamic() {addr_space = 3 : i32} : !llvm.array<0 x i8>
+    llvm.func @kernel(%out: !llvm.ptr<1>) attributes {nvvm.kernel, nvvm.maxntid = array<i32: 2, 1, 1>} {
+      %t = nvvm.read.ptx.sreg.tid.x : i32
+      %at = llvm.mlir.addressof @dynamic : !llvm.ptr<3>
+      llvm.store %t, %at : i32, !llvm.ptr<3>
+      llvm.return
+    }"""
+    outcome = run_export(text, "kernel", bindings=(X,), workgroup_count=(1, 1, 1))
+    assert outcome.status == "refused"
+    assert "workgroup_local_memory" in outcome.message

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -95,7 +95,7 @@ class MatrixInstruction(Struct, frozen=True):
         return replace(self, lanes=1, layouts=whole)
 
 
-def layout(*axes: list[int | tuple[int, int]]) -> Layout:
+def layout(*axes: Sequence[int | tuple[int, int]]) -> Layout:
     """`(size, stride)` is a digit of the lane. A plain size is one of the register, which counts in row-major order."""
     stride = math.prod(digit for axis in axes for digit in axis if isinstance(digit, int))
 

@@ -59,12 +59,12 @@ def _shuffle(cx: Lowering, op: Op) -> list[Lowered]:
     width = word(b.least(b.greatest(width, 1), device_of(cx, op).lanes(op)))
     own = b.urem(lane, width)
     other = {
-        "xor": lambda: b.xor(own, offset),
-        "down": lambda: b.add(own, offset),
-        "up": lambda: b.sub(own, offset),
-        "idx": lambda: offset,
-        None: lambda: b.urem(b.add(own, offset), width),
-    }[op.string("mode")]()
+        "xor": b.xor(own, offset),
+        "down": b.add(own, offset),
+        "up": b.sub(own, offset),
+        "idx": offset,
+        None: b.urem(b.add(own, offset), width),
+    }[op.string("mode")]
     is_valid, first = b.icmp_unsigned("<", other, width), b.sub(lane, own)
     source = b.select(is_valid, b.add(first, other), lane)
     result = from_lane(cx, op, value, source, value, b.shl(first_lanes(cx, width), first))
@@ -79,11 +79,11 @@ def _nvidia_shuffle(cx: Lowering, op: Op) -> Lowered:
     within, first = b.xor(segment, word(31)), b.and_(lane, segment)
     bound = b.or_(first, b.and_(packed, within))
     source = {
-        "bfly": lambda: b.xor(lane, offset),
-        "down": lambda: b.add(lane, offset),
-        "up": lambda: b.sub(lane, offset),
-        "idx": lambda: b.or_(first, b.and_(offset, within)),
-    }[kind or ""]()
+        "bfly": b.xor(lane, offset),
+        "down": b.add(lane, offset),
+        "up": b.sub(lane, offset),
+        "idx": b.or_(first, b.and_(offset, within)),
+    }[kind or ""]
     is_valid = b.compare(">=" if kind == "up" else "<=", source, bound)
     result = from_lane(cx, op, value, b.select(is_valid, source, lane), value, _number(cx, op, "thread_mask"))
     return scalars.pair(b, result, is_valid) if "return_value_and_is_valid" in op.attributes else result

@@ -17,6 +17,7 @@ from halflow_compiler.lower.dialects.llvm.aggregates import constant_of
 from halflow_compiler.lower.dialects.llvm.arithmetic import FLOAT_FUNCTIONS, float_function, with_integer
 from halflow_compiler.lower.dialects.llvm.pointers import pointee
 from halflow_compiler.lower.llvm.values import BIT, BYTE, INT32, VOID, Lowered, Origin, llvm_type, number_in, word
+from halflow_compiler.model.executables import Kind
 from halflow_compiler.model.functions import body_of, callee_of
 from halflow_compiler.model.pointers import layout_in_memory
 from halflow_parser.ir.attributes import DenseAttr, ResourceAttr, StringAttr, SymbolRef, TypeAttr
@@ -115,7 +116,12 @@ def _size(cx: Lowering, variable: Op) -> int:
     if not isinstance(written, TypeAttr):
         return len((variable.string("value") or "").encode())
     llvm_type(written.type)  # refuses a type whose size is not known
-    return layout_in_memory(written.type).size or (cx.unit.kernel.local_memory if cx.unit.kernel else 0)
+    size, kernel = layout_in_memory(written.type).size, cx.unit.kernel
+    if size or kernel is None:
+        return size
+    if kernel.kind is Kind.BARE and not kernel.local_memory:
+        raise unsupported(variable, "without the export, whose `workgroup_local_memory` is its size")
+    return kernel.local_memory
 
 
 def _initialized(cx: Lowering, variable: Op, size: int) -> ir.Value:
