@@ -319,12 +319,13 @@ def test_the_example_races_until_it_gets_its_barrier():
 def test_memory_whose_size_only_the_export_knows_is_refused_without_it():
     text = """
     llvm.mlir.global external @dynamic() {addr_space = 3 : i32} : !llvm.array<0 x i8>
-    llvm.func @kernel(%out: !llvm.ptr<1>) attributes {nvvm.kernel, nvvm.maxntid = array<i32: 2, 1, 1>} {
+    llvm.func @kernel() attributes {nvvm.kernel, nvvm.maxntid = array<i32: 2, 1, 1>} {
+      %group = hal.interface.workgroup.id[0] : index
       %t = nvvm.read.ptx.sreg.tid.x : i32
       %at = llvm.mlir.addressof @dynamic : !llvm.ptr<3>
       llvm.store %t, %at : i32, !llvm.ptr<3>
       llvm.return
     }"""
-    outcome = run_export(text, "kernel", bindings=(X,), workgroup_count=(1, 1, 1))
+    outcome = run_export(text, "kernel", workgroup_count=(1, 1, 1))
     assert outcome.status == "refused"
     assert "workgroup_local_memory" in outcome.message
