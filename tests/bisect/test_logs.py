@@ -161,6 +161,26 @@ def test_a_sum_in_another_order_is_the_same_even_where_it_cancels(type_):
     assert statuses(found) == ["same", "same"] and found.rows[1].error > 0
 
 
+def test_a_long_sum_that_drifts_puts_only_the_pass_that_reorders_it_in_doubt():
+    def total(terms, factor=1.0):
+        """The 4096 terms are added in f16, or else in f32 as a stand-in for a better order."""
+        return f"""func.func @main(%x: tensor<4096xf16>) -> f16 {{
+  %wide = {"arith.extf" if terms == "f32" else "tensor.cast"} %x : tensor<4096xf16> to tensor<4096x{terms}>
+  %zero = arith.constant dense<0.0> : tensor<{terms}>
+  %sum = linalg.reduce {{ arith.addf }} ins(%wide : tensor<4096x{terms}>) outs(%zero : tensor<{terms}>) dimensions = [0]
+  %factor = arith.constant {factor} : {terms}
+  %one = tensor.extract %sum[] : tensor<{terms}>
+  %scaled = arith.mulf %one, %factor : {terms}
+  %r = {"arith.truncf" if terms == "f32" else "arith.bitcast"} %scaled : {terms} to f16
+  return %r : f16
+}}"""
+
+    log = log_of(total("f16"), total("f32"), total("f32", 1.0001), total("f32", -1.0))
+    found = found_in(log, FunctionCall(None, ("4096xf16=0.75",)))
+    assert statuses(found) == ["same", "skipped", "same", "differs"]
+    assert "it is 3072, expected 2048, but a sum of 4,096 f16 terms" in found.rows[1].message
+
+
 def test_a_sum_that_drops_a_term_differs():
     assert statuses(found_in(log_of(summing(), summing().replace("0 to 64", "1 to 64")))) == ["same", "differs"]
 

@@ -13,6 +13,7 @@ from msgspec import Struct, structs
 from halflow_compiler.model.errors import LoweringError
 from halflow_compiler.model.lone_exports import require_export
 from halflow_parser.incremental.source import SourceFile
+from halflow_parser.ir.tree import Op
 from halflow_parser.text.lines import LineIndex
 from halflow_runner.bisect.inputs import Clues, Inputs, function_inputs, kernel_inputs
 from halflow_runner.bisect.rounding import Reference, Results
@@ -34,6 +35,11 @@ class Baseline(Struct, frozen=True, eq=False):
     inputs: Inputs
     outcome: Outcome
     reference: Reference
+
+    @property
+    def excused(self) -> set[str]:
+        """What its own guards report convicts no later stage."""
+        return {each.code for each in guard_reports(self.outcome)}
 
 
 class Judged(Struct, frozen=True):
@@ -64,7 +70,7 @@ class Judge:
                     continue
                 yield stage, Judged(self._carried_over(earlier, found), is_baseline=True)
                 rest, earlier = list(filter(is_wanted, pending)), found
-                findings = self._workers.map(functools.partial(self._verdict, found, stages), rest)
+                findings = self._follow(found, rest, stages)
                 yield from ((each, Judged(finding, found)) for each, finding in zip(rest, findings, strict=True))
 
     def start(self, stage: Stage, clues: Clues | None, **fields: Any) -> Baseline | Finding:
@@ -72,7 +78,9 @@ class Judge:
         text, tried = stage.text(self._log), list[tuple[Inputs, Outcome]]()
         expected = self._request.expected if (clues is not None) == isinstance(self._request.call, KernelCall) else ()
         try:
-            for inputs in self._inputs_for(stage, text, clues):
+            call = KernelCall(stage.call_name) if clues else FunctionCall(stage.call_name)
+            target = find_target(SourceFile(text), RunRequest(text=text, call=call))
+            for inputs in self._inputs_for(target, clues):
                 outcome = self._workers.run(text, inputs.call_to(stage.call_name), expected=expected, **fields)
                 tried.append((inputs, outcome))
                 if not guard_reports(outcome) and not any(map(_has_non_finite, inputs.results_of(outcome).values())):
@@ -92,12 +100,12 @@ class Judge:
             again = self._workers.run(text, structs.replace(inputs, values=values).call_to(stage.call_name))
             return inputs.results_of(again) if again.finished else None
 
-        reference = Reference(text, inputs.values, inputs.results_of(outcome), rerun, self._request.tolerances)
+        reference = Reference(
+            target.document, inputs.values, inputs.results_of(outcome), rerun, self._request.tolerances
+        )
         return Baseline(stage, inputs, outcome, reference)
 
-    def _inputs_for(self, stage: Stage, text: str, clues: Clues | None) -> Iterator[Inputs]:
-        call = KernelCall(stage.call_name) if clues else FunctionCall(stage.call_name)
-        target = find_target(SourceFile(text), RunRequest(text=text, call=call))
+    def _inputs_for(self, target: Op, clues: Clues | None) -> Iterator[Inputs]:
         if clues:
             return kernel_inputs(require_export(target), clues, self._directory)
         return function_inputs(target, self._request.call, self._directory)
@@ -115,25 +123,28 @@ class Judge:
                 return finding
         return Finding("skipped", "it lays out its inputs in another way, so later dumps are compared with this one")
 
-    def _verdict(self, baseline: Baseline, stages: Sequence[Stage], stage: Stage) -> Finding:
-        """A pass on a function may change the export too, such as its grid. Only a later dump shows that."""
-        finding = self._compare(baseline, stage)
-        if not finding.is_bad or stage.export is None or stage.shows_export:
-            return finding
-        later = next((it for it in stages if it.dump.line > stage.dump.line and it.shows_export), None)
-        again = self._compare(baseline, stage.with_export_of(later)) if later else finding
-        return again if again.status == "same" else finding
+    def _follow(self, baseline: Baseline, wanted: list[Stage], stages: Sequence[Stage]) -> Iterator[Finding]:
+        """The verdicts on the stages after a baseline. They run side by side, and are judged in their order."""
+        finding, reordered = Finding("same"), None
+        for stage, results in zip(
+            wanted, self._workers.map(functools.partial(self._run, baseline), wanted), strict=True
+        ):
+            was_bad, finding = finding.is_bad, _compare(baseline, results)
+            if finding.is_bad and not was_bad and (revised := stage.with_next_export(stages)):
+                again = self._run(baseline, revised)
+                if not isinstance(again, Finding) and not (retried := _compare(baseline, again)).is_bad:
+                    results, finding = again, retried
+            if finding.status == "skipped" and not isinstance(results, Finding):
+                # Only the pass that moved the results is in doubt, and not those that keep them there.
+                if reordered and baseline.reference.are_close(results, reordered):
+                    finding = Finding("same", "", finding.error)
+                reordered = results
+            yield finding
 
-    def _compare(self, baseline: Baseline, stage: Stage) -> Finding:
+    def _run(self, baseline: Baseline, stage: Stage) -> Results | Finding:
         outcome = self._workers.run(stage.text(self._log), baseline.inputs.call_to(stage.call_name))
-        excused = {each.code for each in guard_reports(baseline.outcome)}
-        if trouble := trouble_in(outcome, functools.partial(self._line_of, stage), excused):
-            return trouble
-        finding = baseline.reference.judge(baseline.inputs.results_of(outcome), has_exact_inputs=True)
-        if finding.is_bad and excused:
-            why = f"the earliest dump's results are not defined ({min(excused)}), so this may be right"
-            return Finding("skipped", f"{why}: {finding.message}", finding.error)
-        return finding
+        trouble = trouble_in(outcome, functools.partial(self._line_of, stage), baseline.excused)
+        return trouble or baseline.inputs.results_of(outcome)
 
     def _line_of(self, stage: Stage, offset: int) -> int:
         """In the log, for an offset in the stage's text."""
@@ -142,6 +153,16 @@ class Judge:
                 return self._lines.line_of(start) + text.count("\n", 0, offset) + 1
             offset -= len(text)
         return stage.dump.line
+
+
+def _compare(baseline: Baseline, results: Results | Finding) -> Finding:
+    if isinstance(results, Finding):
+        return results
+    finding = baseline.reference.judge(results, has_exact_inputs=True)
+    if finding.is_bad and baseline.excused:
+        why = f"the earliest dump's results are not defined ({min(baseline.excused)}), so this may be right"
+        return Finding("skipped", f"{why}: {finding.message}", finding.error)
+    return finding
 
 
 def _by_interface(stages: Sequence[Stage]) -> list[list[Stage]]:

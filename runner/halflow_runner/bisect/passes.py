@@ -195,7 +195,7 @@ class _Search:
         if len(suspects) == 1:
             return f"{suspects[0].pass_name} (line {suspects[0].line}) breaks {name}: {finding.message}.{ending}"
         first, last = (f"{it.pass_name} (line {it.line})" for it in (suspects[0], suspects[-1]))
-        why = "The dumps between them could not be run."
+        why = "The dumps between them were skipped."
         return f"One of the passes from {first} to {last} breaks {name}: {finding.message}. {why}{ending}"
 
     def _maker_of(self, dump: Dump) -> Dump:
@@ -209,10 +209,10 @@ def _acquittal(rows: list[BisectRow]) -> Bisection:
     if not any(row.status == "same" and row.error is not None for row in rows):
         reason = f": {skipped[0].message}" if skipped else ""
         return Bisection(rows, [f"No two dumps could be compared{reason}."], is_complete=len(rows) > len(skipped) == 0)
-    conclusions = [f"No pass changes the results in the {count(len(rows) - len(skipped), 'dump')} that ran."]
+    conclusions = [f"No pass changes the results in the {count(len(rows) - len(skipped), 'dump')} that were judged."]
     if skipped:
         names = listed(dict.fromkeys(row.pass_name for row in skipped))
-        conclusions.append(f"Nothing is known about the {count(len(skipped), 'dump')} that did not: {names}.")
+        conclusions.append(f"Nothing is known about the {count(len(skipped), 'skipped dump')}: {names}.")
     return Bisection(rows, conclusions)
 
 

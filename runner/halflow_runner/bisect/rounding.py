@@ -9,11 +9,14 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 from msgspec import Struct
 
+from halflow_parser.ir.tree import Op
 from halflow_runner.bisect.rows import Finding
+from halflow_runner.bisect.sums import Sum, weakest_sum
 from halflow_runner.values.arrays import Array
 from halflow_runner.values.comparing import (
     Tolerance,
     are_alike,
+    differing,
     exact,
     first_difference,
     gaps,
@@ -43,7 +46,7 @@ class Reference:
 
     def __init__(
         self,
-        program: str,
+        program: Op,
         values: Sequence[Array],
         results: Results,
         run: Callable[[list[Array]], Results | None],
@@ -51,7 +54,8 @@ class Reference:
     ) -> None:
         """`run` gives the program's results for other values. `flags` are the user's tolerances, which replace ours."""
         self.results = results
-        self._precision = _PRECISIONS.get(min(_NARROW_TYPE.findall(program), default=""), _USUAL)
+        self._precision = _PRECISIONS.get(min(_NARROW_TYPE.findall(program.extent.text), default=""), _USUAL)
+        self._program = program
         self._values = values
         self._run = run
         self._flags = flags
@@ -67,11 +71,18 @@ class Reference:
         for name, (got, right) in pairs.items() if error else ():
             if not (difference := first_difference(got, right, self.tolerance(right))):
                 continue
-            if self._flags or not self._is_within_spread(name, got):
+            if not self._flags and self._is_within_spread(name, got):
+                if has_exact_inputs and not right.is_float:
+                    finding = Finding("skipped", f"{name}: {difference}, but rounding alone could decide that", error)
+            elif not self._flags and (sum_ := self._sum_that_explains(got, right)):
+                why = f"a sum of {sum_.terms:,} {sum_.type_name} terms may be that far off in another order"
+                finding = Finding("skipped", f"{name}: {difference}, but {why}", error)
+            else:
                 return Finding("differs", f"{name}: {difference}", error)
-            if has_exact_inputs and not right.is_float:
-                finding = Finding("skipped", f"{name}: {difference}, but rounding alone could decide that", error)
         return finding
+
+    def are_close(self, results: Results, others: Results) -> bool:
+        return not any(first_difference(results[name], it, self.tolerance(it)) for name, it in others.items())
 
     def tolerance(self, right: Array) -> Tolerance:
         """A small element is often a sum of larger terms, so it may be as far off as a typical one."""
@@ -92,6 +103,19 @@ class Reference:
                 usual = self.tolerance(right)
                 allowed = allowed + usual.absolute + usual.relative * np.nan_to_num(np.abs(exact(right)), posinf=0)
             return bool((gaps(got, right) <= allowed).all())
+
+    def _sum_that_explains(self, got: Array, right: Array) -> Sum | None:
+        """Nudged inputs do not show this error, since their sums drift the same way."""
+        if not right.is_float or (sum_ := self._weakest_sum) is None:
+            return None
+        is_off = differing(got, right, self.tolerance(right))
+        with np.errstate(all="ignore"):
+            factors = np.abs(np.log(exact(got)[is_off] / exact(right)[is_off]))
+        return sum_ if (factors <= np.log1p(sum_.drift)).all() else None
+
+    @functools.cached_property
+    def _weakest_sum(self) -> Sum | None:
+        return weakest_sum(self._program, [value.data.shape for value in self._values])
 
     @functools.cached_property
     def _nudged_results(self) -> list[Results]:

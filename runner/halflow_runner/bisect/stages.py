@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from msgspec import Struct, structs
 
@@ -35,10 +35,13 @@ class Stage(Struct, frozen=True, eq=False):
     nesting: tuple[str, ...]  # the ops from the holder down to the one that the pass ran on
     export: Part | None = None  # of a kernel, as some dump up to this one showed it
 
-    def with_export_of(self, later: Stage) -> Stage:
-        assert later.export is not None
+    def with_next_export(self, stages: Sequence[Stage]) -> Stage | None:
+        """A pass on a function may change the export too, such as its grid. Only a later dump shows that."""
+        later = (it.export for it in stages if it.dump.line > self.dump.line and it.shows_export)
+        if self.export is None or self.shows_export or (export := next(later, None)) is None:
+            return None
         path = next(path for path in self.holder.paths() if path[-1] is self.export)
-        return structs.replace(self, holder=replaced(path, later.export)[0], export=later.export)
+        return structs.replace(self, holder=replaced(path, export)[0], export=export)
 
     @property
     def shows_export(self) -> bool:

@@ -115,8 +115,7 @@ class _TraceJudge:
             outcome = self._workers.run(self._request.text, call)
             return inputs.results_of(outcome) if outcome.finished else None
 
-        text = _executable_of(step.dispatch).extent.text
-        return Reference(text, inputs.values, results, rerun, self._request.tolerances)
+        return Reference(_executable_of(step.dispatch), inputs.values, results, rerun, self._request.tolerances)
 
 
 def _inputs_and_results(step: _Step, outputs: list[Array]) -> tuple[Inputs, Results]:
