@@ -6,6 +6,7 @@ import pytest
 
 from halflow_compiler.analysis import conversion
 from halflow_compiler.analysis.conversion import bytecode_as_text
+from halflow_compiler.diagnostics import Severity
 from halflow_compiler.iree_tools import iree_tool
 from halflow_compiler.settings import Settings
 from halflow_parser.text.reading import UnreadableError
@@ -20,6 +21,7 @@ func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
 }"""
 STABLEHLO = PLAIN.replace("arith.addf", "stablehlo.add")
 RUN_LINE = "// RUN: iree-compile %s --iree-preprocessing-transform-spec-filename=%p/spec.mlir\n"
+PDL_LINE = '// RUN: iree-opt --pass-pipeline="builtin.module(iree-preprocessing-apply-pdl-patterns{patterns-file=a})"\n'
 SPEC = """
 module attributes {transform.with_named_sequence} {
   util.func private @custom(%a: tensor<4xf32>, %b: tensor<4xf32>) -> tensor<4xf32> {
@@ -58,6 +60,13 @@ def test_a_spec_that_is_missing_is_not_skipped(tmp_path):
         translate(tmp_path / "a.mlir", RUN_LINE + PLAIN, Settings())
 
 
+@pytest.mark.parametrize("line", [RUN_LINE, PDL_LINE])
+def test_a_run_of_the_text_itself_warns_that_it_is_without_the_spec(line):
+    """That is how the editor runs a file."""
+    (report,) = run(line + PLAIN, from_comments=True).reports
+    assert report.severity is Severity.WARNING and "this run is without it" in report.message
+
+
 @pytest.mark.iree
 def test_a_front_end_keeps_its_run_comments(tmp_path):
     outcome = run(translate(tmp_path / "a.mlir", STABLEHLO, Settings()).text, from_comments=True)
@@ -75,6 +84,7 @@ def test_the_spec_of_a_run_line_is_applied(tmp_path):
     (tmp_path / "spec.mlir").write_text(SPEC)
     translation = translate(tmp_path / "a.mlir", RUN_LINE + PLAIN, Settings())
     assert printed(translation.text, "main", "4xf32=3") == ["4xf32=9 9 9 9"] and "spec.mlir" in translation.reason
+    assert [report.code for report in run(translation.text, from_comments=True).reports] == ["run/expectation"]
 
 
 @pytest.mark.iree

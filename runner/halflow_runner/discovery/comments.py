@@ -16,7 +16,8 @@ KNOWN_FLAGS = (*_CALL_FLAGS, "expected_output", *TOLERANCE_FLAGS, "executable_pl
 # Flags that cannot be honoured are read too, so that they can be reported.
 _FLAG_NAMES = "|".join([*KNOWN_FLAGS, "flagfile", r"expect[\w-]*", "inputs", "equality-mode"])
 _CHANGES_RESULTS = re.compile(
-    r"""--(?P<name>iree-(?:(?:input|flow|opt|global-opt)-[\w-]*(?:demote|promote)[\w-]*
+    r"""(?:--|(?<=[(,]))(?P<name>iree-(?:(?:input|flow|opt|global-opt)-[\w-]*(?:demote|promote)[\w-]*
+    | preprocessing-(?:(?:transform|pdl)-spec-filename|apply-pdl-patterns)
     | hal-substitute-executable[\w-]* | opt-numeric-precision-reduction))(?![\w-]|=false|=0|=none)""",
     re.VERBOSE,
 )

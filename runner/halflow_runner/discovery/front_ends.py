@@ -94,13 +94,18 @@ def _spec_file(path: Path, written: str) -> Path:
 
 
 def _with_comments(translated: str, original: str) -> str:
-    """IREE drops comments, but they say how to run. Each goes above the function that it stood above or in."""
+    """IREE drops comments, but they say how to run. Each goes above the function that it stood above or in.
+
+    The specs are left out of them, or the run would warn that it is without those.
+    """
     comments: dict[str | None, list[str]] = {}
     owner: str | None = None
     pending: list[str] = []
     for line in original.splitlines():
         if line.lstrip().startswith("//") or not line.strip():
-            pending += [] if line.startswith(_MARKER) or not (pending or line.strip()) else [line.strip()]
+            pending += (
+                [] if line.startswith(_MARKER) or not (pending or line.strip()) else [_SPEC.sub("", line.strip())]
+            )
             continue
         if header := _FUNCTION.match(line):
             owner = header[1]
