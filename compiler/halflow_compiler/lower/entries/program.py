@@ -17,6 +17,7 @@ from halflow_compiler.lower.entries.binary_kernel import lower_binary_kernel
 from halflow_compiler.lower.entries.kernel import lower_kernel
 from halflow_compiler.lower.tensors import ops
 from halflow_compiler.lower.tensors.plan import Plan
+from halflow_compiler.lower.tensors.traits import ONLY_IN_LOOPS
 from halflow_compiler.model.dispatches import BINARY
 from halflow_compiler.model.entry_points import EntrySignature
 from halflow_compiler.model.executables import EXECUTABLES, EXPORTS, MODULE, VARIANT, module_members
@@ -126,7 +127,7 @@ def runnable_ops() -> frozenset[str]:
     inner = {definition.name for definition in all_definitions() if definition.is_terminator}
     # The lowering of an extern dispatch only says why its ready-made objects cannot be run.
     known = {definition.name for definition in all_definitions()} - {"hal.dispatch.extern"}
-    return frozenset({*LOWERINGS, *ELEMENTWISE, *inner, *_DECLARATIONS} & known)
+    return frozenset({*LOWERINGS, *ELEMENTWISE, *ONLY_IN_LOOPS, *inner, *_DECLARATIONS} & known)
 
 
 def _lower_kernel(unit: Unit) -> None:
