@@ -1,5 +1,6 @@
 """What passes IREE's verifier and fails later. Real IREE must fail on each mistake, and run each twin."""
 
+import os
 import subprocess
 
 import pytest
@@ -44,6 +45,8 @@ func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
 """
 PLAIN = "%y = arith.addf %x, %x : f32"
 LACKS, STACK, BLOCK = "compile/cpu-lacks-op", "compile/stack-limit", "compile/constant-block"
+HOST, CONFIGURATION = "compile/host-lacks-op", "target/cpu-configuration"
+LOCAL = "xf32, #iree_codegen.workgroup_local>"
 CONSTANT = 'hal.executable.constant.block(%d: !hal.device) -> i32 as "s" {\n%c = arith.constant 2 : i32\nhal.return %c : i32\n}\n'
 
 
@@ -64,6 +67,15 @@ def constant(key):
 def host(body, result="tensor<4xf32>", argument="tensor<4xf32>"):
     module = PROGRAM[: PROGRAM.index("hal.executable private")]
     return f"{module}func.func @main(%x: {argument}) -> {result} {{\n{body}\nreturn %y : {result}\n}}\n}}"
+
+
+def in_a_loop(body):
+    inner = body.replace("%y", "%z")
+    return f"%y = scf.for %j = %c0 to %m step %c1 iter_args(%s = %x) -> f32 {{\n{inner}\nscf.yield %z : f32\n}}"
+
+
+def on_the_host(line):
+    return host(f"%u = util.unfoldable_constant 1.0 : f32\n{line}\n%y = flow.tensor.splat %r : tensor<4xf32>")
 
 
 def view(type_):
@@ -104,6 +116,25 @@ AGAINST_IREE = {
     "private function": (host("%y = arith.addf %x, %x : tensor<4xf32>").replace("@main", "private @main"), "compile/nothing-public"),
     "larger view": (view("tensor<8xf32>"), "compile/view-too-large"),
     "view of one size": (view("tensor<2x2xi32>"), None),
+    "wide conversion": (kernel("%a = arith.fptosi %x : f32 to i128", "%b = arith.trunci %a : i128 to i32", "%y = arith.sitofp %b : i32 to f32"), LACKS),
+    "cast that no pass removes": (kernel("%i = builtin.unrealized_conversion_cast %x : f32 to i32", "%y = arith.sitofp %i : i32 to f32"), LACKS),
+    "dynamic stack in a loop": (kernel("%n = arith.minui %m, %c4 : index", in_a_loop(scratch("alloca", "?", "%n"))), STACK),
+    "static stack in a loop": (kernel(in_a_loop(scratch("alloca", 4))), None),
+    "workgroup-local heap": (kernel(scratch("alloc", 4).replace("xf32>", LOCAL)), None),
+    "workgroup-local stack": (kernel(scratch("alloca", 4).replace("xf32>", LOCAL)), LACKS),
+    "index dialect": (kernel("%i = index.add %m, %c1", "%y = memref.load %in[%i] : memref<4xf32>"), "compile/missing-dialect"),
+    "misspelt backend": (kernel(PLAIN).replace("llvm-cpu", "llvm_cpu"), "target/misspelt"),
+    "misspelt device": (kernel(PLAIN).replace('"local"', '"locl"'), "target/misspelt"),
+    "misspelt triple": (kernel(PLAIN).replace("x86_64-none", "x68_64-none"), "target/misspelt"),
+    "feature without a sign": (kernel(PLAIN).replace("{native", '{cpu_features = "+avx,fma", native'), CONFIGURATION),
+    "features without a triple": (kernel(PLAIN).replace('target_triple = "x86_64-none-elf"', 'cpu_features = "+avx"'), CONFIGURATION),
+    "splat on the host": (on_the_host("%r = arith.addf %u, %u : f32").replace("flow.tensor.splat %r", "tensor.splat %u"), HOST),
+    "tangent on the host": (on_the_host("%r = math.tan %u : f32"), HOST),
+    "sine on the host": (on_the_host("%r = math.sin %u : f32"), None),
+    "vector on the host": (on_the_host("%v = vector.broadcast %u : f32 to vector<4xf32>\n%r = vector.reduction <add>, %v : vector<4xf32> into f32"), HOST),
+    "C from the host": (on_the_host("%r = func.call @c(%u) : (f32) -> f32").replace("func.func @main", "func.func private @c(f32) -> f32\nfunc.func @main"), "compile/unscoped-import"),
+    "unranked argument": (host("%y = tensor.cast %x : tensor<*xf32> to tensor<4xf32>", argument="tensor<*xf32>"), "compile/entry-argument"),
+    "number as storage": (host("%y = arith.addf %x, %x : tensor<4xf32>", argument="tensor<4xf32>, %o: i32 {iree.abi.output = 0 : index}"), "compile/entry-argument"),
 }  # fmt: skip
 
 
@@ -117,7 +148,9 @@ def test_the_report(name):
 @pytest.mark.parametrize("name", AGAINST_IREE)
 def test_iree_agrees(name):
     text, code = AGAINST_IREE[name]
-    built = subprocess.run([iree_tool("iree-compile"), "-"], input=text.encode(), capture_output=True, timeout=120)
+    quick_crash = {**os.environ, "LLVM_DISABLE_SYMBOLIZATION": "1"}
+    command = [iree_tool("iree-compile"), "-"]
+    built = subprocess.run(command, input=text.encode(), capture_output=True, timeout=120, env=quick_crash)
     run = [iree_tool("iree-run-module"), "--module=-", "--device=local-sync", "--function=main", "--input=4xf32=1"]
     fails = built.returncode or subprocess.run(run, input=built.stdout, capture_output=True, timeout=120).returncode
     assert bool(fails) == bool(code)
@@ -128,6 +161,7 @@ FORALL = "scf.forall (%j) in (4) {\nmemref.store %x, %out[%j] : memref<4xf32>\n}
 WITH_WRONG_NUMBERS = {
     "parallel sum": (sums("parallel"), "compile/parallel-reduction"),
     "reduction": (sums("reduction"), None),
+    "reduction of nothing": (sums("reduction").replace('["parallel"', '["reduction"'), "compile/indexed-reduction"),
     "parallel sum of one": (sums("parallel", 1), None),
     "index at the size": (kernel("%y = memref.load %in[%c4] : memref<4xf32>"), "compile/index-out-of-bounds"),
     "vector over the end": (kernel("%v = vector.load %in[%c1] : memref<4xf32>, vector<4xf32>", "%y = vector.extract %v[3] : f32 from vector<4xf32>"), "compile/index-out-of-bounds"),

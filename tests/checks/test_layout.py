@@ -21,6 +21,7 @@ from support.model_programs import (
     changed,
     fixed,
     problems,
+    reports,
     with_helper,
 )
 
@@ -34,7 +35,7 @@ def with_wide(program, *pairs):
 
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_each_kind_of_correct_program_is_quiet(name):
-    assert [report.code for report in Analysis(PROGRAMS[name]).diagnostics() if "legacy" not in report.code] == []
+    assert [report.code for report in reports(PROGRAMS[name]) if "legacy" not in report.code] == []
 
 
 @pytest.mark.parametrize("program", [HAL, SOURCE, BARE])
@@ -97,7 +98,8 @@ class TestCounts:
 
     def test_too_many_constants(self, program, at):
         text = changed(program, "%bits, %x", "%bits, %size, %x", "(i32, i32,", "(i32, i32, i32,")
-        assert "constants = 3" in fixed(assert_fault(text, "layout/constant-count", at, "takes 2 push constants"))
+        report = assert_fault(text, "layout/constant-count", at, "takes 2 push constants")
+        assert "constants = 3" in fixed(report, "constants = 3")
 
     def test_too_few_bindings(self, program, at):
         assert_fault(
@@ -116,7 +118,8 @@ class TestCounts:
 
 def test_a_missing_constant_is_named_as_the_kernel_reads_it():
     text = changed(HAL, "%size, %bits,", "%size,", "(i32, i32,", "(i32,")
-    assert assert_fault(text, "layout/constant-count", "@kernels::@x86::@blend", "read as %alpha: f32").fixes == ()
+    report = assert_fault(text, "layout/constant-count", "@kernels::@x86::@blend", "read as %alpha: f32")
+    assert fixed(report, "Pass %bits") == HAL
 
 
 def test_scalars_and_tensors_may_interleave():

@@ -11,7 +11,7 @@ from halflow_compiler.settings import Settings
 pytestmark = pytest.mark.iree
 
 WRONG = "%r = arith.addi %x, %x : f32"
-ONLY_IREE_KNOWS = "%s = stablehlo.abs %x, %x : f32"
+ONLY_IREE_KNOWS = "%s = stablehlo.abs %x : f32"
 
 
 def function(*lines):

@@ -3,6 +3,7 @@
 from halflow_compiler.analysis.file import Analysis
 from halflow_compiler.analysis.fixes import apply_fixes
 from halflow_compiler.diagnostics import Severity
+from halflow_compiler.settings import Settings
 
 READ_ONLY = "#hal.pipeline.binding<storage_buffer, ReadOnly>"
 WRITABLE = "#hal.pipeline.binding<storage_buffer>"
@@ -203,8 +204,12 @@ def with_helper(program, helper, call):
     return changed(program, "func.func @blend(", f"{helper}\nfunc.func @blend(", STORE, f"{call}\n{STORE}")
 
 
+def reports(text):
+    return Analysis(text, settings=Settings(ignore=("abi/object-damaged",))).diagnostics()  # EXTERN has no real shader
+
+
 def problems(text):
-    return [report for report in Analysis(text).diagnostics() if report.severity in (Severity.ERROR, Severity.WARNING)]
+    return [report for report in reports(text) if report.severity in (Severity.ERROR, Severity.WARNING)]
 
 
 def assert_quiet(text):
@@ -219,9 +224,9 @@ def assert_fault(text, code, at, says=""):
     return found[0]
 
 
-def fixed(report):
-    """The text after the only fix of a report, which must leave no problem."""
-    (fix,) = report.fixes
+def fixed(report, title=""):
+    """The text after the only fix of a report that has such a title, which must leave no problem."""
+    (fix,) = (fix for fix in report.fixes if title in fix.title)
     text, _ = apply_fixes(report.location.op.document.text, [fix])
     assert_quiet(text)
     return text

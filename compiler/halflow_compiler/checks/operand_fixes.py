@@ -69,11 +69,13 @@ def _first_misfit(passed: Sequence[Use], wanted: Sequence[Type | None]) -> int:
 
 
 def _candidates(dispatch: Dispatch, element: Type | None, *, is_tensor: bool) -> list[Value]:
-    """The nearest values that fit. One that is passed already comes last."""
+    """The nearest values that fit. A tensor that is passed already comes last, and such a scalar is left out."""
     op, passed = dispatch.op, {use.value for use in dispatch.operands}
     visible = (value for value in values_in_scope(op, op.start) if isinstance(value.type, TensorType) == is_tensor)
     fitting = list(islice((value for value in visible if element in (None, element_of(value.type))), 100))
-    return sorted(fitting, key=passed.__contains__)[:_MOST_CHOICES]
+    return sorted((value for value in fitting if is_tensor or value not in passed), key=passed.__contains__)[
+        :_MOST_CHOICES
+    ]
 
 
 def _removals(dispatch: Dispatch, passed: list[Use], slot: int, surplus: int) -> list[Fix]:

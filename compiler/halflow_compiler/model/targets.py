@@ -21,12 +21,13 @@ ARCHITECTURES = {
     "wasm_64": "wasm64",
     "wasm_32": "wasm32",
 }
-_BACKENDS_OF_DEVICES = {
+BACKENDS_OF_DEVICES = {
     "local": ("llvm-cpu", "vmvx", "vmvx-inline"),
     "vulkan": ("vulkan-spirv",),
     "metal": ("metal-spirv",),
     "cuda": ("cuda",),
     "hip": ("rocm",),
+    "amdgpu": ("rocm",),
 }
 FORMATS_OF_X86_64 = ("embedded-elf-x86_64", "system-elf-x86_64", "vmvx-bytecode-fb")
 
@@ -88,11 +89,11 @@ class Device(Struct, frozen=True):
 
     def may_load(self, target: Target) -> bool:
         """False only if the device surely cannot load code of that format."""
-        backends = _BACKENDS_OF_DEVICES.get(self.name)
+        backends = BACKENDS_OF_DEVICES.get(self.name)
         if (
             backends
             and target.backend not in backends
-            and any(target.backend in b for b in _BACKENDS_OF_DEVICES.values())
+            and any(target.backend in b for b in BACKENDS_OF_DEVICES.values())
         ):
             return False
         return not self.targets or any(_same_machine(own, target) for own in self.targets)
@@ -102,7 +103,7 @@ def _same_machine(left: Target, right: Target) -> bool:
     if left.is_cpu and right.is_cpu:
         architectures = {left.format_architecture, right.format_architecture}
         return len(architectures) == 1 or None in architectures
-    return left.backend == right.backend or {left.backend, right.backend} <= set(_BACKENDS_OF_DEVICES["local"])
+    return left.backend == right.backend or {left.backend, right.backend} <= set(BACKENDS_OF_DEVICES["local"])
 
 
 def read_target(attribute: Attribute | None) -> Target | None:

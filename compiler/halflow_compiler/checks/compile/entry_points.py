@@ -11,10 +11,11 @@ from halflow_compiler.diagnostics import Diagnostic, Severity, rule
 from halflow_compiler.model.executables import EXECUTABLES, MODULE, export_of
 from halflow_compiler.model.footprints import bytes_of
 from halflow_compiler.model.functions import FUNCTIONS, body_of, is_private, signature_of
+from halflow_compiler.model.kernels import is_host_code
 from halflow_parser.ir.attributes import DictAttr, TypeAttr, as_items
 from halflow_parser.ir.symbols import symbols_of
 from halflow_parser.ir.tree import DOCUMENT, Op
-from halflow_parser.ir.types import F64, element_of
+from halflow_parser.ir.types import F64, FloatType, IndexType, IntegerType, element_of
 
 NOTHING_PUBLIC = rule(
     "compile/nothing-public",
@@ -34,12 +35,19 @@ IGNORED_TIE = rule(
     "`iree.abi.tied` counts only on the results of an imported function. On an argument of an entry point it does "
     "nothing. `iree.abi.output = N` is what places result N in an argument's storage.",
 )
+ENTRY_ARGUMENT = rule(
+    "compile/entry-argument",
+    Severity.ERROR,
+    "A public function cannot take or give an unranked tensor. An argument that is marked `iree.abi.output` or "
+    "`iree.abi.transients` is storage: a `!hal.buffer` or a `!hal.buffer_view`, or for an output a tensor.",
+)
 VIEW_TOO_LARGE = rule(
     "compile/view-too-large",
     Severity.ERROR,
     "`hal.tensor.export` may present a tensor as another type, but not as a larger one. IREE compiles that, and stops "
     "at run time with OUT_OF_RANGE.",
 )
+_STORAGE_MARKS = ("iree.abi.output", "iree.abi.transients")
 
 
 @check(DOCUMENT, MODULE)
@@ -62,10 +70,17 @@ def entry_point(function: Op, _: Context) -> Iterator[Diagnostic]:
     if F64 in map(element_of, (*signature.inputs, *signature.results)) and not function.document.is_dump:
         message = f"by default iree-compile makes @{function.symbol} take and give f32 in place of f64"
         yield F64_ENTRY.at(name_location(function), message, help="pass --iree-input-demote-f64-to-f32=false")
+    unranked = [it for it in (*signature.inputs, *signature.results) if getattr(it, "container", None) == "tensor"]
+    if unranked and body.ops and is_host_code(body.ops[0]):
+        yield ENTRY_ARGUMENT.at(name_location(function), f"IREE cannot offer a function on {unranked[0]}")
     for argument, written in zip(body.entry.arguments, as_items(function.attributes.get("arg_attrs")), strict=False):
         if isinstance(written, DictAttr) and written.get("iree.abi.tied"):
             message = f"IREE ignores iree.abi.tied on {argument.name}"
             yield IGNORED_TIE.at(argument.location, message, help="use iree.abi.output to place a result in it")
+        marks = [key for key in _STORAGE_MARKS if isinstance(written, DictAttr) and written.get(key)]
+        if marks and isinstance(argument.type, FloatType | IndexType | IntegerType):
+            message = f"{argument.name} is {argument.type}, but {marks[0]} marks storage"
+            yield ENTRY_ARGUMENT.at(argument.location, message, help="pass a !hal.buffer")
 
 
 @check("hal.tensor.export")

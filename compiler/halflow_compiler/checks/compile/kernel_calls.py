@@ -1,4 +1,4 @@
-"""Functions of a kernel that IREE cannot finish compiling."""
+"""Functions that IREE cannot finish compiling."""
 
 from __future__ import annotations
 
@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 from halflow_compiler.checks.registry import Context, check
 from halflow_compiler.diagnostics import Diagnostic, Edit, Fix, Severity, rule
-from halflow_compiler.model.executables import exports_running
 from halflow_compiler.model.functions import FUNCTIONS, callee_of, reachable_functions
-from halflow_compiler.model.kernels import kernel_targets
+from halflow_compiler.model.kernels import is_host_code, kernel_targets
 from halflow_parser.ir.tree import Op
+from halflow_parser.ir.types import TensorType
 
 FOREIGN_RETURN = rule(
     "compile/foreign-return",
@@ -20,14 +20,14 @@ FOREIGN_RETURN = rule(
 RECURSION = rule(
     "compile/recursion",
     Severity.WARNING,
-    "A function of a kernel calls itself, directly or through others. `iree-compile` may never finish on such a "
-    "kernel, and a GPU has no stack for it. Write a loop.",
+    "A function of a kernel, or a host function on tensors, calls itself, directly or through others. `iree-compile` "
+    "may never finish on that, and a GPU has no stack for it. Write a loop.",
 )
 
 
 @check("hal.return", "flow.return", "stream.return")
 def foreign_return(op: Op, _: Context) -> Iterator[Diagnostic]:
-    if op.parent and op.parent.name == "func.func" and exports_running(op):
+    if op.parent and op.parent.name == "func.func":
         fixes = [] if op.is_generic else [Fix("Change to return", (Edit(op.location, "return"),), keeps_meaning=True)]
         yield FOREIGN_RETURN.at(op.location, f"IREE cannot compile a func.func that ends in {op.name}", fixes=fixes)
 
@@ -35,6 +35,10 @@ def foreign_return(op: Op, _: Context) -> Iterator[Diagnostic]:
 @check("func.call")
 def recursion(call: Op, _: Context) -> Iterator[Diagnostic]:
     caller, callee = call.enclosing(*FUNCTIONS), callee_of(call)
-    if caller and callee and kernel_targets(call) is not None and caller in reachable_functions(callee):
+    if not caller or not callee:
+        return
+    passes_tensors = any(isinstance(use.type, TensorType) for use in call.uses)
+    is_affected = kernel_targets(call) is not None or (passes_tensors and is_host_code(call))
+    if is_affected and caller in reachable_functions(callee):
         message = f"this call leads back to @{caller.symbol}, and iree-compile may never finish on that"
         yield RECURSION.at(call.attribute_location("callee"), message, help="write a loop")

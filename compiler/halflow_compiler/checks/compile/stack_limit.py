@@ -18,8 +18,8 @@ STACK_LIMIT = rule(
     Severity.ERROR,
     "On the CPU, the `memref.alloca`s of one function may take 32,768 bytes together, or the target's "
     "`max_stack_allocation_size`, and each dynamic size needs a bound that `affine.min` or `arith.minui` gives. "
-    "`util.assume.int` is no such bound. Work in smaller tiles, or pass a tensor for scratch space. If the text names "
-    "no target, this is a warning.",
+    "`util.assume.int` is no such bound, and inside a loop or a branch the size must be static. Work in smaller "
+    "tiles, or pass a tensor for scratch space. If the text names no target, this is a warning.",
 )
 _DEFAULT_LIMIT = 32_768
 # Through these, a size that grows with an operand stays as unbounded as that operand.
@@ -41,6 +41,10 @@ def stack_limit(op: Op, _: Context) -> Iterator[Diagnostic]:
         message = f"{unbounded.name} has no bound, so IREE's CPU backend refuses this buffer on the stack"
         advice = "give the buffer a static size, or bound the size with affine.min"
         yield STACK_LIMIT.at(unbounded.location, message, help=advice, severity=severity)
+    elif not size and op.block is not function.regions[0].entry and any(map(unknowns_of, op.operands("dynamicSizes"))):
+        message = "IREE's CPU backend refuses a buffer of dynamic size on the stack inside a loop or a branch"
+        advice = "allocate the largest size once, and take a memref.subview of it"
+        yield STACK_LIMIT.at(op.location, message, help=advice, severity=severity)
     elif before <= limit < before + size:
         total = sum(size for _, size in sizes.values())
         others = [Related(each.location, f"{n:,} bytes") for each, (_, n) in sizes.items() if each is not op and n]

@@ -5,10 +5,12 @@ from collections.abc import Iterator
 
 from halflow_compiler.checks.legacy.rewriting import old_spellings, rewrite, upgrade
 from halflow_compiler.checks.registry import ANY_OP, Context, check
+from halflow_compiler.checks.syntax.unknown_names import REMOVED_NAME
 from halflow_compiler.diagnostics import Diagnostic, Edit, Severity, rule
 from halflow_compiler.model.spelling import code_of, part_of
 from halflow_parser.ir.tree import ALIAS, Op
 from halflow_parser.ir.types import MemRefType, TensorType
+from halflow_parser.ops.vocabulary import iree_release
 
 RENAMED = rule(
     "legacy/renamed",
@@ -48,6 +50,13 @@ def renamed_target_key(op: Op, _context: Context) -> Iterator[Diagnostic]:
             for match in _OLD_TARGET_KEY.finditer(code_of(location)):
                 key = part_of(location, *match.span())
                 yield RENAMED.at(key, f"{match[0]} is now {_TARGET_INFO}", fixes=upgrade(Edit(key, _TARGET_INFO)))
+
+
+@check("iree_linalg_ext.sort")
+def sort_in_place(op: Op, _context: Context) -> Iterator[Diagnostic]:
+    if not op.groups["inputs"] and not op.is_generic:
+        advice = "give the values in `ins(...)` too, before `outs`"
+        yield REMOVED_NAME.at(op.location, f"IREE {iree_release()} no longer sorts `outs` alone", help=advice)
 
 
 @check("iree_codegen.ukernel.generic")

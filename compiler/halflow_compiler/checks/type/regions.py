@@ -43,10 +43,9 @@ def terminators(op: Op, _context: Context) -> Iterator[Diagnostic]:
             yield RULE.at(op.location, f"{op.name} must be the last op of its block")
         elif not _may_stand_in(op, op.parent):
             wanted = _for_region(op.parent, op.block.region, op.parent.traits.ends_with).rstrip("?")
+            place = f"in {op.parent.name}" if op.parent.parent else "at the top of the file"
             message = (
-                f"{op.parent.name} ends with {wanted}, not {op.name}"
-                if wanted
-                else f"{op.name} cannot stand in {op.parent.name}"
+                f"{op.parent.name} ends with {wanted}, not {op.name}" if wanted else f"{op.name} cannot stand {place}"
             )
             yield RULE.at(op.location, message)
 

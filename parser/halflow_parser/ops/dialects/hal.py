@@ -103,15 +103,7 @@ declare(
         property_style="<>",
         parents="hal.executable",
     ),
-    Op(
-        "hal.return",
-        "Hands values to the enclosing op.",
-        "operands*",
-        RETURN,
-        is_terminator=True,
-        parents="hal.executable.export hal.executable.condition hal.executable.constant.block "
-        "hal.dispatch.extern hal.device.memoize stream.executable.export flow.executable.export",
-    ),
+    Op("hal.return", "Hands values to the enclosing op.", "operands*", RETURN, is_terminator=True),
     Op(
         "hal.interface.constant.load",
         "One 32-bit push constant. The dispatch's scalar operands feed them in order.",
