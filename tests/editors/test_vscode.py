@@ -108,7 +108,7 @@ def test_an_export_takes_a_float_constant_and_a_picked_npy_file(window, folder):
         window.give_input(label, value)
     window.pick("binding 0")
     window.page.get_by_label("Choose a .npy file").click()
-    window.choose_path("OK", folder / "picked.npy")
+    window.choose_path(folder / "picked.npy")
     expect(window.choice("= @picked.npy")).to_be_visible()
     window.pick("Run")
     expect(window.line("hal.executable.export")).to_contain_text(loosely("3xf32=12 14 16"))
@@ -128,7 +128,7 @@ def test_the_panel_is_stale_once_its_closed_file_changes(window):
     path = window.create("closed.mlir", SAXPY)
     window.lens("Results panel").click()
     expect(window.panel.locator("header")).to_contain_text("passed")
-    window.page.locator(".tab", has_text="closed.mlir").get_by_label("Close").click()
+    window.page.locator(".tab", has_text="closed.mlir").get_by_role("button", name="Close").click()
     path.write_text(SAXPY.replace("math.fma %alpha", "math.fma %xi"))
     expect(window.panel.locator("header > :first-child")).to_contain_text("Stale: the file has changed")
 
@@ -156,8 +156,8 @@ def test_a_log_names_its_guilty_pass_and_shows_its_diff(window):
     expect(window.line("After CSEPass")).to_contain_text(loosely("✓ same"))
     expect(window.line("After BadPass")).to_contain_text(loosely("✗ differs"))
     window.page.screenshot(path=window.state / "log.png")
-    window.lens("Diff with CSEPass").click()
-    expect(window.page.locator(".tab.active")).to_contain_text("BadPass on @f")
+    window.lens("Show the change").click()
+    expect(window.page.locator(".tab.active")).to_contain_text("@f: CSEPass (line 7) to BadPass")
     expect(window.page.locator(".monaco-diff-editor .char-insert").first).to_be_visible()
 
 
@@ -178,7 +178,7 @@ def test_panel(window, folder):
 
     panel.get_by_role("button", name="Save as .npy").click()
     expect(window.page.locator(".quick-input-box input")).to_have_value(str(folder / "result0.npy"))
-    window.choose_path("Save As", folder / "result0.npy")
+    window.choose_path(folder / "result0.npy")
     expect(window.page.locator(".statusbar")).to_contain_text("Saved result0.npy")
     assert np.load(folder / "result0.npy").tolist() == [12, 14, 16, 18, 20, 22]
 
@@ -186,6 +186,7 @@ def test_panel(window, folder):
 def test_a_thread_is_picked_by_id_or_in_the_panel(window):
     window.create("threads.mlir", REVERSE)
     window.lens("Results panel").click()
+    expect(window.panel.locator(".problem.of-information")).to_contain_text("ran on this CPU")
     window.panel.get_by_role("button", name="Threads").click()
     expect(window.panel.locator(".grid td")).to_have_text(list("32103210"))
     window.panel.locator(".grid td").nth(1).click()

@@ -38,7 +38,7 @@ def with_a_working_server_afterwards(window, request):
     window.create(f"{request.node.name}.mlir", SAXPY)
     yield
     window.configure({"halflow.serverPath": SERVER})
-    expect(window.status.locator(".codicon-check")).to_be_visible()
+    expect(window.status.get_by_label(f"{SERVER}: running")).to_be_visible()
 
 
 def script(path, body):
@@ -53,6 +53,8 @@ def test_the_status_bar_says_which_iree_was_asked(window):
     window.configure({"halflow.ireePath": "/nowhere"})
     expect(window.status).to_contain_text("IREE was not asked")
     window.configure({"halflow.ireePath": sys.exec_prefix + "/bin"})
+    expect(window.status).to_contain_text(f"asked {sys.exec_prefix}/bin/iree-opt")
+    window.configure({"halflow.ireePath": ""})
     expect(window.status).to_contain_text("asked IREE 3.")
 
 
@@ -62,7 +64,7 @@ def test_a_missing_server_has_a_way_forward(window):
     expect(window.status).to_contain_text("no server")
     window.status.click()
     window.pick("Locate the halflow Program")
-    window.choose_path("Use This Server", SERVER)
+    window.choose_path(SERVER)
     expect(window.status.locator(".codicon-check")).to_be_visible()
 
 

@@ -28,9 +28,9 @@ def test_the_view_follows_the_files_and_agrees_with_the_command(shared_window, t
         rows = window.page.locator(".test-explorer .monaco-list-row")
 
         def expect_verdicts(*verdicts):
-            for name, verdict in zip(("same", "same#2", "one"), verdicts, strict=True):
-                row = rows.and_(window.page.get_by_label(re.compile(rf"^{name} ")))
-                expect(row).to_have_attribute("aria-label", re.compile(verdict))
+            for place, (name, verdict) in enumerate(zip(("same", "same#2", "one"), verdicts, strict=True), 1):
+                expect(rows.nth(place)).to_contain_text(name)
+                expect(rows.nth(place)).to_have_attribute("aria-label", re.compile(verdict))
 
         window.page.locator(".activitybar .codicon-test-view-icon").click()
         rows.filter(has_text="a.mlir").locator(".monaco-tl-twistie").click()

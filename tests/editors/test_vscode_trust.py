@@ -12,7 +12,7 @@ pytestmark = pytest.mark.editor
 COLOURS = "spans => spans.map(span => getComputedStyle(span).color)"
 
 
-def test_an_untrusted_workspace_is_checked_but_chooses_no_program(tmp_path):
+def test_an_untrusted_workspace_is_checked_but_chooses_no_program(browser, tmp_path):
     folder, mark = tmp_path / "folder", tmp_path / "it-ran"
     program = folder / ".venv" / "bin" / "halflow"
     program.parent.mkdir(parents=True)
@@ -28,7 +28,7 @@ def test_an_untrusted_workspace_is_checked_but_chooses_no_program(tmp_path):
         (example / "blend.mlir").read_text().replace("(%n_i32, %alpha", "(%oops, %alpha")
     )
 
-    with start_vscode(folder, tmp_path / "state", "blend.mlir", trusted=False) as window:
+    with start_vscode(browser, folder, tmp_path / "state", "blend.mlir", trusted=False) as window:
         expect(window.status).to_contain_text("checks only")
         expect(window.squiggles()).to_have_count(1)
         expect(window.lens("Run")).to_have_count(0)

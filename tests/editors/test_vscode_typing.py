@@ -10,7 +10,16 @@ from support.vscode import SAXPY, loosely
 pytestmark = pytest.mark.editor
 
 
-def test_a_whole_example_typed_key_by_key_is_what_was_typed(window):
+@pytest.fixture
+def small(window):
+    """Drawing the window after each key is most of the cost of typing."""
+    size = window.page.viewport_size
+    window.page.set_viewport_size({"width": 800, "height": 400})
+    yield
+    window.page.set_viewport_size(size)
+
+
+def test_a_whole_example_typed_key_by_key_is_what_was_typed(window, small):
     path, keyboard = window.create("typed.mlir", ""), window.page.keyboard
     lines = [line.strip() for line in SAXPY.splitlines()]
     for line in lines:
@@ -93,5 +102,5 @@ def test_a_renamed_function_keeps_its_run_comment(window):
     window.page.locator(".rename-box input").fill("axpy")
     window.page.keyboard.press("Enter")
     expect(window.line("// RUN")).to_contain_text(loosely("--function=axpy "))
-    window.lens("Run with 2.0").click()
+    window.page.locator(".editor-actions").get_by_role("button", name="Run", exact=True).click()
     expect(window.line("// CHECK")).to_contain_text("pass")

@@ -86,6 +86,8 @@ class Window:
             expect(self.page.locator(".tab.dirty")).to_have_count(0)
         if self.notification("").count():
             self.command("Notifications: Clear All Notifications")
+        if (panel := self.page.locator(".part.panel")).is_visible():
+            panel.get_by_role("button", name="Hide Panel").click()
         self.command("View: Close All Editors")
         expect(self.page.locator(".editor-group-container .tab")).to_have_count(0)
 
@@ -123,18 +125,21 @@ class Window:
         self.command("Problems: Focus on Problems View")
         return self.page.locator(".markers-panel .monaco-list-row:has(.codicon-error, .codicon-warning)")
 
-    def choose_path(self, title, path):
+    def choose_path(self, path):
         """Answers a file dialog, which drops keys while it reads a folder and so may have to be told again."""
-        dialog = self.page.locator(".quick-input-widget", has_text=title)
-        expect(dialog).to_be_visible()
-        deadline = time.monotonic() + PATIENCE
-        while dialog.is_visible():
-            assert time.monotonic() < deadline, f"the dialog does not take {path}"
+        expect(self.choice("..")).to_be_visible()
+        box = self.page.get_by_role("textbox", name="Folder path")
+        expect(box).to_be_visible()
+
+        def is_answered():
             with contextlib.suppress(PlaywrightTimeoutError):
-                if dialog.locator("input[type=text]").input_value(timeout=2000) != str(path):
-                    self.type_in_box(str(path))
-                dialog.locator("input[type=text]").press("Enter", timeout=2000)
-                dialog.wait_for(state="hidden", timeout=2000)
+                if box.input_value(timeout=2000) != str(path):
+                    box.fill(str(path), timeout=2000)
+                box.press("Enter", timeout=2000)
+                box.wait_for(state="hidden", timeout=2000)
+            return box.is_hidden()
+
+        self.wait_until(is_answered)
 
     def command(self, title):
         self.page.keyboard.press("F1")
@@ -196,21 +201,24 @@ class Window:
 
 
 @contextlib.contextmanager
-def start_vscode(folder, state, file, settings=None, *, trusted=True, size=(1500, 1000), scale=1):
+def start_browser():
+    expect.set_options(timeout=PATIENCE * 1000)
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=[*_QUIET_BROWSER, "--disable-gpu"])
+
+
+@contextlib.contextmanager
+def start_vscode(browser, folder, state, file, settings=None, *, trusted=True, size=(1500, 1000)):
     """Opens a file of a folder. `state` is an empty folder for the editor's own files."""
     assert EDITORS.is_dir() and EXTENSION.is_file(), "run `make test-editors`, which installs and packages these"
     for scope in ("User", "Machine"):
         settings_file = state / "user" / scope / "settings.json"
         settings_file.parent.mkdir(parents=True)
         settings_file.write_text(json.dumps(SETTINGS | (settings or {})))
-    expect.set_options(timeout=PATIENCE * 1000)
-    with _code_server(state, trusted) as address, sync_playwright() as playwright:
-        chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-        browser = playwright.chromium.launch(executable_path=chromium, args=[*_QUIET_BROWSER, "--disable-gpu"])
-        page = browser.new_page(viewport={"width": size[0], "height": size[1]}, device_scale_factor=scale)
-        page.emulate_media(reduced_motion="reduce")
+    viewport = {"width": size[0], "height": size[1]}
+    with _code_server(state, trusted) as address, browser.new_page(viewport=viewport, reduced_motion="reduce") as page:
         yield Window(page, address, folder, state).load(file)
-        browser.close()
 
 
 @contextlib.contextmanager
@@ -218,14 +226,9 @@ def _code_server(state, trusted):
     command = [
         EDITORS / "bin" / "node",
         EDITORS / "share" / "code-server" / "out" / "node" / "entry.js",
-        *(
-            "--config",
-            state / "config.yaml",
-            "--user-data-dir",
-            state / "user",
-            "--extensions-dir",
-            state / "extensions",
-        ),
+        f"--config={state / 'config.yaml'}",
+        f"--user-data-dir={state / 'user'}",
+        f"--extensions-dir={state / 'extensions'}",
         *("--disable-telemetry", "--disable-update-check"),
     ]
     # With no server on PATH, `halflow.serverPath` alone decides whether there is one.

@@ -1,7 +1,7 @@
 // The results panel: the values of a run, and the elements of the chosen one.
 
 import type { FromPanel, ToPanel } from "../src/messages";
-import { type RunAnswer, symbolOf, type ValueAnswer, type ValueInfo } from "../src/protocol";
+import { type Problem, type RunAnswer, symbolOf, type ValueAnswer, type ValueInfo } from "../src/protocol";
 import { choices, element, note, numberBox } from "./dom";
 import { describe, indexOf, type LayerName, layersOf, paint, positionOf, WORST } from "./layers";
 import { Plane, type View } from "./plane";
@@ -68,7 +68,7 @@ function render(): void {
   const focused = document.activeElement?.id;
   document.body.replaceChildren(
     header(run),
-    ...run.problems.map(({ message, line }) => element("p", { className: "problem" }, lineLink(line), " ", message)),
+    ...run.problems.map(problem),
     valueList(run.values, value),
     value ? details(value, run.values.indexOf(value)) : note("This run has no values to show."),
   );
@@ -85,6 +85,10 @@ function header({ request, status, milliseconds }: RunAnswer): HTMLElement {
     element("span", { className: status }, STATUS_WORDS[status]),
     status !== "error" && element("span", { className: "note" }, `${Number(milliseconds.toPrecision(3))} ms`),
   );
+}
+
+function problem({ message, line, severity }: Problem): HTMLElement {
+  return element("p", { className: `problem of-${severity}` }, lineLink(line), " ", message);
 }
 
 function lineLink(line: number): HTMLElement {

@@ -1,5 +1,6 @@
 import * as vscode from "vscode";
 
+// A bar inside a cell is always escaped.
 const ROW = /^\| (?!:?-{2,}|:-).*$/gm;
 const WORD_JOINER = "\u2060";
 
@@ -7,13 +8,17 @@ const WORD_JOINER = "\u2060";
 export function withReadableTables(hover: vscode.Hover | null | undefined): vscode.Hover | null | undefined {
   for (const part of hover?.contents ?? []) {
     if (!(part instanceof vscode.MarkdownString)) continue;
-    // A bar inside a cell is always escaped.
-    part.value = part.value.replace(ROW, (row) => row.replace(/`[^`]+`/g, unbroken).replaceAll(" | ", "&emsp; | "));
+    part.value = part.value.replace(ROW, (row) => row.split(" | ").map(unbroken).join("&emsp; | "));
   }
   return hover;
 }
 
-/** Code in which only what stands between `<` and `>` is held together, unless that alone would fill the hover. */
-function unbroken(code: string): string {
-  return code.replace(/<.{1,60}>/g, (type) => type.replaceAll(" ", "\u00a0").replace(/[?-]/g, `$&${WORD_JOINER}`));
+/** A cell that breaks only after a comma or a colon, and in a type only if that alone would fill the hover. */
+function unbroken(cell: string): string {
+  const glued = (text: string) => text.replaceAll(" ", "\u00a0");
+  return cell
+    .replace(/`[^`]+`/g, (code) =>
+      code.replace(/<.{1,60}>/g, (type) => glued(type).replace(/[?-]/g, `$&${WORD_JOINER}`)),
+    )
+    .replace(/(?<=[\w`]) (?=[\w`])/g, glued);
 }

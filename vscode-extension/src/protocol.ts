@@ -29,6 +29,7 @@ export interface ValueInfo {
 export interface Problem {
   message: string;
   line: number;
+  severity: "error" | "warning" | "information" | "hint";
 }
 
 export interface RunAnswer {

@@ -19,15 +19,27 @@ export async function chooseRunnable(server: Server, wanted?: RunRequest): Promi
   const uri = wanted?.uri ?? activeEditor().document.uri.toString();
   const all = await server.ask("halflow.listRuns", { uri });
   if (all.length === 0) throw new Error("this file has no function or export to run.");
-  const line = wanted?.line ?? activeEditor().selection.active.line;
-  const around = all.find(({ lines }) => lines.some(([first, last]) => first <= line && line <= last));
-  if (around || all.length === 1) return around ?? all[0];
+  const found = wanted ? namedBy(wanted, all) : around(activeEditor().selection.active.line, all);
+  if (found || all.length === 1) return found ?? all[0];
   const items = all.map((runnable) => ({
     label: runnable.name,
     description: `${runnable.request.export ? "export" : "function"}, line ${runnable.request.line + 1}`,
     runnable,
   }));
   return (await vscode.window.showQuickPick(items, { title: "Run" }))?.runnable;
+}
+
+/** A lens keeps its line number for a moment after an edit has moved it, so the name counts first. */
+function namedBy(wanted: RunRequest, all: Runnable[]): Runnable | undefined {
+  const distance = ({ request }: Runnable) => Math.abs(request.line - (wanted.line ?? 0));
+  const namesakes = all.filter(
+    ({ request }) => request.function === wanted.function && request.export === wanted.export,
+  );
+  return namesakes.sort((a, b) => distance(a) - distance(b))[0];
+}
+
+function around(line: number, all: Runnable[]): Runnable | undefined {
+  return all.find(({ lines }) => lines.some(([first, last]) => first <= line && line <= last));
 }
 
 export async function runAtCursor(server: Server, extra: Partial<RunRequest> = {}): Promise<void> {

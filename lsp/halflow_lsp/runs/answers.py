@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import itertools
 import math
+from collections.abc import Callable
 
 from msgspec import Struct
 
+from halflow_compiler.diagnostics import Severity
 from halflow_lsp.runs.protocol import Problem, RunAnswer, RunArguments, Status, ValueInfo
 from halflow_parser.ir.tree import Span
 from halflow_parser.text.lines import LineIndex
@@ -56,7 +58,7 @@ def answer_for(
     return RunAnswer(
         results=[result.text for result in outcome.results],
         status=_status(outcome),
-        problems=[Problem(message, line_of(span)) for message, span in _problems(outcome)],
+        problems=_problems(outcome, line_of),
         values=[describe(value) for value in values],
         milliseconds=outcome.run_ms,
         request=arguments,
@@ -74,12 +76,15 @@ def _status(outcome: Outcome) -> Status:
     return "fail" if outcome.finished and not all(each.passed for each in outcome.expectations) else "error"
 
 
-def _problems(outcome: Outcome) -> list[tuple[str, Span | None]]:
-    problems: list[tuple[str, Span | None]] = [(report.message, report.location) for report in outcome.reports]
-    problems += [(each.message, each.span) for each in outcome.expectations if not each.passed]
-    if outcome.status != "ok" and not any(message in outcome.message for message, _ in problems):
-        problems.insert(0, (outcome.message, outcome.span))
-    return list(dict.fromkeys(problems))
+def _problems(outcome: Outcome, line_of: Callable[[Span | None], int]) -> list[Problem]:
+    """The gravest first."""
+    problems = [Problem(each.message, line_of(each.location), each.severity) for each in outcome.reports]
+    failed = (each for each in outcome.expectations if not each.passed)
+    problems += [Problem(each.message, line_of(each.span), Severity.ERROR) for each in failed]
+    if outcome.status != "ok" and not any(problem.message in outcome.message for problem in problems):
+        problems.insert(0, Problem(outcome.message, line_of(outcome.span), Severity.ERROR))
+    distinct = {(problem.message, problem.line): problem for problem in problems}
+    return sorted(distinct.values(), key=lambda problem: list(Severity).index(problem.severity))
 
 
 def _index_of(position: int, shape: tuple[int, ...]) -> tuple[int, ...]:

@@ -8,6 +8,8 @@ import msgspec
 from lsprotocol import types
 from msgspec import Meta, Struct
 
+from halflow_compiler.diagnostics import Severity
+
 RUN = "halflow.runDispatch"
 CANCEL = "halflow.cancelRun"
 LIST = "halflow.listRuns"
@@ -68,6 +70,7 @@ class ValueInfo(_Message, frozen=True):
 class Problem(_Message, frozen=True):
     message: str
     line: int
+    severity: Severity
 
 
 class RunAnswer(_Message, frozen=True):

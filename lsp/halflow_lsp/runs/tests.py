@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections import Counter
 
+from halflow_compiler.diagnostics import Severity
 from halflow_lsp.documents.open_file import OpenFile
 from halflow_lsp.runs.engine import Engine
 from halflow_lsp.runs.protocol import Problem, RunAnswer, TestArguments, TestInfo
@@ -24,7 +25,7 @@ async def run_test(server: Server, engine: Engine, arguments: TestArguments) -> 
         raise RequestError(f"The file has no test {arguments.id} any more.")
     test, line = found
     if test.problem or test.runnable is None:
-        return engine.refuse(file, Problem(test.problem or "", line))
+        return engine.refuse(file, Problem(test.problem or "", line, Severity.ERROR))
     try:
         return await engine.run(file, arguments_for(file, test.runnable, test.runnable.cases.index(test.case)), "test")
     finally:
