@@ -10,8 +10,8 @@ from halflow.checking import InputError, read_file
 
 # These choose how IREE loads, schedules or measures a program, not what it computes.
 _WITHOUT_EFFECT = re.compile(
-    r"--(?:module|module_mode|parameter_mode|trace_execution|instrument_file|print_\w*statistics"
-    r"|(?:device|task|cuda|hip|amdgpu|vulkan|metal)_\w+)(?:=|$)"
+    r"--(?:module|module_mode|parameter_mode|trace_execution|instrument_file|print_\w*statistics|time_unit"
+    r"|(?:benchmark|device|task|cuda|hip|amdgpu|vulkan|metal)_\w+)(?:=|$)"
 )
 _DEEPEST_FLAGFILE = 8
 

@@ -95,6 +95,11 @@ def test_a_flag_file_and_flags_for_other_devices(halflow):
     ("comment", "status", "words"),
     [
         ("--function=main --expected-output=2xf32=7", 1, "did you mean --expected_output?"),
+        (
+            "iree-run-mlir --Xcompiler,iree-input-demote-f32-to-f16 --function=main --expected_output=2xf32=2",
+            0,
+            "--iree-input-demote-f32-to-f16 may change",
+        ),
         ("iree-run-module --flagfile=%S/flags", 1, "--flagfile is read only on the command line"),
         (
             "iree-compile --flagfile=x --iree-input-demote-f32-to-f16 | --expected_output=2xf32=2",
@@ -106,6 +111,11 @@ def test_a_flag_file_and_flags_for_other_devices(halflow):
 def test_a_flag_that_a_comment_cannot_honour_is_reported(halflow, comment, status, words):
     found, printed = halflow("test", f"// RUN: {comment} {' '.join(ONES)}{ADD}")
     assert found == status and words in printed
+
+
+def test_lits_name_for_the_folder_of_the_file(halflow):
+    np.save("x.npy", np.float32([1, 2]))
+    assert "2xf32=2 4" in halflow("run", f"// RUN: iree-run-module --input=@%S/x.npy --input=@x.npy{ADD}")[1]
 
 
 @pytest.mark.parametrize("inputs", [["2xf32=@x.bin", "2xf32=+x.bin"], ["*xy.npy"], ["@xy.npy", "*xy.npy"]])

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from halflow_runner.execution import undefined
 from support.kernels import each_element
 from support.running import arrays_of, only_report, run
 
@@ -144,3 +145,9 @@ def test_a_float_fits_its_integer_once_its_fraction_is_cut(op, fits, too_far):
     assert run(text, "main", f"2xf32={fits}").reports == ()
     for number in (*too_far.split(), "nan"):
         assert "does not fit in i8" in only_report(run(text, "main", f"2xf32=0 {number}"), text)[0].message
+
+
+def test_a_run_that_is_too_slow_for_every_filling_says_so(monkeypatch):
+    monkeypatch.setattr(undefined, "_SECONDS_FOR_MORE_FILLINGS", -1)
+    (report,) = run(reduction("f32", "arith.minnumf"), "main", "4xf32=-1").reports
+    assert report.code == "run/unguarded" and "more than 1 of the 4 kinds of junk" in report.message

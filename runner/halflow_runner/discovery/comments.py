@@ -157,6 +157,5 @@ def _flag(token: re.Match[str], origin: int) -> Flag:
     value = token["quoted"] if token["quote"] else re.sub("[\"']", "", token["value"])
     closing = max(value.count(")") - value.count("("), 0)  # of a pipeline in parentheses
     end = origin + token.end() - (closing if value.endswith(")" * closing) else 0)
-    return Flag(
-        token["quoted_name"] or token["name"], value.removesuffix(")" * closing), Span(origin + token.start(), end)
-    )
+    value = value.removesuffix(")" * closing).replace("%S/", "")  # lit's name for the file's folder
+    return Flag(token["quoted_name"] or token["name"], value, Span(origin + token.start(), end))

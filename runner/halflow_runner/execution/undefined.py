@@ -56,6 +56,10 @@ class _UnsteadyError(Exception):
     """Two runs differ although their undefined memory held the same."""
 
 
+class _TooSlowError(Exception):
+    """Holds how many fillings have changed nothing."""
+
+
 class UndefinedReads:
     """Make it before the first run, which has zeros in all undefined memory, and let it hear that run's reports."""
 
@@ -88,17 +92,23 @@ class UndefinedReads:
         except _UnsteadyError:
             message = "the results differ from run to run, so reads of uninitialized memory could not be looked for"
             return [*self.unconfirmed(), codes.UNGUARDED.at(self._target.location, message)]
+        except _TooSlowError as tried:
+            message = (
+                f"the run is too slow to try more than {tried} of the {len(FILLINGS)} kinds of junk in its "
+                "uninitialized memory, so a read that only another kind shows may go unnoticed"
+            )
+            return [codes.UNGUARDED.at(self._target.location, message)]
         found = (self.unwritten.get(n) or [findings.uninitialized(self._sites[n], culprits[n])] for n in culprits)
         return list({(each.location.span, each.message): each for some in found for each in some}.values())
 
     def _culprits(self, first: _Observation) -> Iterator[tuple[int, str]]:
         """Sites on whose memory the run depends, each with what changes."""
-        started = time.perf_counter()
-        for junk in FILLINGS:
+        started = time.thread_time()  # a busy machine must not change what is reported
+        for tried, junk in enumerate(FILLINGS):
+            if tried and time.thread_time() - started > _SECONDS_FOR_MORE_FILLINGS:
+                raise _TooSlowError(tried)
             if _change(first, self._rerun(EVERY_SITE, junk, self._threads)):
                 return self._narrow_down(junk)
-            if time.perf_counter() - started > _SECONDS_FOR_MORE_FILLINGS:
-                break
         return iter(())
 
     def _narrow_down(self, junk: Bytes) -> Iterator[tuple[int, str]]:
