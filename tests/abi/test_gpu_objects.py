@@ -78,6 +78,7 @@ def test_a_shader_against_its_export(source, expected, language, tmp_path):
         ("cuda", KERNEL, CUDA.replace("sm_80", "sm_90"), {}, None),
         ("cuda", KERNEL, CUDA.replace("sm_80", "sm_52"), {}, "error abi/object-architecture"),
         ("cuda", KERNEL, CUDA, {"size": None}, SIZE),
+        ("cuda", KERNEL, CUDA, {"size": 2048}, SIZE),
         ("cuda", KERNEL, CUDA, {"size": None, "is_extern": True}, SIZE),
         ("cuda", KERNEL, CUDA, {"copies": 2}, "error abi/gpu-object-count"),
         ("cuda", KERNEL, VULKAN, {}, "error abi/object-architecture"),

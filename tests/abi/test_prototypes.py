@@ -39,7 +39,7 @@ CASES = {
     "trailing arguments omitted": (calling(TILE, BARE), "void f(const float *a, long i, float *b) {}", FEWER),
     "enum for i32": (calling("%i"), "enum mode { A }; void f(enum mode m) {}", []),
     "no prototype": (calling("%x"), "void f(x) double x; {}", ERROR),
-    "variadic": (calling("%i %n"), "void f(int n, ...) {}", FEWER),
+    "variadic": (calling("%i %n"), "void f(int n, ...) {}", WARNING),
     "bf16 as bits": (calling("%h", BARE, **HALVES), "void f(uint16_t *h) {}", []),
     "any pointer for llvm.ptr": (calling("%p", **POINTER), "void f(double *p) {}", []),
     "address as index": (calling("%p", **ADDRESS), "void f(float *p) {}", []),

@@ -73,3 +73,19 @@ def test_names_show_a_parameter_that_is_lost_from_the_middle(parameters, expecte
     (tmp_path / "kernel.c").write_text(f"#include <stddef.h>\nvoid f({parameters}) {{}}")
     text = calling("%in_base %in_at %out_base %out_at %n", "attributes {hal.import.static, llvm.bareptr}")
     assert verdicts(text, tmp_path) == [HINT, *expected]
+
+
+@pytest.mark.parametrize(
+    ("source", "words"),
+    [
+        ('#include "inner.h"', "inner.h has it only as a static function"),
+        ("int f;", "`f` in kernel.c is a variable"),
+        ("void f(float x, ...) {}", "what `...` takes cannot be compared"),
+        ("#include <immintrin.h>\nvoid f(float *p) { _mm256_storeu_ps(p, _mm256_set1_ps(1)); }", "`cpu_features`"),
+    ],
+)
+def test_a_source_that_cannot_serve_the_call_says_why(source, words, tmp_path):
+    (tmp_path / "inner.h").write_text("static inline void f(float x, float y) {}")
+    (tmp_path / "kernel.c").write_text(source)
+    (found,) = (each for each in reports(calling("%x %x"), tmp_path) if each.severity in ("error", "warning"))
+    assert words in f"{found.message} {found.help}"

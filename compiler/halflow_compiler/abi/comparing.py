@@ -53,8 +53,10 @@ def compare(signature: CSignature, prototype: Prototype) -> list[Mismatch]:
         ]
     mismatches = mismatches or _one_pointer_each(signature, prototype)
     if len(taken) < len(passed) and not mismatches:
-        reason = "that is harmless only if no parameter is missing before it"
-        mismatches.append(Mismatch(passed[len(taken)], None, reason, Severity.INFORMATION))
+        reason, severity = "that is harmless only if no parameter is missing before it", Severity.INFORMATION
+        if prototype.is_variadic:
+            reason, severity = "what `...` takes cannot be compared, and a float does not arrive", Severity.WARNING
+        mismatches.append(Mismatch(passed[len(taken)], None, reason, severity))
     return [*mismatches, *_result_mismatches(signature.returned, prototype.result)]
 
 

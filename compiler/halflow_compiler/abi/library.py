@@ -145,6 +145,11 @@ class Link(Struct, frozen=True, eq=False):
     def definer(self, symbol: str) -> LinkedObject | None:
         return next((linked for linked in self.objects if linked.binary and linked.binary.definer(symbol)), None)
 
+    def defines_function(self, symbol: str) -> bool:
+        linked = self.definer(symbol)
+        file = linked.binary.definer(symbol) if linked and linked.binary else None
+        return file is not None and file.symbols[symbol].is_function
+
     def prototype(self, symbol: str) -> Prototype | None:
         definer = self.definer(symbol)
         return definer.prototype(symbol) if definer else None

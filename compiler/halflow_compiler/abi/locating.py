@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from halflow_compiler.abi.sources import header_places, identity, is_file
+from halflow_compiler.abi.sources import WrittenFunction, header_places, identity, is_file, written_function
 from halflow_compiler.settings import Settings
 
 LANGUAGES = {".c": "c", ".cc": "c++", ".cpp": "c++", ".cxx": "c++"}
@@ -34,6 +34,7 @@ class Whereabouts(Struct, frozen=True):
     source: Path | None = None  # its source, if that exists
     newer: Path | None = None  # the source, or one of its headers, that has changed since the object was made
     consulted: tuple[Path, ...] = ()  # the answer changes only when one of these appears, changes or vanishes
+    headers: tuple[Path, ...] = ()  # that the source includes, but for the system's
     is_obvious: bool = False  # there is no object, and the source is beside the MLIR file
 
     @property
@@ -44,6 +45,11 @@ class Whereabouts(Struct, frozen=True):
     def c_source(self) -> Path | None:
         """The source, if it is C or C++."""
         return self.source if self.source and self.source.suffix in LANGUAGES else None
+
+    def written_function(self, name: str) -> WrittenFunction | None:
+        """In the C source or one of its headers."""
+        files = (self.c_source, *self.headers) if self.c_source else ()
+        return next(filter(None, (written_function(file, name) for file in files)), None)
 
 
 def search_folders(mlir_path: Path | None, settings: Settings) -> list[Path]:
@@ -71,10 +77,11 @@ def locate(written: str, mlir_path: Path | None, settings: Settings) -> Whereabo
     elif path and not named and path.parent not in home and _first_file(_sources_in([path.parent], written), tried):
         path = None  # another kernel of the same name, with a source of its own
     headers = header_places(source, settings) if source else {}
-    inputs = filter(None, [source, *(header for header, exists in headers.items() if exists)])
+    included = tuple(header for header, exists in headers.items() if exists)
+    inputs = filter(None, [source, *included])
     newer = next((file for file in inputs if _modified(file) > _modified(path)), None) if path else None
     is_obvious = path is None and source is not None and source.parent in home
-    return Whereabouts(path, source, newer, tuple(dict.fromkeys([*tried, *headers])), is_obvious)
+    return Whereabouts(path, source, newer, tuple(dict.fromkeys([*tried, *headers])), included, is_obvious)
 
 
 def _sources_in(folders: list[Path], written: str) -> list[Path]:

@@ -143,7 +143,7 @@ def _definition(file: OpenFile, path: Path, signature: CSignature) -> Iterator[t
     objects = _objects_around(file, signature.op)
     sources = [source for linked in objects if (source := linked.whereabouts.c_source)]
     # A source that does not compile, or that hides the function, may still define it.
-    if written := next(filter(None, (written_function(source, signature.symbol) for source in sources)), None):
+    if written := next(filter(None, (each.whereabouts.written_function(signature.symbol) for each in objects)), None):
         yield from _unhide(written)
         return
     names = [linked.reference.path for linked in objects if linked.reference.path.endswith(".o")]

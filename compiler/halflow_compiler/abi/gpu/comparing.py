@@ -129,7 +129,7 @@ def _size_differences(export: Export, kernel: Kernel, format_: Format) -> Iterat
         )
     elif written and kernel.most_threads and math.prod(written) > kernel.most_threads:
         threads, most = math.prod(written), kernel.most_threads
-        message = f"a workgroup has {threads} threads, but `{kernel.name}` is compiled for at most {most}"
+        message = f"a workgroup has {threads} threads, but `{kernel.name}` can have at most {most}"
         yield Difference(Topic.WORKGROUP_SIZE, message, "use smaller workgroups, or raise the kernel's launch bounds")
     if export.subgroup_size and kernel.subgroup_size and export.subgroup_size != kernel.subgroup_size:
         waves = f"`{kernel.name}` is compiled for waves of {kernel.subgroup_size}"

@@ -8,6 +8,7 @@ import re
 from halflow_compiler.abi.binary import DamagedObjectError
 from halflow_compiler.abi.gpu.kernels import Format, GpuObject, Holds, Kernel, KernelParameter
 
+_MOST_THREADS = 1024  # on every CUDA device
 _COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?(?:\*/|\Z)|"[^"\n]*"', re.DOTALL)
 _ENTRY = re.compile(r"\.entry\s+([\w$%]+)\s*(?:\(([^()]*)\))?([^{;()]*)\{")
 _FUNCTION = re.compile(r"\.func\s+(?:\([^()]*\)\s*)?([\w$%]+)")
@@ -41,7 +42,7 @@ def _kernel(entry: re.Match[str], body: str, line: int) -> Kernel:
         entry[1],
         tuple(_parameter(entry[1], text, pointers) for text in declared),
         workgroup_size=_sizes("reqntid", entry[3]),
-        most_threads=math.prod(most) if most else None,
+        most_threads=math.prod(most) if most else _MOST_THREADS,
         line=line,
     )
 

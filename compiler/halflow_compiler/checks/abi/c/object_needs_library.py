@@ -28,7 +28,8 @@ _ADVICE = (
     (r"__stack_chk_\w+", "compile with -fno-stack-protector"),
     (r"mem(cpy|move|set|cmp)", "define it in the C file, or copy in a loop and compile with -ffreestanding"),
     (r"(m|c|re|aligned_)alloc|free", "use the stack, or pass scratch memory from MLIR"),
-    (r"__(extend|trunc)[hsd]f[hsd]f2", "compile with -mf16c"),
+    (r"(sqrt|fabs|copysign)f?", "call it with `__builtin_` before its name, which gives one instruction"),
+    (r"__(extend|trunc)[hsd]f[hsd]f2", 'give the target `cpu_features = "+f16c"`, and compile with -mf16c'),
     (
         r"__cxa_\w+|__gxx_\w+|_Unwind_\w+|_Z(n[wa]|d[la]|TV|St).*",
         "compile with -fno-exceptions -fno-rtti -fno-threadsafe-statics, and use no C++ library",

@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from halflow_compiler.abi.library import Link
@@ -15,6 +16,8 @@ RULE = rule(
     "It is a warning when the object is stale, and when the source cannot be compiled here, so that nothing is "
     "compared. `c-flags` in `halflow.toml` can add include folders.",
 )
+
+_LACKS_FEATURE = re.compile("target specific option mismatch|(requires|needs) target feature")  # gcc, and clang
 
 
 @check_objects
@@ -32,6 +35,8 @@ def object_not_built(_unit: Op, link: Link) -> Iterator[Diagnostic]:
             state, advice = f"{state}, which halflow does not compile", "build it again"
         elif built.failure:
             state, advice = f"{state}, and {built.failure}", "until it compiles, no call to it is checked"
+            if _LACKS_FEATURE.search(built.failure):
+                advice = "it is compiled for the target's `cpu` and `cpu_features`; add there what its intrinsics need"
         elif linked.stored and not linked.stored.is_made_by_halflow:
             advice = "compile it again; or remove it, and `halflow build` makes it"
         else:

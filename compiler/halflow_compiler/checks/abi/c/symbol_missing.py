@@ -13,7 +13,6 @@ from halflow_compiler.abi.naming import c_identifier
 from halflow_compiler.abi.objects import declared_objects, link_unit_of
 from halflow_compiler.abi.printing import external_signatures
 from halflow_compiler.abi.signature import C_INTERFACE_PREFIX, Convention, CSignature, import_attribute
-from halflow_compiler.abi.sources import written_function
 from halflow_compiler.checks.abi.c.boundary import check_linked
 from halflow_compiler.checks.abi.c.externals import adding, c_location, file_label, label, removing
 from halflow_compiler.checks.sites import name_location
@@ -67,15 +66,22 @@ def symbol_missing(signature: CSignature, link: Link) -> Iterator[Diagnostic]:
     )
 
 
+@check_linked
+def symbol_is_data(signature: CSignature, link: Link) -> Iterator[Diagnostic]:
+    linked = link.definer(signature.symbol) if calls_to(signature.op) and not signature.is_packed else None
+    if linked and not link.defines_function(signature.symbol):
+        message = f"{label(signature)} is called, but `{signature.symbol}` in {file_label(linked)} is a variable"
+        yield RULE.at(name_location(signature.op), message, related=[_contents(linked)], help="define a function")
+
+
 def _hidden_definition(signature: CSignature, link: Link, needs: str) -> Diagnostic | None:
     """An optimising compiler drops a `static` or `inline` function that nothing calls, so only the source shows it."""
     for linked in link.objects:
-        source = linked.whereabouts.c_source
-        if source and (written := written_function(source, signature.symbol)) and written.hiding_word:
+        if (written := linked.whereabouts.written_function(signature.symbol)) and written.hiding_word:
             kind = "a static" if written.word == "static" else "an inline"
             return RULE.at(
                 name_location(signature.op),
-                f"{needs}, but {source.name} has it only as {kind} function",
+                f"{needs}, but {written.position.path.name} has it only as {kind} function",
                 related=[Related(written.hiding_word, f"`{written.word}` keeps it from the linker")],
                 help=f"remove `{written.word}` from its definition",
             )

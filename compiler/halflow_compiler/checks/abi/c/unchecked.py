@@ -53,13 +53,9 @@ def unread_prototype(signature: CSignature, link: Link) -> Iterator[Diagnostic]:
             f"{signature.convention}",
             help="pass it in a memref" + ", or give the target wider registers" * isinstance(unspelled, VectorType),
         )
-    elif (
-        linked
-        and linked.binary
-        and (file := linked.binary.definer(signature.symbol))
-        and not link.prototype(signature.symbol)
-    ):
-        why = "does not describe its parameters" if file.has_debug_info else "has no debug information"
+    elif linked and linked.binary and link.defines_function(signature.symbol) and not link.prototype(signature.symbol):
+        file = linked.binary.definer(signature.symbol)
+        why = "does not describe its parameters" if file and file.has_debug_info else "has no debug information"
         failure = f", and {linked.built.failure}" if linked.built and linked.built.failure else ""
         yield UNCHECKED.at(
             name_location(signature.op),
