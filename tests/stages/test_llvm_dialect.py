@@ -132,6 +132,16 @@ def test_a_fault_is_found_at_its_op(name):
     assert (report.code, line) == (code, body.splitlines()[-1])
 
 
+def test_an_access_that_cannot_be_checked_is_owned_up_to():
+    either = """%is_first = llvm.icmp "slt" %id, %k : i32
+      %either = llvm.select %is_first, %from, %to : i1, !llvm.ptr
+      %y = llvm.load %either : !llvm.ptr -> i32"""
+    outcome = run(computing(either))
+    assert outcome.results[0].text == "4xi32=1 -2 7 0"
+    assert [report.message.split(" and")[0] for report in outcome.reports] == ["accesses through %either"]
+    assert not run(computing(VALUES["constant"][0])).reports
+
+
 def test_a_status_other_than_zero_fails_the_run():
     assert "it returned 5" in run(kernel("", status=5)).message
 

@@ -18,6 +18,7 @@ from halflow_parser.syntax.llvm_types import aggregate_of
 CONSTANTS_FIELD, BINDINGS_FIELD, LENGTHS_FIELD = 9, 10, 11
 
 _GEP = "llvm.getelementptr"
+_READING_ON = (_GEP, "llvm.load", "llvm.extractvalue")
 _FILLERS = ("llvm.mlir.poison", "llvm.mlir.undef")
 
 
@@ -157,6 +158,17 @@ def state_field(value: Value, export: Export) -> int | None:
         return None
     is_state = load.name == "llvm.load" and load.operand("addr") in arguments[1:2]
     return next(iter(op.integers("position") or ()), None) if is_state else None
+
+
+def is_from_runtime(pointer: Value, export: Export | None) -> bool:
+    """Whether it is one of the structs that a CPU kernel is called with, or was read from one."""
+    if export is None or export.body is None or not has_cpu_abi(export):
+        return False
+    seen = set()
+    while (op := pointer.producer) and op.name in _READING_ON and op.uses and op not in seen:
+        seen.add(op)
+        pointer = op.operands()[0]
+    return pointer in export.body.entry.arguments
 
 
 def _constant_step(pointer: Value) -> tuple[Value, int]:

@@ -74,6 +74,9 @@ def locate(cx: Lowering, op: Op, pointer: Value, element: Type, skipped: int = 0
     is_aligned = provenance is not None and provenance.grain % size == 0 and skipped % size == 0
     if width_of(address) is not None and (provenance is None or not is_aligned or width_of(cx[provenance.root])):
         raise unsupported(op, "unless its pointers are whole elements apart from one base")
+    if origin is None and cx.options.guards and not pointers.is_from_runtime(pointer, cx.unit.kernel):
+        message = f"accesses through {pointer.name} and its like are not checked: what it points into is not known"
+        cx.unit.compilation.note(cx.source, message)
     if provenance is None or (origin is None and width_of(address) is None):
         return Buffer(element, b.advance(address, BYTE, skipped), 0, (Origin().capacity,), (1,)), [0]
     base, origin = cx[provenance.root], origin or Origin()
