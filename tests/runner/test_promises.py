@@ -164,3 +164,34 @@ def test_two_results_tied_to_one_operand_each_own_their_memory():
     )
     text = text.replace("return %result", "%sum = arith.addf %first, %second : tensor<?xf32>\nreturn %sum")
     assert printed(text, "main", "3xf32=1 2 3") == ["3xf32=4 8 12"]
+
+
+@pytest.mark.parametrize(
+    "op",
+    [
+        "flow.tensor.clone %x : tensor<?xf32>{%two}",
+        "flow.tensor.tie_shape %x : tensor<?xf32>{%two}",
+        "flow.tensor.reshape %x : tensor<?xf32>{%two} -> tensor<?xf32>{%n}",
+    ],
+)
+def test_the_size_that_an_op_states_for_its_operand(op):
+    text = f"""func.func @main(%x: tensor<?xf32>) -> tensor<?xf32> {{
+      %c0 = arith.constant 0 : index
+      %two = arith.constant 2 : index
+      %n = tensor.dim %x, %c0 : tensor<?xf32>
+      %y = {op}
+      return %y : tensor<?xf32>
+    }}"""
+    assert judged(text, "2xf32", "3xf32").message == "dimension 0 of %x is 3, but the op promises that it is %two, or 2"
+
+
+def test_the_size_that_a_dispatch_states_for_its_operand():
+    text = each_element().replace("tensor<?xf32>{%n}) ->", "tensor<?xf32>{%c0}) ->")
+    assert judged(text, "0xf32", "3xf32").message.startswith("dimension 0 of %x is 3")
+
+
+@pytest.mark.iree
+def test_the_host_rounds_a_float_in_iree():
+    text = "func.func @main(%x: f32) -> i32 {\n%y = arith.fptosi %x : f32 to i32\nreturn %y : i32\n}"
+    assert judged(text, "2.4", "2.5").code == "run/host-rounding"
+    assert [each.theirs.text for each in run(text, "main", "2.5", compare_iree=True).comparisons] == ["i32=3"]

@@ -154,6 +154,7 @@ class FaultKind(Enum):
     PROMISE = auto()
     POISON = auto()
     NOT_CONTIGUOUS = auto()
+    HOST_ROUNDING = auto()
     RACE = auto()
 
 

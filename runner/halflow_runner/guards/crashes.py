@@ -37,6 +37,7 @@ FAULT_RULES = {
     native.FaultKind.UNSUPPORTED: codes.UNSUPPORTED,
     native.FaultKind.PROMISE: codes.PROMISE,
     native.FaultKind.POISON: codes.POISON,
+    native.FaultKind.HOST_ROUNDING: codes.HOST_ROUNDING,
     native.FaultKind.NOT_CONTIGUOUS: codes.NOT_CONTIGUOUS,
     native.FaultKind.RACE: codes.RACE,
 }

@@ -81,6 +81,13 @@ NOT_CONTIGUOUS = rule(
     "`flow.tensor.slice` and `flow.tensor.update` copy one range of memory, whatever block they name. For a block "
     "with gaps, use `tensor.extract_slice` or `tensor.insert_slice`.",
 )
+HOST_ROUNDING = rule(
+    "run/host-rounding",
+    Severity.WARNING,
+    "`arith.fptosi` and `arith.fptoui` cut the fraction off, here and in IREE's kernels. IREE's virtual machine, which "
+    "runs the scalar arithmetic of host code, rounds to the nearest integer instead. Apply `math.floor` or `math.ceil` "
+    "first.",
+)
 UNGUARDED = rule(
     "run/unguarded",
     Severity.INFORMATION,
