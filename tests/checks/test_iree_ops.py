@@ -204,6 +204,25 @@ IN_A_FUNCTION = [
         ("%j[", "%j[<umin = 0>, ", "type/rank"),
     ),
     *slips("%0 = util.unfoldable_constant dense<1.0> : tensor<4xf32>", ("dense", "dnse", "syntax/invalid")),
+    *slips(
+        "%0 = stablehlo.concatenate %t, %t, dim = 0 : (tensor<4xf32>, tensor<4xf32>) -> tensor<8xf32> "
+        "%1 = arith.negf %0 : tensor<8xf32>",
+        ("%t, %t", "%t, %d", "ssa/type-mismatch"),
+        ("%0 : tensor<8xf32>", "%0 : tensor<9xf32>", "ssa/type-mismatch"),
+        (") ->", ")", "syntax/invalid"),
+        (" : (", " (", "syntax/invalid"),
+    ),
+    *slips(
+        "%0 = memref.load %lds[%i] : memref<8xf32, #gpu.address_space<workgroup>>",
+        ("#gpu.address_space<workgroup>", "#gpu.address_space<private>", "ssa/type-mismatch"),
+        ("#gpu.address_space<workgroup>", "3", "ssa/type-mismatch"),
+    ),
+    *slips("scf.forall (%p, %q) in (4, 4) { }", ("(4, 4)", "(4, 4, 4)", "syntax/invalid")),
+    *slips(
+        "%0 = tensor.extract_slice %t[1] [2] [1] : tensor<4xf32> to tensor<2xf32>", ("%t[1]", "%t[-1]", "type/shape")
+    ),
+    *slips("%0 = affine.max affine_map<(n) -> (n, 0)>(%i)", ("affine_map", "affie_map", "type/rank")),
+    ("flow.dispatch.workgroups[%i]() : () -> () = () { }", None),
     *slips("%0 = arith.addi %k, %k overflow<nsw, nuw> : i32", ("nuw", "nw", "syntax/unknown-word")),
 ]
 
@@ -245,6 +264,11 @@ IN_A_MODULE = [
         "iree_codegen.yield %one, %one, %one : index, index, index }",
         ("[64]", "[1, 1, 1, 1]", "type/rank"),
         (", %one : index,", " :", "type/yield"),
+    ),
+    *slips(
+        f"#encoding = {ENCODING}",
+        ("operand_index = 0", "operand_index = 1", "type/rank"),
+        ("[4, ?]", "[?]", "type/rank"),
     ),
     *slips(
         '#int = #llvm.di_basic_type<tag = DW_TAG_base_type, name = "int", sizeInBits = 32, encoding = DW_ATE_signed>',

@@ -33,6 +33,9 @@ class IntegerAttr(Attribute, frozen=True):
     value: int
     type: Type = I64
 
+    def surely_differs(self, other: Attribute) -> bool:
+        return isinstance(other, DialectAttr) or (isinstance(other, IntegerAttr) and self.value != other.value)
+
     def __str__(self) -> str:
         if self.type == I1:
             return "true" if self.value else "false"
@@ -58,6 +61,9 @@ class Keyword(Attribute, frozen=True):
     """A bare word or enum case: `slt`, `storage_buffer`, `ReadOnly|Indirect`."""
 
     name: str
+
+    def surely_differs(self, other: Attribute) -> bool:
+        return isinstance(other, Keyword) and set(self.name.split("|")) != set(other.name.split("|"))
 
     def __str__(self) -> str:
         return self.name
@@ -112,6 +118,15 @@ class DialectAttr(Attribute, frozen=True):
     @property
     def positional(self) -> list[Attribute]:
         return [value for name, value in self.parameters if name is None]
+
+    def surely_differs(self, other: Attribute) -> bool:
+        """A field that only one of them gives may have its default."""
+        if not isinstance(other, DialectAttr) or "." not in self.name or "." not in other.name:
+            return isinstance(other, IntegerAttr)
+        theirs = dict(other.parameters)
+        is_one_case = len(self.parameters) == len(other.parameters) == 1
+        pairs = ((value, theirs[key]) for key, value in self.parameters if key in theirs and (key or is_one_case))
+        return self.name != other.name or any(left.surely_differs(right) for left, right in pairs)
 
     def __str__(self) -> str:
         body = ", ".join(f"{name} = {value}" if name else str(value) for name, value in self.parameters)

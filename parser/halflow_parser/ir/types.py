@@ -17,6 +17,10 @@ class Attribute(Struct, frozen=True):
 
     has_one_spelling: ClassVar[bool] = False
 
+    def surely_differs(self, other: Attribute) -> bool:
+        """Whether MLIR would tell the two apart. One attribute may have several spellings."""
+        return False
+
 
 class Type(Struct, frozen=True):
     """The base of all types. Aliases are already replaced by what they stand for."""
@@ -195,12 +199,16 @@ def lists_surely_differ(left: tuple[Type, ...], right: tuple[Type, ...]) -> bool
     return len(left) != len(right) or any(map(surely_differ, left, right))
 
 
+def _attributes_differ(left: Attribute | None, right: Attribute | None) -> bool:
+    return left is not right if left is None or right is None else left.surely_differs(right)
+
+
 def _extras_differ(left: ShapedType, right: ShapedType) -> bool:
     if isinstance(left, MemRefType) and isinstance(right, MemRefType):
         both_plain = all(layout is None or layout.has_one_spelling for layout in (left.layout, right.layout))
-        return (both_plain and left.layout != right.layout) or (left.space is None) != (right.space is None)
+        return (both_plain and left.layout != right.layout) or _attributes_differ(left.space, right.space)
     if isinstance(left, DispatchTensorType) and isinstance(right, DispatchTensorType):
-        return left.access != right.access
+        return left.access != right.access or _attributes_differ(left.encoding, right.encoding)
     if isinstance(left, TensorType) and isinstance(right, TensorType):
-        return (left.encoding is None) != (right.encoding is None)
+        return _attributes_differ(left.encoding, right.encoding)
     return True

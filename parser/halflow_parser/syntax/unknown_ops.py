@@ -20,6 +20,8 @@ _PARENTHESIS = ascii_pattern(r"[(){}^]")
 _TIE = ascii_pattern(rf"({scanner.VALUE_USE.pattern})\s++as\b")
 _CONTAINER = ascii_pattern(r"[a-z]{5,7}(?=<(?:[\d?*]++x|[a-z]{1,2}\d++>))")
 _REST_OF_LINE = ascii_pattern(r"[^\n\r]++")
+# In these dialects an op that has operands spells types after a colon.
+_TYPED_DIALECTS = ("chlo.", "stablehlo.", "tosa.", "transform.")
 _LABEL_END = ascii_pattern(r"\s*+:")
 
 
@@ -45,6 +47,7 @@ class _Skipper:
         self._opened: list[int] = []
         self._error: ParseError | None = None
         self._previous = ""
+        self._awaits_types = not is_broken and reader.op.name.startswith(_TYPED_DIALECTS)
 
     def run(self) -> ParseError | None:
         reader = self._reader
@@ -58,6 +61,8 @@ class _Skipper:
             self._previous = reader.text[start : min(reader.token_end, start + 12)]
         if self._opened:
             return self._error or scanner.unclosed(reader.text, self._opened[-1])
+        if self._awaits_types and reader.op.uses and not self._error:
+            return ParseError("expected `:` and the types after this", reader.token_end - 1, reader.token_end)
         return self._error
 
     def _at_end(self) -> bool:
@@ -127,8 +132,24 @@ class _Skipper:
             reader.move_past(reader.position + 1)
         elif first in ")]}":
             self._close(first)
+        elif self._awaits_types and not self._opened and reader.accept_colon():
+            self._types()
         else:
             self._word()
+
+    def _types(self) -> None:
+        """The operands may stand in another order than their types, so they get a type only if all have the same."""
+        reader, op = self._reader, self._reader.op
+        self._awaits_types = False
+        if reader.character != "(":
+            return
+        type_ = reader.function_type()
+        if len(op.uses) == len(type_.inputs) and len(set(type_.inputs)) == 1:
+            for use in op.uses:
+                use.type = type_.inputs[0]
+        if len(op.results) == len(type_.results):
+            for result, result_type in zip(op.results, type_.results, strict=True):
+                result.type = result_type
 
     def _is_foreign_tie(self) -> bool:
         """IREE never looks up the `%x` of a single tied result, `-> %x as type`."""

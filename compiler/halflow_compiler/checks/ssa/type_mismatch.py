@@ -26,7 +26,7 @@ RULE = rule(
 
 @check(ANY_OP)
 def type_mismatch(op: Op, _context: Context) -> Iterator[Diagnostic]:
-    if not op.understood and not op.is_generic:
+    if not (op.understood or op.is_generic or op.is_opaque):
         return
     reported = set()
     for use in op.uses:

@@ -12,7 +12,7 @@ from halflow_compiler.checks.wording import count
 from halflow_compiler.diagnostics import Diagnostic, Severity, rule
 from halflow_parser.ir import types
 from halflow_parser.ir.affine import AffineMap
-from halflow_parser.ir.attributes import DYNAMIC, StridedLayout, as_integers, as_items
+from halflow_parser.ir.attributes import DYNAMIC, DialectAttr, Keyword, StridedLayout, as_integers, as_items
 from halflow_parser.ir.tree import Op
 from halflow_parser.ir.types import ShapedType, bit_width, element_of, surely_differ
 
@@ -226,6 +226,13 @@ def slices(op: Op, whole: Part, part: Part) -> Diagnostic | None:
         ):
             message = f"the slice reaches index {offset + (size - 1) * stride} in dimension {dim} of {whole.type}"
             return SHAPE.at(op.attribute_location("static_offsets"), message)
+    return negative_numbers(op, "offsets", "sizes")
+
+
+def negative_numbers(op: Op, *lists: str) -> Diagnostic | None:
+    for name in lists:
+        if negative := [number for number in op.integers(f"static_{name}") or () if DYNAMIC < number < 0]:
+            return SHAPE.at(op.attribute_location(f"static_{name}"), f"`{name}` cannot hold {negative[0]}")
     return None
 
 
@@ -307,6 +314,8 @@ def metadata_results(op: Op, parts: _Parts, source: str) -> Diagnostic | None:
 @_constraint
 def map_operands(op: Op, parts: _Parts, attribute: str, operands: str) -> Diagnostic | None:
     applied, given = op.attributes.get(attribute), len(parts[operands])
+    if isinstance(applied, DialectAttr | Keyword):
+        return RANK.at(op.attribute_location(attribute), f"{op.name} needs an `affine_map<...>` here")
     if not isinstance(applied, AffineMap) or applied.dims + applied.symbols == given:
         return None
     takes = f"{count(applied.dims, 'dimension')} and {count(applied.symbols, 'symbol')}"
@@ -334,7 +343,7 @@ def as_many(op: Op, parts: _Parts, first: str, second: str) -> Diagnostic | None
 def as_many_bounds(op: Op, _parts: _Parts) -> Diagnostic | None:
     offsets, sizes, strides = map(len, slice_lists(op))
     if offsets == sizes == strides:
-        return None
+        return negative_numbers(op, "offsets", "sizes")
     message = f"the slice gives {count(offsets, 'offset')}, {count(sizes, 'size')} and {count(strides, 'stride')}"
     return RANK.at(op.attribute_location("static_sizes"), message)
 

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
 from halflow_compiler.checks.type.constraints import DYNAMIC_DIMS, ELEMENT, RANK, SHAPE, Types, kept_dims, verifies
 from halflow_compiler.checks.type.shapes import sizes_of, spell, wrong_shape
 from halflow_compiler.checks.wording import count
 from halflow_compiler.diagnostics import Diagnostic
-from halflow_parser.ir.attributes import DialectAttr, as_items
+from halflow_parser.ir.attributes import as_items
 from halflow_parser.ir.tree import Op
 from halflow_parser.ir.types import INDEX, ShapedType, TensorType, element_of, surely_differ
 
@@ -59,24 +58,6 @@ def workgroup_size(op: Op, _types: Types) -> Iterator[Diagnostic]:
         )
 
 
-@verifies("iree_encoding.set_encoding", "iree_encoding.unset_encoding")
-def encodes(op: Op, types: Types) -> Iterator[Diagnostic]:
-    plain, encoded = (types[name] for name in (("result", "source") if "unset" in op.name else ("source", "result")))
-    if isinstance(plain, TensorType) and isinstance(encoded, TensorType):
-        if plain.encoding is not None or encoded.encoding is None:
-            yield SHAPE.at(op.location, f"{encoded} must have an encoding here, and {plain} none")
-        yield from wrong_shape(op, types["result"], (encoded if plain is types["result"] else plain).shape)
-        if isinstance(encoding := encoded.encoding, DialectAttr) and encoding.name == "iree_encoding.encoding":
-            # A list with a `?` is kept as text.
-            sizes = re.search(r"iteration_sizes\s*=\s*\[([^\]]*)", str(encoding))
-            wanted, given = sizes[1].count("?") if sizes else 0, len(op.groups["encoding_dims"])
-            if wanted != given:
-                message = f"the encoding has {count(wanted, 'dynamic size')}, but `encoding_dims` gives {given}"
-                yield DYNAMIC_DIMS.at(op.location, message)
-        if plain is types["result"]:
-            yield from one_size_each(op, plain, len(op.groups["result_dims"]))
-
-
 @verifies("flow.dispatch.workgroups", "hal.dispatch.extern")
 def index_elements(op: Op, _types: Types) -> Iterator[Diagnostic]:
     for type_ in (*(use.type for use in op.groups["arguments"]), *(result.type for result in op.results)):
@@ -101,6 +82,13 @@ def ragged_shape(op: Op, types: Types) -> Iterator[Diagnostic]:
         yield from wrong_shape(op, bounds, [None], "list of column lengths")
         rows = bounds.shape[0] and bounds.shape[0] - 1
         yield from wrong_shape(op, types["result"], (*source.shape[:dim], rows, None, *source.shape[dim + 1 :]))
+
+
+@verifies("iree_codegen.smt.lookup")
+def lookup_table(op: Op, _types: Types) -> Iterator[Diagnostic]:
+    keys, values = op.integers("keys"), op.integers("values")
+    if keys is not None and values is not None and not 0 < len(set(keys)) == len(keys) == len(values):
+        yield RANK.at(op.attribute_location("keys"), "the table needs one value for each key, and each key once")
 
 
 @verifies("iree_codegen.dispatch_config")

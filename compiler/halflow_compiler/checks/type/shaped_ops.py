@@ -8,6 +8,7 @@ from halflow_compiler.checks.type.constraints import (
     RANK,
     SHAPE,
     Types,
+    negative_numbers,
     slice_lists,
     strided_layout,
     verifies,
@@ -73,6 +74,7 @@ def dynamic_groups(op: Op, types: Types) -> Iterator[Diagnostic]:
 
 @verifies("tensor.pad")
 def pad(op: Op, types: Types) -> Iterator[Diagnostic]:
+    yield from filter(None, [negative_numbers(op, "low", "high")])
     if isinstance(source := types["source"], ShapedType):
         low, high = (sizes_of(op.integers(f"static_{name}") or ()) for name in ("low", "high"))
         if not len(low) == len(high) == source.rank:

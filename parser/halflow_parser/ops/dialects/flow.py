@@ -120,7 +120,7 @@ declare(
         regions="workgroup_body workgroup_count",
         constraints=DISPATCH_DIMS,
         is_isolated=True,
-        ends_with="flow.return",
+        ends_with="flow.return? flow.return",
     ),
     Op(
         "flow.dispatch.region",

@@ -144,6 +144,9 @@ class AttributeBuilder(Builder):
     def keyword(self, *names: Token) -> Attribute:
         return attributes.Keyword("|".join(names))
 
+    def dynamic_size(self) -> Attribute:
+        return attributes.Keyword("?")
+
     def type_attribute(self, type_: Type) -> Attribute:
         return attributes.TypeAttr(type_)
 

@@ -67,12 +67,19 @@ def forall_bounds(reader: OpReader) -> None:
     induction_variables(reader)
     rank = len(reader.draft.arguments)
     if reader.accept("in"):
-        mixed(reader, "dynamicUpperBound", "staticUpperBound", "parentheses")
+        _one_for_each_loop(reader, "UpperBound", rank)
         reader.op.attributes.update(staticLowerBound=_integers([0] * rank), staticStep=_integers([1] * rank))
         return
     for literal, name in (("=", "LowerBound"), ("to", "UpperBound"), ("step", "Step")):
         reader.expect(literal)
-        mixed(reader, f"dynamic{name}", f"static{name}", "parentheses")
+        _one_for_each_loop(reader, name, rank)
+
+
+def _one_for_each_loop(reader: OpReader, name: str, rank: int) -> None:
+    start = reader.position
+    mixed(reader, f"dynamic{name}", f"static{name}", "parentheses")
+    if (given := len(reader.op.integers(f"static{name}") or ())) != rank:
+        raise scanner.ParseError(f"this needs one value for each loop: {rank}, not {given}", start, reader.token_end)
 
 
 @directive("affine-bound", "${0}", words="min max")
