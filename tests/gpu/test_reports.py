@@ -327,5 +327,5 @@ def test_memory_whose_size_only_the_export_knows_is_refused_without_it():
       llvm.return
     }"""
     outcome = run_export(text, "kernel", workgroup_count=(1, 1, 1))
-    assert outcome.status == "refused"
-    assert "workgroup_local_memory" in outcome.message
+    assert outcome.reports[-1].code == "run/unsupported"
+    assert "workgroup_local_memory" in outcome.reports[-1].message
