@@ -1,5 +1,7 @@
 """What an object's code needs of the processor, of a worker's stack and of IREE's loader."""
 
+import subprocess
+
 import pytest
 
 from support.abi import STATIC, X86, calling, compile_c, fixed, program, reports, verdicts
@@ -56,3 +58,23 @@ def test_a_bool_needs_its_register_cleared(tmp_path):
     (found,) = reports(text, tmp_path)
     assert found.code == "abi/narrow-argument" and "(i1 {llvm.zeroext})" in fixed(text, found)
     assert verdicts(fixed(text, found), tmp_path) == []
+
+
+@pytest.mark.parametrize(("features", "expected"), [("+m,+a,+f,+d,+c", []), ("+m,+a,+c", ["warning abi/object-instructions"])])  # fmt: skip
+def test_a_riscv_object_lists_its_extensions(features, expected, tmp_path):
+    command = [
+        "clang",
+        "--target=riscv64-none-elf",
+        "-march=rv64imafdc",
+        "-g",
+        "-fPIC",
+        "-x",
+        "c",
+        "-c",
+        "-",
+        "-o",
+        "kernel.o",
+    ]
+    subprocess.run(command, input=b"void f(int i) {}", cwd=tmp_path, check=True)
+    target = X86.replace("x86_64-none", "riscv64-none").replace("x86_64", "riscv_64").replace("{cpu", f'{{cpu_features = "{features}", cpu')  # fmt: skip
+    assert verdicts(calling("%i", target=target), tmp_path) == expected

@@ -105,23 +105,34 @@ def _print_outcome(outcome: Outcome, request: RunRequest, file: str, options: ar
         sys.stdout.write(outcome.output + "\n" * (outcome.output[-1:] not in "\n"))
     if options.trace or request.workgroup:
         _print_trace(outcome, request.text, file, with_dispatches=options.trace)
-    for name, where in _named_outputs(options):
+    _put_values(outcome, _named_outputs(options))
+    if outcome.finished:
+        _put_results(outcome, options.output)
+        _print_verdicts(outcome)
+
+
+def _put_values(outcome: Outcome, wanted: list[tuple[str, str]]) -> None:
+    for name, where in wanted:
         if name not in outcome.saved and outcome.finished:
             raise InputError(f"{name} is not a tensor or a number that the host code computes in this run")
         if name in outcome.saved and where == "-":
             print(f"{name}: {outcome.saved[name].decode()}")
         elif name in outcome.saved:
             _write(outcome.saved[name], where)
-    if not outcome.finished:
-        return
-    if options.output and len(options.output) != len(outcome.results):
+
+
+def _put_results(outcome: Outcome, places: list[str]) -> None:
+    if places and len(places) != len(outcome.results):
         results = count(len(outcome.results), "result")
-        raise InputError(f"@{outcome.name} has {results}, but --output is given {count(len(options.output), 'time')}")
+        raise InputError(f"@{outcome.name} has {results}, but --output is given {count(len(places), 'time')}")
     for position, (result, name) in enumerate(zip(outcome.results, outcome.result_names, strict=True)):
         if str(position) in outcome.saved:
-            _write(outcome.saved[str(position)], options.output[position])
-        elif not options.output or options.output[position]:
+            _write(outcome.saved[str(position)], places[position])
+        elif not places or places[position]:
             _print_result(result, position, name)
+
+
+def _print_verdicts(outcome: Outcome) -> None:
     for position, comparison in enumerate(outcome.comparisons):
         print(f"iree[{position}]: {comparison.theirs.text}\n{comparison.message}")
     if any(verdict.result is not None for verdict in outcome.expectations) and outcome.status == "ok":

@@ -114,15 +114,11 @@ def _reserved_by(instruction: Any, previous: Any, iced: Any) -> int:
     stack, mnemonic = iced.Register.RSP, instruction.mnemonic
     if mnemonic == iced.Mnemonic.LEA and instruction.memory_base == stack and instruction.memory_displacement >> 63:
         return int(2**64 - instruction.memory_displacement)
-    if mnemonic != iced.Mnemonic.SUB or instruction.op1_kind not in (
-        iced.OpKind.IMMEDIATE32TO64,
-        iced.OpKind.IMMEDIATE8TO64,
-    ):
+    immediates = iced.OpKind.IMMEDIATE32TO64, iced.OpKind.IMMEDIATE8TO64
+    if mnemonic != iced.Mnemonic.SUB or instruction.op1_kind not in immediates:
         return 0
-    is_copy = previous.mnemonic == iced.Mnemonic.MOV and (previous.op0_register, previous.op1_register) == (
-        instruction.op0_register,
-        stack,
-    )
+    moved = previous.mnemonic, previous.op0_register, previous.op1_register
+    is_copy = moved == (iced.Mnemonic.MOV, instruction.op0_register, stack)
     is_stack = instruction.op0_register == stack or is_copy
     return int(instruction.immediate(1)) if is_stack and instruction.immediate(1) < 2**31 else 0
 

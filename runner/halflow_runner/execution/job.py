@@ -18,10 +18,7 @@ from halflow_compiler.backend import native
 from halflow_compiler.checks.wording import listed
 from halflow_compiler.diagnostics import Diagnostic, Severity, span_of
 from halflow_compiler.lower.entries.program import emit_program
-from halflow_compiler.model.dispatches import dispatch_of
-from halflow_compiler.model.footprints import storage_bits
-from halflow_compiler.model.functions import RETURNS
-from halflow_parser.ir.tree import Location, Op, Value
+from halflow_parser.ir.tree import Location, Op
 from halflow_runner.discovery import selection
 from halflow_runner.discovery.comments import Flag, unheeded_flags
 from halflow_runner.discovery.dumps import split_log
@@ -38,6 +35,7 @@ from halflow_runner.execution.preparing import (
 )
 from halflow_runner.execution.recording import LaunchRecorder
 from halflow_runner.execution.tracing import fused_values
+from halflow_runner.execution.writers import Origin, origin_of, result_origins, with_writers
 from halflow_runner.guards.kernels import spell_grid
 from halflow_runner.machine.linking import Image
 from halflow_runner.machine.objects import files_behind
@@ -46,17 +44,13 @@ from halflow_runner.machine.runtime import Runtime
 from halflow_runner.machine.streams import STDERR, STDOUT, silenced
 from halflow_runner.protocol import codes
 from halflow_runner.protocol.failures import RunFailure, RunRefusal
-from halflow_runner.protocol.outcomes import Outcome, Progress, Shown, Status, Traced
+from halflow_runner.protocol.outcomes import Outcome, Progress, Status, Traced
 from halflow_runner.protocol.requests import RunRequest
-from halflow_runner.protocol.tensors import TensorBytes
-from halflow_runner.values.arrays import Array, element_named
+from halflow_runner.values.arrays import Array
 from halflow_runner.values.reading import ValueReader
 from halflow_runner.values.showing import file_content, find_non_finite, show
 
 _MOST_STATIC_ERRORS = 20
-
-Origin = tuple[Op, int]
-"""A dispatch, and one of its bindings."""
 
 
 class Job:
@@ -175,7 +169,7 @@ class Job:
             results = execution.call(invocation.arguments)
         finally:
             self._gather(execution, invocation, program)
-        self._show_results(execution, _result_origins(invocation, program), results)
+        self._show_results(execution, result_origins(invocation, program), results)
         self._note(result_names=invocation.result_names(program))
         verdicts = ResultJudge(request, results, self._outcome.result_names, reader.anew()).verdicts()
         self._note(expectations=(*self._outcome.expectations, *verdicts))
@@ -232,20 +226,10 @@ class Job:
         notes = ((note.location, note.message) for note in program.notes)
         self._diagnostics += [codes.NOTE.at(where, message) for where, message in notes if isinstance(where, Location)]
         self._diagnostics += execution.findings.values()
-        dispatches, picked = execution.dispatches(), self._request.workgroup
-        was_met = any(traced.in_kernel for _, traced in execution.tracer.traced())  # a loop may deal out more of them
-        if (
-            picked
-            and dispatches
-            and not was_met
-            and not any(all(map(operator.lt, picked.id, it.grid)) for it in dispatches)
-        ):
-            grids = listed(dict.fromkeys(spell_grid(each.grid) for each in dispatches))
-            message = f"there is no workgroup {picked.id} in a grid of {grids}"
-            self._diagnostics.append(codes.NOTE.at(invocation.target.location, message))
+        self._note_missing_workgroup(execution, invocation.target)
         self._save((value.name, array) for value, array in execution.tracer.whole.items() if array)
         values: list[Traced] = [
-            structs.replace(traced, value=_with_writers(traced.value, execution, _origin(value)))
+            structs.replace(traced, value=with_writers(traced.value, execution, origin_of(value)))
             for value, traced in execution.tracer.traced()
             if traced.value
         ]
@@ -253,9 +237,16 @@ class Job:
             values += fused_values(invocation.target, program)
         self._note(
             values=tuple(sorted(values, key=lambda traced: traced.span)),
-            dispatches=tuple(dispatches),
+            dispatches=tuple(execution.dispatches()),
             expectations=tuple(execution.checks.values()),
         )
+
+    def _note_missing_workgroup(self, execution: Execution, target: Op) -> None:
+        picked, grids = self._request.workgroup, dict.fromkeys(each.grid for each in execution.dispatches())
+        was_met = any(traced.in_kernel for _, traced in execution.tracer.traced())  # a loop may deal out more of them
+        if picked and grids and not was_met and not any(all(map(operator.lt, picked.id, grid)) for grid in grids):
+            message = f"there is no workgroup {picked.id} in a grid of {listed(map(spell_grid, grids))}"
+            self._diagnostics.append(codes.NOTE.at(target.location, message))
 
     def _show_results(self, execution: Execution, origins: dict[int, Origin | None], results: list[Array]) -> None:
         request = self._request
@@ -264,7 +255,7 @@ class Job:
         self._note(
             finished=True,
             run_ms=1e3 * execution.seconds,
-            results=tuple(_with_writers(each, execution, origins.get(n)) for n, each in enumerate(shown)),
+            results=tuple(with_writers(each, execution, origins.get(n)) for n, each in enumerate(shown)),
         )
 
     def _save(self, values: Iterable[tuple[str, Array]]) -> None:
@@ -288,36 +279,3 @@ def _unheeded(flag: Flag, target: Op) -> Diagnostic:
     message = f"--{flag.name} may change IREE's result, and this run is without it"
     advice = "run what `iree-compile --compile-to=flow` makes with that flag"
     return codes.NOTE.at(place, message, help=advice, severity=Severity.WARNING)
-
-
-def _origin(value: Value) -> Origin | None:
-    if value.producer and value.op.name == "hal.tensor.export":
-        value = value.op.operands()[0]
-    dispatch = dispatch_of(value.op) if value.producer else None
-    slot = dispatch.results[value.index].slot if dispatch else None
-    return None if slot is None else (value.op, slot)
-
-
-def _result_origins(invocation: Invocation, program: native.Program) -> dict[int, Origin | None]:
-    if invocation.is_export:
-        return {position: (invocation.target, slot) for position, slot in enumerate(invocation.result_slots(program))}
-    returns = [op for op in invocation.target.children if op.name in RETURNS]
-    return dict(enumerate(map(_origin, returns[0].operands()))) if len(returns) == 1 else {}
-
-
-def _with_writers(shown: Shown, execution: Execution, origin: Origin | None) -> Shown:
-    if origin and shown.tensor and (found := execution.thread_listener.writers.get(origin)):
-        step, rest = divmod(storage_bits(element_named(shown.tensor.element)), 8 * found.unit_bytes)
-        ids = [each[:: step or 1][: shown.tensor.count] for each in (found.workgroups, found.threads)]
-        if rest or ids[0].size != shown.tensor.count:
-            return shown
-        workgroups, threads = (TensorBytes(shown.tensor.shape, "i32", each.tobytes()) for each in ids)
-        return structs.replace(
-            shown, writers=workgroups, grid=found.grid, threads=threads, thread_counts=found.thread_counts
-        )
-    if origin not in execution.writers or origin is None or shown.tensor is None:
-        return shown
-    writers, grid = execution.writers[origin]
-    if writers.size != shown.tensor.count:
-        return shown
-    return structs.replace(shown, writers=TensorBytes(shown.tensor.shape, "i32", writers.tobytes()), grid=grid)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 import functools
 import re
 from collections.abc import Iterator, Sequence
@@ -10,7 +9,7 @@ from typing import NamedTuple
 
 from halflow_compiler.abi.binary import open_elf
 from halflow_runner.machine.debug_info import section_shifts
-from halflow_runner.machine.linking import LoadedObject
+from halflow_runner.machine.linking import LoadedObject, is_pure_math
 from halflow_runner.machine.objects import is_defined
 
 _SHF_WRITE, _SHF_EXECINSTR, _SHF_TLS = 1, 4, 0x400
@@ -60,18 +59,12 @@ def lasting_effects(objects: Sequence[LoadedObject]) -> Iterator[str]:
         elif not _variables(linked)[1]:
             yield "has C variables that cannot be found"
         for name in linked.file.undefined:
-            if not is_defined(name, files) and not _has_no_effects(name):
+            if not is_defined(name, files) and not (is_pure_math(name) or _HARMLESS_IMPORTS.fullmatch(name)):
                 yield f"calls `{name}`"
 
 
 def may_synchronize(linked: LoadedObject) -> bool:
     return _has_atomics(linked.file.content) or any(name.startswith(_LOCKING_IMPORTS) for name in linked.file.undefined)
-
-
-@functools.cache
-def _has_no_effects(name: str) -> bool:
-    is_math = hasattr(ctypes.CDLL("libm.so.6"), name) and not hasattr(ctypes.CDLL("libc.so.6"), name)
-    return is_math or bool(_HARMLESS_IMPORTS.fullmatch(name))
 
 
 @functools.lru_cache(maxsize=32)

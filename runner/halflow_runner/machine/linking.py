@@ -138,8 +138,14 @@ def _resolve(externals: list[native.External], files: list[ElfFile], libraries: 
 
 
 def _is_stateless(name: str) -> bool:
-    is_math = _address_in(_system()[1], name) and not _address_in(ctypes.CDLL("libc.so.6"), name)
-    return bool(_STATELESS.fullmatch(name) or (is_math and not name.startswith("fe")))
+    return bool(_STATELESS.fullmatch(name)) or is_pure_math(name)
+
+
+@functools.cache
+def is_pure_math(name: str) -> bool:
+    """Whether it is a function of libm, other than those that set the float environment."""
+    libm, libc = (hasattr(ctypes.CDLL(library), name) for library in ("libm.so.6", "libc.so.6"))
+    return libm and not libc and not name.startswith("fe")
 
 
 @functools.cache

@@ -66,12 +66,8 @@ def stage_objects(document: Op, mlir_path: Path | None, settings: Settings, fold
     for unit in (op for op in document.walk() if op.name in LINK_UNITS):
         for linked in _host_objects(unit, mlir_path, settings):
             place, content = (folder / linked.reference.path).resolve(), linked.contents and linked.contents.content
-            if (
-                content
-                and linked.reference.data is None
-                and place.is_relative_to(folder.resolve())
-                and not place.exists()
-            ):
+            is_free = place.is_relative_to(folder.resolve()) and not place.exists()
+            if content and linked.reference.data is None and is_free:
                 place.parent.mkdir(parents=True, exist_ok=True)
                 place.write_bytes(content)
 
@@ -100,6 +96,11 @@ def _read(linked: LinkedObject, mlir_path: Path | None, settings: Settings) -> B
     if contents.content is None or contents.binary is None:
         raise DamagedObjectError(contents.failure or contents.damage)
     binary = _compile_bitcode(contents.content) if contents.binary.format is Format.BITCODE else contents.binary
+    _require_loadable(binary)
+    return binary
+
+
+def _require_loadable(binary: Binary) -> None:
     if binary.format is Format.FOREIGN:
         raise DamagedObjectError("is not an ELF file, so it cannot be loaded here")
     for file in binary.files:
@@ -111,7 +112,6 @@ def _read(linked: LinkedObject, mlir_path: Path | None, settings: Settings) -> B
             raise DamagedObjectError(f"uses the thread-local `{file.thread_locals[0]}`, which cannot be linked")
         if file.has_constructors and binary.format is Format.RELOCATABLE:
             raise DamagedObjectError("has a constructor, which halflow runs only in a shared library")
-    return binary
 
 
 def _why_absent(linked: LinkedObject, mlir_path: Path | None, settings: Settings) -> str:

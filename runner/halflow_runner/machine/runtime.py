@@ -27,20 +27,15 @@ Listener = Callable[[int, int, int], None]
 LIBC = ctypes.CDLL(None)
 OUT_OF_MEMORY = -2
 
-_SERVICES: tuple[str, ...] = (native.ALLOCATE, native.RELEASE, native.DISPATCH, native.PARALLEL, native.REPORT)
-_SERVICES += (native.JUNK, native.LITTER, native.RELOCATE)
-_FUNCTIONS = ("start", "protect", "on_signal", "try_allocate", "run_workgroups", "run_backwards")
-_VARIABLES: tuple[str, ...] = (
-    "threads",
-    "bytes_left",
-    "dispatches",
-    "running",
-    "on_dispatch",
-    "on_report",
-    "returned",
-    "expired",
+_SERVICES = (
+    *(native.ALLOCATE, native.RELEASE, native.DISPATCH, native.PARALLEL, native.REPORT),
+    *(native.JUNK, native.LITTER, native.RELOCATE),
 )
-_VARIABLES += ("junk", "junk_sites", "is_littered", "relocations")
+_FUNCTIONS = ("start", "protect", "on_signal", "try_allocate", "run_workgroups", "run_backwards")
+_VARIABLES = (
+    *("threads", "bytes_left", "dispatches", "running", "on_dispatch", "on_report", "returned", "expired"),
+    *("junk", "junk_sites", "is_littered", "relocations"),
+)
 _SIGNALS = (signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGTRAP, signal.SIGABRT, signal.SIGALRM)
 _SA_SIGINFO, _SA_ONSTACK, _SA_RESTART, _SA_NODEFER = 4, 0x08000000, 0x10000000, 0x40000000
 _SI_KERNEL = 0x80

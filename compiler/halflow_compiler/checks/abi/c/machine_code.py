@@ -74,8 +74,7 @@ def machine_code(signature: CSignature, link: Link) -> Iterator[Diagnostic]:
         yield INSTRUCTIONS.at(
             location,
             f"{name} passes a {8 * widest}-bit vector in a register, but {file_label(linked)} is compiled without "
-            f"{feature} "
-            "and looks for it in memory",
+            f"{feature} and looks for it in memory",
             related=related,
             help=f"compile it with -m{feature}, as `halflow build` does",
             severity=Severity.ERROR,
@@ -91,13 +90,9 @@ def _chooses_its_code(signature: CSignature, needs: Needs) -> bool:
 @check_objects
 def riscv_extensions(unit: Op, link: Link) -> Iterator[Diagnostic]:
     """A RISC-V object lists the extensions that it was compiled for."""
-    processor = link.processor
-    for linked, file in loaded_files(unit, link) if processor.is_generic and processor.features else ():
-        section = (
-            open_elf(file.content).get_section_by_name(".riscv.attributes")
-            if ".riscv.attributes" in file.sections
-            else None
-        )
+    processor, is_riscv = link.processor, link.processor.architecture.startswith("riscv")
+    for linked, file in loaded_files(unit, link) if processor.is_generic and processor.features and is_riscv else ():
+        section = open_elf(file.content).get_section_by_name(".riscv.attributes")
         written = _RISCV_EXTENSIONS.search(section.data()) if section else None
         extensions = re.findall(r"_([mafdcv])\d", written[0].decode()) if written else []
         implied = {"f"} if "d" in processor.features else set()

@@ -37,10 +37,8 @@ def narrow_argument(signature: CSignature, link: Link) -> Iterator[Diagnostic]:
     for passed, taken in zip(signature.c_parameters, prototype.parameters, strict=False):
         if passed.part is not Part.VALUE or passed.operand is None or taken.type.kind is not Kind.INTEGER:
             continue
-        type_, needed = (
-            signature.operand_types[passed.operand],
-            Extension.SIGN if taken.type.is_signed else Extension.ZERO,
-        )
+        type_ = signature.operand_types[passed.operand]
+        needed = Extension.SIGN if taken.type.is_signed else Extension.ZERO
         given, own = bit_width(type_) or 64, 8 * taken.type.size
         read = max(own, 32) if file.is_from_clang and link.architecture == X86_64 else own
         uses = [argument(call, passed.operand) for call in calls_to(signature.op)]

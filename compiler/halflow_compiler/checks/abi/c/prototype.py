@@ -91,12 +91,8 @@ def _way_out(signature: CSignature, found: Prototype, mismatch: Mismatch) -> tup
         if signature.linkage is Linkage.STATIC:
             return "hal.import.static passes no fields; use hal.import.bitcode", adding(op, Linkage.BITCODE)
         return f"IREE appends no fields when the last arguments have their types; reorder them, or {in_c}", []
-    if (
-        mismatch.passed
-        and mismatch.taken
-        and mismatch.passed.type.kind is mismatch.taken.type.kind is Kind.VECTOR
-        and mismatch.shifts_the_rest
-    ):
+    kinds = [end.type.kind for end in (mismatch.passed, mismatch.taken) if end]
+    if mismatch.taken and kinds == [Kind.VECTOR] * 2 and mismatch.shifts_the_rest:
         feature = "+avx" if mismatch.taken.type.size == 32 else "+avx512f"
         return f'give the target `cpu_features = "{feature}"`, or pass the vector in a memref', []
     if signature.convention is Convention.EXPANDED and any(isinstance(t, MemRefType) for t in signature.operand_types):
@@ -106,9 +102,8 @@ def _way_out(signature: CSignature, found: Prototype, mismatch: Mismatch) -> tup
         if fits_exactly(relowered(signature, Convention.BARE_POINTER), found):
             return f"{why}; add llvm.bareptr, or {in_c}", adding(op, Convention.BARE_POINTER)
         return f"{why}; change the declaration, or {in_c}", []
-    if signature.convention is Convention.BARE_POINTER and fits_exactly(
-        relowered(signature, Convention.EXPANDED), found
-    ):
+    is_bare = signature.convention is Convention.BARE_POINTER
+    if is_bare and fits_exactly(relowered(signature, Convention.EXPANDED), found):
         return f"C takes whole descriptors; remove llvm.bareptr, or {in_c}", removing(op, Convention.BARE_POINTER)
     return f"change the {'operands' if signature.convention is Convention.UKERNEL else 'declaration'}, or {in_c}", []
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from halflow_compiler.abi.gpu.comparing import Difference, Topic, compare, constant_parameter
 from halflow_compiler.abi.gpu.kernels import Format, GpuObject, Holds, Kernel
@@ -17,9 +18,10 @@ from halflow_compiler.checks.wording import listed, nearest_name
 from halflow_compiler.diagnostics import Diagnostic, Edit, FilePosition, Fix, Related, Severity, rule
 from halflow_compiler.model.dispatches import DISPATCHES, dispatch_of
 from halflow_compiler.model.executables import Export, Kind
+from halflow_compiler.model.layouts import PipelineLayout
 from halflow_compiler.model.spelling import binding_spellings, constant_count_spelling
 from halflow_compiler.model.targets import devices_around
-from halflow_parser.ir.tree import Location, Op
+from halflow_parser.ir.tree import Location, Op, Use
 
 ENTRY_POINT = rule(
     "abi/gpu-entry-point",
@@ -84,29 +86,32 @@ def gpu_exports(unit: Op, link: Link) -> Iterator[Diagnostic]:
 @check(*DISPATCHES)
 def gpu_constant_meaning(op: Op, context: Context) -> Iterator[Diagnostic]:
     dispatch = dispatch_of(op)
-    for export in dispatch.exports if dispatch and dispatch.is_complete else ():
-        unit, layout = link_unit_of(export.op), export.layout
-        if (
-            not (dispatch and unit and layout)
-            or export.body
-            or len(dispatch.constants) != layout.constants
-            or not declared_objects(unit)
-        ):
-            continue
-        for found in filter(None, (gpu_object_of(unit, link) for link in checked_links(unit, context))):
-            kernel = found.kernel_of(export)
-            for slot, use in (
-                enumerate(dispatch.constants) if kernel and not compare(export, kernel, found.expected) else ()
-            ):
-                taken = constant_parameter(layout, kernel, slot) if kernel else None
-                if kernel and taken and (made_as(use), taken.holds) in ((NUMBER, Holds.FLOAT), (BITS, Holds.INTEGER)):
-                    yield CONSTANT_MEANING.at(
-                        use.location,
-                        f"{use.name} holds {made_as(use)}, but `{kernel.name}` takes constant {slot} as `{taken}`",
-                        related=[_in_object(found, kernel)],
-                        help="check the order of the scalars; a float travels through arith.bitcast",
-                    )
-                    return
+    if dispatch and dispatch.is_complete:
+        fitting = (each for export in dispatch.exports for each in _fitting_kernels(export, context))
+        yield from itertools.islice((found for each in fitting for found in _misread(dispatch.constants, *each)), 1)
+
+
+def _fitting_kernels(export: Export, context: Context) -> Iterator[tuple[PipelineLayout, LinkedGpuObject, Kernel]]:
+    unit = link_unit_of(export.op)
+    if unit is None or export.layout is None or export.body or not declared_objects(unit):
+        return
+    for found in filter(None, (gpu_object_of(unit, link) for link in checked_links(unit, context))):
+        if (kernel := found.kernel_of(export)) and not compare(export, kernel, found.expected):
+            yield export.layout, found, kernel
+
+
+def _misread(
+    constants: Sequence[Use], layout: PipelineLayout, found: LinkedGpuObject, kernel: Kernel
+) -> Iterator[Diagnostic]:
+    for slot, use in enumerate(constants) if len(constants) == layout.constants else ():
+        taken = constant_parameter(layout, kernel, slot)
+        if taken and (made_as(use), taken.holds) in ((NUMBER, Holds.FLOAT), (BITS, Holds.INTEGER)):
+            yield CONSTANT_MEANING.at(
+                use.location,
+                f"{use.name} holds {made_as(use)}, but `{kernel.name}` takes constant {slot} as `{taken}`",
+                related=[_in_object(found, kernel)],
+                help="check the order of the scalars; a float travels through arith.bitcast",
+            )
 
 
 def _name_location(export: Export) -> Location:
