@@ -151,3 +151,15 @@ def test_a_run_that_is_too_slow_for_every_filling_says_so(monkeypatch):
     monkeypatch.setattr(undefined, "_SECONDS_FOR_MORE_FILLINGS", -1)
     (report,) = run(reduction("f32", "arith.minnumf"), "main", "4xf32=-1").reports
     assert report.code == "run/unguarded" and "more than 1 of the 4 kinds of junk" in report.message
+
+
+@pytest.mark.parametrize("is_stored", [True, False])
+def test_a_global_without_an_initial_value(is_stored):
+    text = f"""util.global private mutable @state : tensor<2xf32>
+    func.func @main(%x: tensor<2xf32>) -> tensor<2xf32> {{
+      {"util.global.store %x, @state : tensor<2xf32>" * is_stored}
+      %y = util.global.load @state : tensor<2xf32>
+      return %y : tensor<2xf32>
+    }}"""
+    said = [report.message.partition(":")[0] for report in run(text, "main", "2xf32=1").reports]
+    assert said == ["@state is read before it is written"] * (not is_stored)

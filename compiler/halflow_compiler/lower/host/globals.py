@@ -52,15 +52,14 @@ def _initial_value(cx: Lowering, global_: Op) -> Lowered | None:
 
 
 def initialize(cx: Lowering, global_: Op) -> None:
-    """A global that is never set holds zeros."""
+    """A number that is never set is 0. A tensor is undefined: IREE gives it no memory at all."""
     type_, value = _type_of(global_), _initial_value(cx, global_)
     if isinstance(value, Buffer):
         value = cx.clone(value)
     elif isinstance(type_, TensorType):
         value = cx.allocate(type_.element, [size or 0 for size in type_.shape])
         cx.b.call_symbol("memset", POINTER, [value.base, ir.IntType(32)(0), word(value.origin.capacity)])
-        if "initial_value" in global_.attributes:
-            undefined.litter(cx, global_, value.base, value.origin.capacity)
+        undefined.litter(cx, global_, value.base, value.origin.capacity)
     if value is not None:
         _write(cx, _slot(cx, global_), flattening.flatten(cx, type_, value))
 
