@@ -1,6 +1,7 @@
 """Which pass: logs that are written by hand, and one of IREE's."""
 
 import json
+import re
 import subprocess
 import threading
 from pathlib import Path
@@ -119,6 +120,11 @@ def test_a_pass_on_a_function_may_have_changed_the_export_that_its_dump_does_not
     later = executable().replace("%n, %one, %one :", "%one, %n, %one :").replace("id[0]", "id[1]")
     assert statuses(found_in(log_of(executable(), turned, later))) == ["same", "same", "same"]
     assert statuses(found_in(log_of(executable(), turned))) == ["same", "fault"]
+
+
+def test_a_kernel_whose_count_region_has_moved_to_the_host_keeps_its_grid():
+    linked = re.sub(r" count\(.*?\}", "", executable(), flags=re.S)
+    assert statuses(found_in(log_of(executable(), linked, SQUARE))) == ["same", "same", "differs"]
 
 
 def test_a_guard_convicts_and_names_the_line_in_the_log():

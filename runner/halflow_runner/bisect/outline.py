@@ -112,12 +112,17 @@ def chunks_of(log: str, part: Part, column: int = 0, without: tuple[str, ...] = 
             yield from chunks_of(log, piece, column + (0 if part.kind == FILE else 2), without)
 
 
+def names_in(text: str) -> set[str]:
+    """Those that may be aliases."""
+    return set(_ALIAS_NAME.findall(text))
+
+
 def with_aliases(log: str, file: Part, chunks: list[tuple[int, str]]) -> list[tuple[int, str]]:
     """Adds the definitions that the chunks need."""
     needed: set[str] = set()
     pending = [text for _, text in chunks] if file.aliases else []
     for text in pending:
-        names = (set(_ALIAS_NAME.findall(text)) & file.aliases.keys()) - needed
+        names = (names_in(text) & file.aliases.keys()) - needed
         needed |= names
         pending += [log[slice(*file.aliases[name])] for name in names]
     before = [(span.start, f"{log[slice(*span)]}\n") for span in sorted(file.aliases[name] for name in needed)]

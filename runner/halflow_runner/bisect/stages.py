@@ -9,7 +9,7 @@ from msgspec import Struct, structs
 from halflow_compiler.model.executables import EXECUTABLES, EXPORTS, MODULE, VARIANT, Kind
 from halflow_compiler.model.functions import FUNCTIONS
 from halflow_parser.files import digest
-from halflow_runner.bisect.outline import BINARY, Part, chunks_of, read_outline, replaced, with_aliases
+from halflow_runner.bisect.outline import BINARY, Part, chunks_of, names_in, read_outline, replaced, with_aliases
 from halflow_runner.discovery.dumps import Dump
 
 _AROUND_VARIANT = "hal.executable private @executable {\n  ", "\n}"
@@ -40,6 +40,9 @@ class Stage(Struct, frozen=True, eq=False):
         later = (it.export for it in stages if it.dump.line > self.dump.line and it.shows_export)
         if self.export is None or self.shows_export or (export := next(later, None)) is None:
             return None
+        return self.with_export(export)
+
+    def with_export(self, export: Part) -> Stage:
         path = next(path for path in self.holder.paths() if path[-1] is self.export)
         return structs.replace(self, holder=replaced(path, export)[0], export=export)
 
@@ -59,6 +62,7 @@ class Replay:
         self._log = log
         self._files: list[Part] = []  # one, unless the log never shows the whole module
         self._keys: dict[Part, str] = {}  # of executables
+        self._counting: dict[str, Part] = {}  # the last export of each kernel that had a count region
         self._host_key = ""
         self._program_keys: set[str] = set()
 
@@ -120,7 +124,20 @@ class Replay:
                 key = self._executable_key(file, holder) + call_name
                 nesting = _nesting(path[each.index(holder) :] if holders else path[1:])
                 subject, export = Subject(name, True), exports.get(name)
-                yield Stage(dump, subject, call_name, key, function.interface, file, holder, nesting, export)
+                stage = Stage(dump, subject, call_name, key, function.interface, file, holder, nesting, export)
+                yield self._with_grid(stage)
+
+    def _with_grid(self, stage: Stage) -> Stage:
+        """Once host code computes the grid, an export loses its count region. The kernel then runs on its last one."""
+        if stage.export is None:
+            return stage
+        text = "".join(text for _, text in chunks_of(self._log, stage.export))
+        if "hal.return" not in text:
+            last = self._counting.get(stage.subject.name)
+            return stage.with_export(last) if last else stage
+        if not names_in(text) & stage.file.aliases.keys():  # which a later dump may number in another way
+            self._counting[stage.subject.name] = stage.export
+        return stage
 
     def _executable_key(self, file: Part, holder: Part) -> str:
         if holder not in self._keys:
