@@ -103,3 +103,16 @@ def test_sparse_bindings_are_left_alone():
     text = upgraded(sparse).file.text
     for piece in ("push_constants = 1, sets", "set(0) binding(5)", "constant.load[0]", "hal.interface.bindings"):
         assert piece in text
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "%r = linalg.fill ins(%k : i32) outs(%t : tensor<4xf32>) -> tensor<4xf32>",
+        "%r = iree_linalg_ext.sort dimension(0) outs(%t : tensor<4xf32>) { ^bb0(%a: f32, %b: f32): "
+        "%c = arith.cmpf olt, %a, %b : f32 iree_linalg_ext.yield %c : i1 } -> tensor<4xf32>",
+    ],
+)
+def test_a_form_that_only_earlier_releases_take_gets_a_note(line):
+    found = Analysis(f"func.func @f(%k: i32, %t: tensor<4xf32>) {{ {line} return }}").diagnostics()
+    assert [(report.code, report.severity) for report in found] == [("legacy/removed", "information")]

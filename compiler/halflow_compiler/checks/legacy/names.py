@@ -9,7 +9,7 @@ from halflow_compiler.checks.syntax.unknown_names import REMOVED_NAME
 from halflow_compiler.diagnostics import Diagnostic, Edit, Severity, rule
 from halflow_compiler.model.spelling import code_of, part_of
 from halflow_parser.ir.tree import ALIAS, Op
-from halflow_parser.ir.types import MemRefType, TensorType
+from halflow_parser.ir.types import MemRefType, TensorType, element_of, surely_differ
 from halflow_parser.ops.vocabulary import iree_release
 
 RENAMED = rule(
@@ -57,6 +57,13 @@ def sort_in_place(op: Op, _context: Context) -> Iterator[Diagnostic]:
     if not op.groups["inputs"] and not op.is_generic:
         advice = "give the values in `ins(...)` too, before `outs`"
         yield REMOVED_NAME.at(op.location, f"IREE {iree_release()} no longer sorts `outs` alone", help=advice)
+
+
+@check("linalg.fill")
+def converting_fill(op: Op, _context: Context) -> Iterator[Diagnostic]:
+    if len(op.uses) == 2 and surely_differ(value := op.uses[0].type, element := element_of(op.uses[1].type)):
+        message = f"IREE {iree_release()} no longer converts the {value} of a linalg.fill to {element}"
+        yield REMOVED_NAME.at(op.uses[0].location, message, help="convert it first")
 
 
 @check("iree_codegen.ukernel.generic")

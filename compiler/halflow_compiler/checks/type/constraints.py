@@ -12,7 +12,7 @@ from halflow_compiler.checks.wording import count
 from halflow_compiler.diagnostics import Diagnostic, Severity, rule
 from halflow_parser.ir import types
 from halflow_parser.ir.affine import AffineMap
-from halflow_parser.ir.attributes import DYNAMIC, DialectAttr, Keyword, StridedLayout, as_integers, as_items
+from halflow_parser.ir.attributes import DYNAMIC, DialectAttr, Keyword, as_integers, as_items
 from halflow_parser.ir.tree import Op
 from halflow_parser.ir.types import ShapedType, bit_width, element_of, surely_differ
 
@@ -167,8 +167,10 @@ def same_count(op: Op, first: Part, second: Part) -> Diagnostic | None:
 def reassociates(op: Op, merged: Part, split: Part) -> Diagnostic | None:
     few, many = _shape(merged), _shape(split)
     groups = [as_integers(group) or [] for group in as_items(op.attributes.get("reassociation"))]
-    if few is None or many is None or not few:
+    if few is None or many is None:
         return None
+    if not few:
+        return None if set(many) <= {1, None} else SHAPE.at(op.location, f"{split.type} has more than one element")
     location = op.attribute_location("reassociation")
     if len(groups) != len(few) or [dim for group in groups for dim in group] != list(range(len(many))):
         message = (
@@ -236,41 +238,12 @@ def negative_numbers(op: Op, *lists: str) -> Diagnostic | None:
     return None
 
 
-def strided_layout(type_: types.Type) -> StridedLayout | None:
-    if not isinstance(type_, types.MemRefType) or not isinstance(type_.layout, StridedLayout | None):
-        return None
-    tails = (type_.shape[dim + 1 :] for dim in range(type_.rank))
-    return type_.layout or StridedLayout(
-        tuple(None if None in tail else math.prod(n or 0 for n in tail) for tail in tails)
-    )
-
-
-def _product(left: int | None, right: int | None) -> int | None:
-    if 0 in (left, right):
-        return 0
-    return None if left is None or right is None or DYNAMIC in (left, right) else left * right
-
-
-@_on_pair
-def subview_layout(op: Op, whole: Part, part: Part) -> Diagnostic | None:
-    source, written = strided_layout(whole.type), strided_layout(part.type)
-    if source is None or written is None:
-        return None
-    offsets, sizes, steps = slice_lists(op)
-    terms = [source.offset, *map(_product, source.strides, offsets)]
-    offset = None if None in terms else sum(term or 0 for term in terms)
-    strides = tuple(map(_product, source.strides, steps))
-    # Which dimensions of size 1 were dropped is ambiguous, so only the offset is compared then.
-    if written.offset == offset and (len(written.strides) < len(sizes) or written.strides == strides):
-        return None
-    kept = kept_dims(sizes, _shape(part) or ()) or []
-    wanted = StridedLayout(tuple(strides[dim] for dim in kept), offset)
-    return SHAPE.at(part.location, f"this view has the layout {wanted}, but {part.name} is declared as {part.type}")
-
-
 @_constraint
 def index_per_dim(op: Op, parts: _Parts, container: str, indices: str) -> Diagnostic | None:
-    part, given = parts[container][0], len(parts[indices])
+    return _wrong_subscripts(op, parts[container][0], len(parts[indices]))
+
+
+def _wrong_subscripts(op: Op, part: Part, given: int) -> Diagnostic | None:
     if not isinstance(part.type, ShapedType) or part.type.rank == given:
         return None
     message = f"{part.name} has {count(part.type.rank, 'dimension')}, but {op.name} gives {count(given, 'subscript')}"
@@ -320,6 +293,13 @@ def map_operands(op: Op, parts: _Parts, attribute: str, operands: str) -> Diagno
         return None
     takes = f"{count(applied.dims, 'dimension')} and {count(applied.symbols, 'symbol')}"
     return RANK.at(op.attribute_location(attribute), f"the map takes {takes}, but gets {count(given, 'operand')}")
+
+
+@_constraint
+def subscript_per_dim(op: Op, parts: _Parts, container: str) -> Diagnostic | None:
+    """For an op whose subscripts are the results of its `map`."""
+    part, subscripts = parts[container][0], op.attributes.get("map")
+    return _wrong_subscripts(op, part, len(subscripts.results)) if isinstance(subscripts, AffineMap) else None
 
 
 @_constraint

@@ -146,6 +146,8 @@ def _results(form: Structured) -> Iterator[Diagnostic]:
     op = form.op
     if any(isinstance(value.type, UnknownType) for value in form.outputs):
         return
+    if {TensorType, MemRefType} <= {type(value.type) for value in form.operands}:
+        yield OPERAND.at(op.location, f"{op.name} works on tensors or on memrefs, not on both")
     tensors = [value for value in form.outputs if isinstance(value.type, TensorType)]
     if len(tensors) != len(op.results):
         message = f"{op.name} has {count(len(tensors), 'tensor output')}, but {count(len(op.results), 'result')}"

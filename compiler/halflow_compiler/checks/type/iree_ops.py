@@ -20,6 +20,12 @@ def reshape(op: Op, types: Types) -> Iterator[Diagnostic]:
         yield ELEMENT.at(op.location, message, help="flow.tensor.bitcast keeps the bits instead")
 
 
+@verifies("flow.tensor.encode")
+def encode(op: Op, types: Types) -> Iterator[Diagnostic]:
+    if isinstance(source := types["source"], TensorType):
+        yield from wrong_shape(op, types["result"], source.shape)
+
+
 @verifies("hal.tensor.import", "hal.tensor.export")
 def boundary_dims(op: Op, types: Types) -> Iterator[Diagnostic]:
     side = "target" if op.name.endswith("import") else "source"

@@ -6,14 +6,21 @@ import itertools
 from collections.abc import Iterator, Sequence
 
 from halflow_compiler.checks.syntax.op_attributes import missing_attributes
-from halflow_compiler.checks.type.constraints import ELEMENT, RANK, SHAPE, Types, verifies
+from halflow_compiler.checks.type.constraints import RANK, SHAPE, Types, verifies
 from halflow_compiler.checks.type.operands import RULE as OPERAND
-from halflow_compiler.checks.type.shapes import is_permutation, shaped_operands, wrong_element, wrong_shape
+from halflow_compiler.checks.type.shapes import (
+    is_permutation,
+    no_such_dimension,
+    not_integers,
+    shaped_operands,
+    wrong_element,
+    wrong_shape,
+)
 from halflow_compiler.checks.wording import count
 from halflow_compiler.diagnostics import Diagnostic
 from halflow_parser.ir.attributes import as_integers, as_items
 from halflow_parser.ir.tree import Op
-from halflow_parser.ir.types import UNKNOWN, IndexType, IntegerType, Shape, ShapedType, TensorType, surely_differ
+from halflow_parser.ir.types import UNKNOWN, Shape, ShapedType, TensorType, surely_differ
 
 # The least and the most values in `ins`, then in `outs`.
 _OPERAND_COUNTS = {
@@ -81,15 +88,8 @@ def indexed_slices(op: Op, _types: Types) -> Iterator[Diagnostic]:
 
 def _not_indices(op: Op, *types: ShapedType) -> Iterator[Diagnostic]:
     for type_ in types:
-        if not isinstance(type_.element, IntegerType | IndexType) and type_.element != UNKNOWN:
-            yield ELEMENT.at(op.location, f"the indices of {op.name} are integers, but they are {type_} here")
+        yield from not_integers(op, type_)
         yield from wrong_element(op, types[0], type_)
-
-
-def _no_such_dimension(op: Op, source: ShapedType) -> Iterator[Diagnostic]:
-    yield from missing_attributes(op, "dimension")
-    if not 0 <= (dim := op.integer("dimension") or 0) < source.rank:
-        yield RANK.at(op.attribute_location("dimension"), f"{source} has no dimension {dim}")
 
 
 def _along(op: Op, source: ShapedType, *sizes: int | None) -> Shape:
@@ -101,16 +101,16 @@ def _along(op: Op, source: ShapedType, *sizes: int | None) -> Shape:
 @verifies(*_ops("sort"))
 def sort(op: Op, _types: Types) -> Iterator[Diagnostic]:
     if outputs := shaped_operands(op, "outputs"):
-        yield from _no_such_dimension(op, outputs[0])
+        yield from no_such_dimension(op, outputs[0])
         for other in (*shaped_operands(op, "inputs"), *outputs):
-            yield from wrong_shape(op, other, outputs[0].shape, "shape of each operand")
+            yield from wrong_shape(op, other, outputs[0].shape, "operand")
 
 
 @verifies(*_ops("scan"))
 def scan(op: Op, _types: Types) -> Iterator[Diagnostic]:
     if len(operands := shaped_operands(op, "inputs", "outputs")) == 3:
         source, output, accumulator = operands
-        yield from _no_such_dimension(op, source)
+        yield from no_such_dimension(op, source)
         yield from wrong_shape(op, output, source.shape, "output")
         yield from wrong_shape(op, accumulator, _along(op, source), "accumulator")
         yield from wrong_element(op, source, output)
@@ -123,12 +123,12 @@ def best_values(op: Op, _types: Types) -> Iterator[Diagnostic]:
     outputs = shaped_operands(op, "outputs", "init_value", "init_index")
     if not inputs or not outputs:
         return
-    yield from _no_such_dimension(op, inputs[0])
+    yield from no_such_dimension(op, inputs[0])
     kept = _along(op, inputs[0]) if op.name.endswith("arg_compare") else _along(op, inputs[0], None)
     yield from wrong_shape(op, outputs[0], kept, "output")
     yield from wrong_element(op, inputs[0], outputs[0])
     for values, *indices in (inputs, outputs):
-        yield from wrong_shape(op, (indices or [values])[0], values.shape, "shape of the indices")
+        yield from wrong_shape(op, (indices or [values])[0], values.shape, "tensor of indices")
     if op.name != "iree_linalg_ext.topk" or inputs[1:]:
         yield from _not_indices(op, *inputs[1:], *outputs[1:])
     if inputs[1:] and op.groups.get("index_base"):

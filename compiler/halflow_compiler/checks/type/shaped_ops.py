@@ -9,18 +9,23 @@ from halflow_compiler.checks.type.constraints import (
     SHAPE,
     Types,
     negative_numbers,
-    slice_lists,
-    strided_layout,
     verifies,
 )
 from halflow_compiler.checks.type.indexing_maps import RULE
-from halflow_compiler.checks.type.shapes import agree, is_permutation, sizes_of, wrong_shape
+from halflow_compiler.checks.type.shapes import (
+    agree,
+    is_permutation,
+    no_such_dimension,
+    not_integers,
+    shaped_operands,
+    sizes_of,
+    wrong_shape,
+)
 from halflow_compiler.checks.wording import count
 from halflow_compiler.diagnostics import Diagnostic
 from halflow_parser.ir.attributes import as_integers, as_items
 from halflow_parser.ir.tree import Op
 from halflow_parser.ir.types import (
-    MemRefType,
     ShapedType,
     surely_differ,
 )
@@ -30,31 +35,6 @@ from halflow_parser.ir.types import (
 def alignment(op: Op, _types: Types) -> Iterator[Diagnostic]:
     if (number := op.integer("alignment")) is not None and (number < 0 or number & (number - 1)):
         yield SHAPE.at(op.attribute_location("alignment"), f"an alignment is a power of two, not {number}")
-
-
-@verifies("memref.cast")
-def cast(op: Op, types: Types) -> Iterator[Diagnostic]:
-    source, target = types["source"], types["dest"]
-    if isinstance(source, MemRefType) and isinstance(target, MemRefType):
-        if (source.space is None) != (target.space is None):
-            yield SHAPE.at(op.location, f"{op.name} keeps the memory space", help="use memref.memory_space_cast")
-        before, after = strided_layout(source), strided_layout(target)
-        if before and after:
-            # The stride of a dimension of size 1 is never used.
-            used = [dim for dim in range(source.rank) if 1 not in (source.shape[dim], target.shape[dim])]
-            if not agree(*([it.offset, *(it.strides[dim] for dim in used)] for it in (before, after))):
-                yield SHAPE.at(op.location, f"{op.name} keeps the layout, but {before} differs from {after}")
-
-
-@verifies("memref.reinterpret_cast")
-def reinterpret_cast(op: Op, types: Types) -> Iterator[Diagnostic]:
-    offsets, sizes, strides = map(sizes_of, slice_lists(op))
-    yield from wrong_shape(op, types["result"], sizes)
-    if (written := strided_layout(types["result"])) and not agree(
-        (written.offset, *written.strides), offsets + strides
-    ):
-        message = f"the offset and strides given here are not those of {types['result']}"
-        yield SHAPE.at(op.attribute_location("static_offsets"), message)
 
 
 @verifies("memref.expand_shape", "tensor.expand_shape")
@@ -127,3 +107,29 @@ def tiles(op: Op, types: Types) -> Iterator[Diagnostic]:
     steps = dict(zip(dims, sizes, strict=True))
     outer = [size and (step := steps.get(dim, 1)) and -(-size // step) for dim, size in enumerate(plain.shape)]
     yield from wrong_shape(op, tiled, (*(outer[dim] for dim in order), *sizes), "tiled operand")
+
+
+@verifies("tensor.dim", "memref.dim")
+def has_dimensions(op: Op, types: Types) -> Iterator[Diagnostic]:
+    if isinstance(source := types["source"], ShapedType) and not source.rank:
+        yield RANK.at(op.location, f"{source} has no dimensions")
+
+
+@verifies("tensor.reshape", "memref.reshape")
+def shape_operand(op: Op, types: Types) -> Iterator[Diagnostic]:
+    yield from not_integers(op, types["shape"])
+    if isinstance(result := types["result"], ShapedType):
+        yield from wrong_shape(op, types["shape"], [result.rank], "list of sizes")
+
+
+@verifies("linalg.softmax")
+def softmax(op: Op, _types: Types) -> Iterator[Diagnostic]:
+    if len(operands := shaped_operands(op, "inputs", "outputs")) == 2:
+        yield from no_such_dimension(op, operands[0])
+        yield from wrong_shape(op, operands[1], operands[0].shape, "output")
+
+
+@verifies("linalg.reduce")
+def reduced_dimensions(op: Op, _types: Types) -> Iterator[Diagnostic]:
+    if (dims := op.integers("dimensions")) and dims != sorted(set(dims)):
+        yield RANK.at(op.attribute_location("dimensions"), "these must be in increasing order")

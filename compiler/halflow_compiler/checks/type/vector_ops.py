@@ -5,15 +5,22 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 
+from halflow_compiler.checks.registry import Context, check
 from halflow_compiler.checks.type.constraints import (
-    ELEMENT,
     RANK,
     SHAPE,
     Types,
-    strided_layout,
     verifies,
 )
-from halflow_compiler.checks.type.shapes import is_permutation, spell, wrong_shape
+from halflow_compiler.checks.type.memref_layouts import strided_layout
+from halflow_compiler.checks.type.shapes import (
+    is_permutation,
+    no_such_dimension,
+    not_integers,
+    spell,
+    wrong_element,
+    wrong_shape,
+)
 from halflow_compiler.checks.wording import count
 from halflow_compiler.diagnostics import Diagnostic
 from halflow_parser.ir.affine import AffineMap, Dim
@@ -37,6 +44,7 @@ def transpose(op: Op, types: Types) -> Iterator[Diagnostic]:
         if not is_permutation(order, source.rank):
             yield RANK.at(op.attribute_location("permutation"), f"this must name each dimension of {source} once")
         yield from wrong_shape(op, types["result"], [source.shape[dim] for dim in order])
+        yield from wrong_element(op, source, types["result"])
 
 
 @verifies("vector.broadcast")
@@ -112,6 +120,8 @@ def transfer(op: Op, types: Types) -> Iterator[Diagnostic]:
         dims = [result for result in order.results if result != 0]
         if not all(isinstance(dim, Dim) for dim in dims) or len(set(dims)) < len(dims):
             yield RANK.at(op.attribute_location("permutation_map"), "each result must be 0 or a dimension of its own")
+        if len(dims) < vector.rank and "valueToStore" in types and base.rank:
+            yield RANK.at(op.attribute_location("permutation_map"), "a write cannot broadcast, so no result may be 0")
     elif order is None and vector.rank > base.rank > 0:
         yield RANK.at(op.location, f"{vector} has more dimensions than {base}, so this needs a permutation_map")
 
@@ -127,6 +137,8 @@ def multi_reduction(op: Op, types: Types) -> Iterator[Diagnostic]:
     source, result, dims = types["source"], types["result"], op.integers("reduction_dims")
     if isinstance(source, VectorType) and dims is not None and result != UNKNOWN:
         kept = tuple(size for dim, size in enumerate(source.shape) if dim not in dims)
+        if outside := [dim for dim in dims if not 0 <= dim < source.rank]:
+            yield RANK.at(op.attribute_location("reduction_dims"), f"{source} has no dimension {outside[0]}")
         if kept != (result.shape if isinstance(result, VectorType) else ()) or surely_differ(
             source.element, element_of(result)
         ):
@@ -175,8 +187,9 @@ def strided_slice(op: Op, types: Types) -> Iterator[Diagnostic]:
         offset + (size or 0) > (limit or 0) for offset, size, limit in zip(offsets, sizes, whole.shape, strict=False)
     ):
         yield SHAPE.at(op.attribute_location("offsets"), f"{spell(sizes)} at {offsets} reaches past {whole}")
-    if surely_differ(whole.element, part.element):
-        yield ELEMENT.at(op.location, f"{op.name} keeps the element type, but has {part} and {whole}")
+    if set(strides) - {1}:
+        yield SHAPE.at(op.attribute_location("strides"), f"each stride of {op.name} must be 1")
+    yield from wrong_element(op, part, whole)
     if not is_insert:
         yield from wrong_shape(op, part, (*sizes, *whole.shape[len(sizes) :]))
 
@@ -186,6 +199,11 @@ def mask_sizes(op: Op, types: Types) -> Iterator[Diagnostic]:
     mask, given = types["result"], len(op.uses) or len(op.integers("mask_dim_sizes") or ())
     if isinstance(mask, VectorType) and given != max(mask.rank, 1):
         yield RANK.at(op.location, f"{mask} needs {count(max(mask.rank, 1), 'size')}, not {given}")
+    for size, limit in zip(op.integers("mask_dim_sizes") or (), getattr(mask, "shape", ()), strict=False):
+        if not 0 <= size <= limit:
+            yield SHAPE.at(
+                op.attribute_location("mask_dim_sizes"), f"{size} is not between 0 and the {limit} of {mask}"
+            )
 
 
 @verifies("vector.gather", "vector.scatter")
@@ -193,6 +211,7 @@ def lanes(op: Op, types: Types) -> Iterator[Diagnostic]:
     if isinstance(values := types.get("valueToStore") or types["result"], VectorType):
         yield from wrong_shape(op, types["indices"], values.shape, "vector of offsets")
         yield from wrong_shape(op, types["mask"], values.shape, "mask")
+        yield from not_integers(op, types["indices"])
 
 
 @verifies("vector.shuffle")
@@ -212,3 +231,28 @@ def interleave(op: Op, types: Types) -> Iterator[Diagnostic]:
     if isinstance(half, VectorType):
         *rows, last = half.shape or (1,)
         yield from wrong_shape(op, whole, (*rows, 2 * (last or 0)), "interleaved vector")
+
+
+@verifies("vector.step", "vector.outerproduct")
+def one_dimension(op: Op, types: Types) -> Iterator[Diagnostic]:
+    for type_ in [use.type for use in op.uses[:2]] or [types["result"]]:
+        if isinstance(type_, VectorType) and type_.rank != 1:
+            yield RANK.at(op.location, f"{op.name} works on one dimension, not on {type_}")
+    if not op.uses:
+        yield from not_integers(op, types["result"])
+
+
+@verifies("vector.scan")
+def scan(op: Op, types: Types) -> Iterator[Diagnostic]:
+    if isinstance(source := types["source"], VectorType):
+        yield from no_such_dimension(op, source, "reduction_dim")
+        others = [size for dim, size in enumerate(source.shape) if dim != op.integer("reduction_dim")]
+        yield from wrong_shape(op, types["initial_value"], others, "initial value")
+
+
+@check("vector.transfer_read", "vector.transfer_write")
+def transfer_mask(op: Op, _context: Context) -> Iterator[Diagnostic]:
+    """Its type is not spelled. With a map of the op's own, its dimensions may be in another order."""
+    mask, vector = op.optional_operand("mask"), (op.operands("valueToStore") or op.results)[0].type
+    if mask and isinstance(vector, VectorType) and vector.rank and "permutation_map" not in op.attributes:
+        yield from wrong_shape(op, mask.type, vector.shape, "mask")

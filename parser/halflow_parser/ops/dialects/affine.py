@@ -63,6 +63,7 @@ declare(
         "$memref affine-subscripts attr-dict `:` type($memref)",
         attributes="alignment",
         reads="memref",
+        constraints="subscript-per-dim(memref)",
     ),
     Op(
         "affine.store",
@@ -71,6 +72,7 @@ declare(
         "$value `,` $memref affine-subscripts attr-dict `:` type($memref)",
         attributes="alignment",
         writes="memref",
+        constraints="subscript-per-dim(memref)",
     ),
     Op(
         "affine.vector_load",

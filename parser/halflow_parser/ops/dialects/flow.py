@@ -125,7 +125,7 @@ declare(
     Op(
         "flow.dispatch.region",
         "Tensor ops that become one dispatch.",
-        "result_dims*: index, workload*: index -> results*",
+        "result_dims*: index, workload*: index -> results*: tensor",
         f"{WORKLOAD} (`->` tied-results($results, $result_dims))? attr-dict-with-keyword "
         f"$body (`count` {COUNT_REGION})?",
         regions="body workgroup_count",

@@ -200,7 +200,8 @@ declare(
         "hal.encoding_type",
         "The number that the runtime uses for an encoding.",
         "-> result: i32",
-        "bare($encoding) attr-dict `:` type($result)",
+        "`<` $encoding `>` attr-dict `:` type($result)",
+        enums={"encoding": "opaque dense_row_major"},
     ),
     Op(
         "hal.fence.create",

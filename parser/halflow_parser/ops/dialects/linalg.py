@@ -164,6 +164,7 @@ declare(
         "-> result: index",
         "index($dim) attr-dict `:` type($result)",
         is_loop_index=True,
+        parents="linalg.*",
     ),
     Op(
         "linalg.yield",

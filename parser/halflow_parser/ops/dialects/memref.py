@@ -123,6 +123,15 @@ declare(
     ),
     Op("memref.dealloc", "Frees a buffer.", "memref: memref", "$memref attr-dict `:` type($memref)"),
     Op(
+        "memref.realloc",
+        "A buffer of another size, which starts with the same elements.",
+        "source: memref, dynamicResultSize?: index -> result: memref",
+        "$source (`(` $dynamicResultSize `)`)? attr-dict `:` type($source) `to` type($result)",
+        attributes="alignment",
+        constraints="same-element(source, result) dynamic-dims(result, dynamicResultSize)",
+        reads="source",
+    ),
+    Op(
         "memref.copy",
         "Copies every element into a buffer of the same shape.",
         "source: memref, target: memref",
@@ -166,7 +175,7 @@ declare(
         "A view of a strided part of a buffer.",
         f"source: memref, {SLICE_OPERANDS} -> result: memref",
         f"$source {SLICE} attr-dict `:` type($source) `to` type($result)",
-        constraints="same-element(source, result) slices(source, result) subview-layout(source, result)",
+        constraints="same-element(source, result) slices(source, result)",
         views="source",
     ),
     Op(

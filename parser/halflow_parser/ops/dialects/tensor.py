@@ -75,6 +75,7 @@ declare(
         f"source: tensor, dest: tensor, {SLICE_OPERANDS}",
         _INSERT_SLICE,
         constraints="same-element(source, dest) slices(dest, source)",
+        parents="scf.forall.in_parallel",
     ),
     Op(
         "tensor.concat",
@@ -147,6 +148,7 @@ declare(
         "$buffer attr-dict `:` type($buffer) `to` type($result)",
         attributes="restrict writable",
         is_drifting=True,
+        constraints="same-element(buffer, result) compatible-shape(buffer, result)",
     ),
     Op(
         "bufferization.to_buffer",
@@ -154,6 +156,7 @@ declare(
         "tensor -> buffer",
         "$tensor attr-dict `:` type($tensor) `to` type($buffer)",
         attributes="read_only",
+        constraints="same-element(tensor, buffer) compatible-shape(tensor, buffer)",
     ),
     Op(
         "bufferization.materialize_in_destination",

@@ -50,7 +50,16 @@ def _bind(expression: _Unbound, scope: dict[str, affine.AffineExpr], depth: int 
     if depth > limits.AFFINE_DEPTH:
         raise ParseError(f"an affine expression may be {limits.AFFINE_DEPTH} operators deep", 0, kind=notes.LIMIT)
     operator, left, right = expression
-    return affine.Binary(operator, _bind(left, scope, depth + 1), _bind(right, scope, depth + 1))
+    bound = affine.Binary(operator, _bind(left, scope, depth + 1), _bind(right, scope, depth + 1))
+    if operator != "+" and _has_dimension(bound.right) and (operator != "*" or _has_dimension(bound.left)):
+        raise scanner.certain(ParseError(f"`{operator}` is affine only with a number or a symbol", 0))
+    return bound
+
+
+def _has_dimension(expression: affine.AffineExpr) -> bool:
+    if isinstance(expression, affine.Binary):
+        return _has_dimension(expression.right) or _has_dimension(expression.left)
+    return isinstance(expression, affine.Dim)
 
 
 def _scope(variables: _Variables) -> dict[str, affine.AffineExpr]:
@@ -77,6 +86,8 @@ class AttributeBuilder(Builder):
         return types.ComplexType(part)
 
     def tensor_type(self, shape: Token, element: Type, encoding: Attribute | None) -> Type:
+        if isinstance(element, types.TensorType | types.MemRefType):
+            raise _error(shape, f"a tensor cannot hold {element}")
         if _sizes(shape) == ["*"]:
             return types.UnrankedType("tensor", element)
         return types.TensorType(_ranked(shape), element, encoding)
@@ -102,6 +113,10 @@ class AttributeBuilder(Builder):
             raise _error(shape, "a vector's sizes must be numbers")
         scalable = tuple(dim for dim, size in enumerate(sizes) if size.startswith("["))
         numbers = tuple(scanner.to_integer(size.strip("[]"), start_of(shape)) for size in sizes)
+        if 0 in numbers:
+            raise _error(shape, "a vector's sizes must be positive")
+        if isinstance(element, types.ShapedType | types.ComplexType):
+            raise _error(shape, f"a vector cannot hold {element}")
         return types.VectorType(numbers, element, scalable)
 
     def dispatch_tensor_type(self, word: Token, bound: Type) -> Type:
