@@ -127,8 +127,7 @@ def test_a_product_runs_before_it_is_dealt_to_the_lanes(kind):
     ("op", "lanes", "reason"),
     [
         ("mfma 16x16x16 %a * %a + %c cbsz(1)", 64, "with `cbsz`"),
-        ("mfma 16x16x32 %a * %a + %c", 64, "unless each lane has 16 bytes of A"),
-        ("mfma 32x32x4 %a * %a + %c", 64, "as 32x32x4 on f16 and f32, whose layout is not modelled"),
+        ("mfma blocks(4) 8x8x8 %a * %a + %c", 64, "on f16 and f32, whose layout is not modelled"),
         ("mfma 16x16x16 %a * %a + %c", 32, "needs whole subgroups of 64 lanes, but these have 32"),
     ],
 )
