@@ -35,8 +35,8 @@ def gpu_race(window):
     window.lens("Run with 8xf32").click()
     expect(window.notification("no barrier")).to_be_visible()
     window.command("Notifications: Clear All Notifications")
-    window.go_to(SUM, "%both, %partial")
-    window.page.keyboard.press("Shift+F8")
+    window.go_to(SUM, "store %both")
+    window.page.keyboard.press("F8")
     expect(window.editor.locator(".marker-widget")).to_contain_text("run/race")
 
 

@@ -43,6 +43,7 @@ def register(server: Server) -> None:
             raise RequestError("Only a saved file in a trusted workspace can be built.")
         path = file.path
         lines, commands = await file.read(lambda: _build(file, path))
+        server.log("\n".join([*lines, *commands]))
         server.tell(
             " ".join([f"{line}." for line in lines] + [f"In {path.parent}: {' && '.join(commands)}"] * bool(commands)),
             types.MessageType.Info if commands else types.MessageType.Error,

@@ -1,20 +1,20 @@
 """Running code from the editor, through standard LSP.
 
-protocol  the commands' arguments and answers, which are public
-targets   which function a command means, and the request that runs it
-catalog   what a file can run, for an editor's own interface
-engine    starts, cancels and repeats runs
-progress  reports on a long run
-grids     workgroups by id and by number
-notes     what an outcome says about each place in the text
-records   keeps those places through edits, and shows them as hints and diagnostics
-offers    code lenses and code actions
-answers   an outcome for the client
-elements  the elements of its values
-freshness notices when it no longer holds
-logs      compares, runs and bisects the dumps of a log
+protocol       the commands' arguments and answers, which are public
+targets        which function a command means, and the request that runs it
+catalog        what a file can run, for an editor's own interface
+engine         starts, cancels and repeats runs
+progress       reports on a long run
+grids          workgroups by id and by number
+notes          what an outcome says about each place in the text
+records        keeps those places through edits, and shows them as hints and diagnostics
+offers         code lenses and code actions
+answers        an outcome for the client
+elements       the elements of its values
+freshness      notices when it no longer holds
+logs           compares, runs and bisects the dumps of a log
 earlier_dumps  finds what a dump is compared with
-tests     lists and runs the tests of a file
+tests          lists and runs the tests of a file
 """
 
 from __future__ import annotations
