@@ -248,6 +248,8 @@ def test_every_thread_runs_a_kernel_that_never_asks_which_it_is():
         "%old = memref.load %out[%c0] : !all\n%new = arith.muli %old, %old : i32\nmemref.store %new, %out[%c0] : !all"
     )
     assert report_of(body, per_thread=False)[0] == "run/race"
+    assert report_of(body, per_thread=False, attributes=GENERATED)[0] == "run/race"
+    assert output(kernel(body, per_thread=False, lanes=8, attributes=GENERATED), X)[0] == 1  # the lanes keep step
 
 
 def test_workgroup_memory_starts_undefined_in_each_workgroup():

@@ -7,6 +7,7 @@ from enum import Enum, IntFlag, auto
 
 from msgspec import Struct
 
+from halflow_compiler.model.atomics import is_atomic_access
 from halflow_compiler.model.executables import Export, targets_around
 from halflow_compiler.model.functions import reachable_functions, translation_info_of
 from halflow_compiler.model.interface import interface_of
@@ -133,16 +134,18 @@ def threading_of(export: Export) -> Threading | None:
     if export.workgroup_size is None and math.prod(counts) == 1 and not (target and target.is_cpu):
         counts = _counts_for(loops)
     has_many = math.prod(counts) > 1
-    is_per_thread = any(needs_thread(op) for op in ops if op not in in_loops) or (
-        has_many and not loops and target is not None and target.backend in _GPU_BACKENDS and _is_final(export, ops)
-    )
+    is_generated = export.function is not None and "gpu.known_block_size" in export.function.attributes
+    lanes = subgroup_size_of(export)
+    # Lanes that keep step, and never ask which they are, do the work of one thread.
+    act_as_one = is_generated and math.prod(counts) <= (lanes or 0) and not any(map(is_atomic_access, ops))
+    is_on_gpu = target is not None and target.backend in _GPU_BACKENDS
+    is_repeated = has_many and is_on_gpu and not loops and not act_as_one and _is_final(export, ops)
+    is_per_thread = is_repeated or any(needs_thread(op) for op in ops if op not in in_loops)
     shares_buffers = is_per_thread or (has_many and any(not loop.results for loop in loops))
     if not shares_buffers and not any(map(cooperates, loops)):
         return None
     are_staggered = any(op.traits.is_barrier and op.name.startswith(_HARDWARE_BARRIERS) for op in ops)
-    is_generated = export.function is not None and "gpu.known_block_size" in export.function.attributes
     fence = Fence.GLOBAL if is_generated or _has_pipeline(export) else Fence(0)
-    lanes = subgroup_size_of(export)
     return Threading(counts, lanes, is_per_thread, shares_buffers, are_staggered, is_generated, fence)
 
 
