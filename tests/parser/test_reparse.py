@@ -95,6 +95,44 @@ def test_other_documents_are_kept_when_a_separator_comes():
     assert describe_file(source) == describe_file(SourceFile(source.text))
 
 
+def test_a_heading_in_a_comment_splits_nothing():
+    assert edited("heading", "title", f"{TOUR}// ----- heading -----\n{TOUR}") is not None
+
+
+def test_the_uses_of_a_layout_get_its_new_value_without_being_read():
+    analysis = Analysis(SAMPLES[1])
+    assert analysis.diagnostics() == []
+    start = SAMPLES[1].index("constants = ") + len("constants = ")
+    assert analysis.file.edit(start, start + 1, "0") == 1
+    fresh = Analysis(analysis.file.text)
+    assert describe_file(analysis.file) == describe_file(fresh.file)
+    assert describe_reports(analysis) == describe_reports(fresh) != []
+
+
+def test_the_first_error_of_a_long_check_comes_early():
+    layout = "#layout = #hal.pipeline.layout<constants = 1, bindings = []>\n"
+    unit = (
+        "func.func @f{}() {{\n  %a = hal.interface.constant.load layout(#layout) ordinal(0) : i32\n  return // {}\n}}\n"
+    )
+    analysis = Analysis(layout + "".join(unit.format(number, "-" * 5000) for number in range(50)))
+    analysis.diagnostics()
+    start = layout.index("1")
+    analysis.edit(start, start + 1, "0")
+    assert [report.code for report in analysis.first_errors()] == ["ordinal/constant-past-layout"]
+    assert len(analysis.diagnostics()) == 50
+    analysis.edit(start, start + 1, "1")
+    assert analysis.first_errors() == []
+
+
+def test_a_dump_is_parsed_when_it_is_asked_for():
+    dump = "// -----// IR Dump After CSE //----- //\nfunc.func private @f()\n"
+    source = SourceFile(dump * 9)
+    assert source.op_at(5 * len(dump) - 3).symbol == "f"
+    source.edit(2 * len(dump) - 4, 2 * len(dump) - 3, "longer")
+    assert set(source.documents.parsed) == {0, 5}
+    assert describe_file(source) == describe_file(SourceFile(source.text))
+
+
 def test_only_the_edited_unit_and_its_readers_are_checked_again():
     analysis = Analysis(TOUR)
     analysis.diagnostics()
@@ -111,7 +149,7 @@ def test_a_name_that_an_unknown_op_implies_after_its_region_moves_with_an_edit_i
 
 
 def test_a_terminator_outside_any_function_is_checked_again_when_an_op_follows():
-    analysis = Analysis("util.return\nutil.global @a : i32\nutil.global @b : i32\nmy.op\n")
+    analysis = Analysis("llvm.unreachable\nutil.global @a : i32\nutil.global @b : i32\nmy.op\n")
     assert analysis.diagnostics() == []
     analysis.edit(analysis.file.text.index("my.op"), len(analysis.file.text), "")
     assert [report.code for report in analysis.diagnostics()] == ["type/terminator"]

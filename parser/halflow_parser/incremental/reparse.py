@@ -9,6 +9,7 @@ import bisect
 import re
 from typing import NamedTuple
 
+from halflow_parser.incremental.rebinding import rebind
 from halflow_parser.incremental.splicing import Change, body_end, reusable_ops, splice
 from halflow_parser.ir.tree import ALIAS, INVALID, Block, Document, Op
 from halflow_parser.syntax import scanner
@@ -42,8 +43,9 @@ def reparse(document: Document, change: Change) -> int | None:
     ops_read, reparses = 0, 0
     while (window := _read_window(document, change)) is not None:
         ops_read += window.parser.ops_read
+        old_aliases = document.aliases
         for name in _commit(document, window, change):
-            alias_uses.update(_mentions_after(document, name, window.start))
+            alias_uses.update(rebind(document, old_aliases.get(name), _mentions_after(document, name, window.start)))
         if reparses + len(alias_uses) > _FEW_REPARSES + document.length // _CHARACTERS_PER_REPARSE:
             break
         # An op with regions keeps those of its ops that the edit does not touch, so only its own text is up to date.

@@ -68,15 +68,20 @@ def splice(block: Block, first: int, stop: int, ops: list[Op], growth: int) -> N
     child: Op | None = None
     while True:
         op = block.region.op
-        op.revision += 1
-        op.edited_children = (*op.edited_children[1 - _REMEMBERED_EDITS :], child)
-        op.facts = None
+        mark_edited(op, child)
         if growth:
             _move_rest(block, later, growth)
         if op.block is None:
             return
         block, child = op.block, op
         later = block.ops[_index(op) + 1 :] if growth else []
+
+
+def mark_edited(op: Op, child: Op | None) -> None:
+    """`child` is the one that the edit lay in, if it lay in just one."""
+    op.revision += 1
+    op.edited_children = (*op.edited_children[1 - _REMEMBERED_EDITS :], child)
+    op.facts = None
 
 
 def _index(op: Op) -> int:

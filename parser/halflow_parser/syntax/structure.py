@@ -16,6 +16,7 @@ from halflow_parser.syntax.formats import read_custom_form
 from halflow_parser.syntax.generic_form import read_generic_form
 from halflow_parser.syntax.names import is_scope, resolve_names
 from halflow_parser.syntax.op_reader import Draft, OpReader
+from halflow_parser.syntax.repeats import LONE_LINE, Line
 from halflow_parser.syntax.scanner import ParseError, ascii_pattern
 from halflow_parser.syntax.top_level import COMPILER_MESSAGE, read_alias, read_resources
 from halflow_parser.syntax.unknown_ops import read_loosely
@@ -61,15 +62,25 @@ class Parser(OpReader):
             return old
         op = Op(INVALID, parent, offset)
         op.block = block
+        self.ops_read += 1
+        line = self._lone_line() if self.depth else None
+        if line and line.recall(op, self.aliases):
+            self.move_past(start + op.length)
+            return op
         outer = self.origin, self.draft
         self.op, self.origin, self.draft = op, start, Draft()
         self._read_or_recover(op)
         op.length = self.token_end - start
         self.op, (self.origin, self.draft) = parent, outer
-        self.ops_read += 1
+        if line:
+            line.remember(op, self.aliases)
         if op.regions and is_scope(op):
             resolve_names(op)
         return op
+
+    def _lone_line(self) -> Line | None:
+        found = self.peek(LONE_LINE)
+        return found and Line(found[0], not self.op.is_opaque)
 
     def adopt_reused_ops(self) -> None:
         """Until this is called, they stay where they were, in case this parse is thrown away."""

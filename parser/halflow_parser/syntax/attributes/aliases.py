@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from halflow_parser import limits
 from halflow_parser.ir import notes
+from halflow_parser.ir.attributes import UNIT, Attribute
 from halflow_parser.ir.tree import Op
 from halflow_parser.syntax import scanner
 from halflow_parser.syntax.attributes.lexer import is_alias
@@ -66,6 +67,11 @@ class AliasScope:
     def find(self, name: str) -> Op | None:
         definition = self._earlier.get(name)
         return definition if definition is not None and definition.offset < self._before else self._added.get(name)
+
+    def value_of(self, name: str) -> Attribute | None:
+        """None if the alias is not defined, and `UNIT` if it is broken."""
+        definition = self.find(name)
+        return definition.attributes.get("value", UNIT) if definition else None
 
     def add(self, definition: Op) -> None:
         self._added.setdefault(definition.symbol or "", definition)
