@@ -9,6 +9,7 @@ from pathlib import Path
 from halflow.reports import Report, to_report
 from halflow_compiler.analysis.conversion import bytecode_as_text
 from halflow_compiler.analysis.file import Analysis
+from halflow_compiler.analysis.logs import LogCheck, Mapper, Reports
 from halflow_compiler.analysis.second_opinion import SecondOpinion
 from halflow_compiler.diagnostics import Diagnostic
 from halflow_compiler.settings import Settings
@@ -54,11 +55,16 @@ def settings_for(path: Path) -> Settings:
         raise InputError(str(error)) from None
 
 
-def all_diagnostics(analysis: Analysis, opinion: SecondOpinion) -> list[Diagnostic]:
-    """Ours and IREE's, which works meanwhile."""
+def all_diagnostics(analysis: Analysis, opinion: SecondOpinion, mapper: Mapper = map) -> list[Diagnostic] | Reports:
+    """Ours and IREE's, which works meanwhile. `mapper` goes through the dumps of a log."""
     asking = threading.Thread(target=opinion.ask, args=[analysis.file.text], daemon=True)
     if is_asked := opinion.prepare(analysis):
         asking.start()
+    if analysis.is_log:
+        log = LogCheck(analysis)
+        for _ in log.steps(mapper):
+            pass
+        return log.reports()
     ours = analysis.diagnostics()
     if is_asked:
         asking.join()

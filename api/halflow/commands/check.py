@@ -10,6 +10,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from halflow.checking import InputError, all_diagnostics, settings_for, text_to_check
+from halflow.cores import map_on_all_cores
 from halflow.paths import add_search_path_flag, mlir_files
 from halflow.reports import Report, as_json, print_reports, to_report
 from halflow_compiler.analysis.file import Analysis
@@ -61,7 +62,8 @@ def _check_file(path: Path, options: argparse.Namespace, opinion: SecondOpinion)
             write_source(path, replace(source, text=fixed.file.text))
             print(f"{path}: fixed {count(applied, 'report')}", file=sys.stderr)
     analysis = Analysis(text_to_check(path, settings), path.absolute(), settings)
-    reports = [to_report(found, str(path), analysis.file.lines) for found in all_diagnostics(analysis, opinion)]
+    found = all_diagnostics(analysis, opinion, map_on_all_cores)
+    reports = [to_report(each, str(path), analysis.file.lines) for each in found]
     if options.format == "text":
         print_reports(reports, analysis.file.lines, sys.stdout)
     return reports

@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from halflow_compiler.checks.registry import Context, checks_for, run_each
-from halflow_compiler.diagnostics import Diagnostic, Severity, rule
+from halflow_compiler.diagnostics import Diagnostic, Severity, Where, rule
 from halflow_compiler.settings import Settings
 from halflow_parser.ir.attributes import ArrayAttr, SymbolRef, TypeAttr
 from halflow_parser.ir.symbols import is_symbol_table, symbols_of
-from halflow_parser.ir.tree import ALIAS, Location, Op
+from halflow_parser.ir.tree import ALIAS, Op
 from halflow_parser.ir.types import HAL_DEVICE
 from halflow_parser.syntax.names import has_loose_values
 
@@ -30,7 +30,7 @@ _ANYTHING = "\0anything"  # read by a unit that names a missing symbol, to sugge
 FileState = tuple[int, int, int] | None
 
 
-def too_many(location: Location) -> Diagnostic:
+def too_many(location: Where) -> Diagnostic[Where]:
     return TOO_MANY.at(location, f"this file has more than {MOST_REPORTS:,} reports; the rest are not shown")
 
 
@@ -66,9 +66,17 @@ class UnitChecker:
         self._should_stop: Callable[[], bool] | None = None
         self._is_silenced: Callable[[Diagnostic], bool] = lambda _report: False
         self._errors = 0
+        self._most_errors = MOST_REPORTS
 
-    def start_pass(self, should_stop: Callable[[], bool] | None, is_silenced: Callable[[Diagnostic], bool]) -> None:
-        self._should_stop, self._is_silenced, self._errors = should_stop, is_silenced, 0
+    def start_pass(
+        self, should_stop: Callable[[], bool] | None, is_silenced: Callable[[Diagnostic], bool], most_errors: int
+    ) -> None:
+        self._should_stop, self._is_silenced, self._errors, self._most_errors = should_stop, is_silenced, 0, most_errors
+
+    @property
+    def has_enough(self) -> bool:
+        """Whether this pass should begin no further unit."""
+        return self._errors > self._most_errors
 
     @property
     def is_full(self) -> bool:
@@ -155,16 +163,24 @@ class Module:
         for module in self._inner.values():
             module._forget_errors()
 
+    def backlog(self) -> int:
+        """The length of the text that is to be checked."""
+        if self._revision != self._op.revision:
+            self._find_changes()
+        return sum(op.length for op in self._pending) + sum(module.backlog() for module in self._inner.values())
+
     def reports(self, checker: UnitChecker, is_wanted: Callable[[Op], bool]) -> Iterator[Diagnostic]:
         if self._revision != self._op.revision:
             self._find_changes()
         if self._symbols is not symbols_of(self._op):
             self._own = checker.check([self._op])
             self._symbols = symbols_of(self._op) if self._own.is_complete else None
-        for op in sorted(filter(is_wanted, self._pending), key=lambda op: op.offset):
-            self._check(op, checker)
-            if checker.is_full:
+        pending = sorted(filter(is_wanted, self._pending), key=lambda op: op.offset)
+        self._with_reports.difference_update(pending)
+        for op in pending:
+            if checker.has_enough:
                 break
+            self._check(op, checker)
         yield from self._own.reports
         for op in sorted(filter(is_wanted, self._with_reports), key=lambda op: op.offset):
             yield from self._units[op].reports

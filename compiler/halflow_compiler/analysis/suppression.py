@@ -25,7 +25,7 @@ class Silencer:
         self._file, self._settings = file, settings
 
     @functools.cached_property
-    def _everywhere(self) -> set[str]:
+    def everywhere(self) -> set[str]:
         in_file = (code for _, match in _comments(self._file, "halflow:", _IGNORE_FILE) for code in _codes(match))
         return {*self._settings.ignore, *in_file}
 
@@ -37,7 +37,7 @@ class Silencer:
     def silences(self, report: Diagnostic) -> bool:
         lines, has_comments = self._file.lines, self._file.offsets_of("halflow:")
         return bool(
-            (self._everywhere and _is_among(report.code, self._everywhere))
+            (self.everywhere and _is_among(report.code, self.everywhere))
             or (has_comments and _is_among(report.code, _ignored_at(report.location, lines)))
             or (self._expected and _is_expected(report, self._expected, lines))
         )
