@@ -1,4 +1,4 @@
-"""Writes docs/diagnostics.md from the checks, and docs/ops.md from the op tables and the lowerings."""
+"""Writes docs/diagnostics.md from the checks, docs/ops.md from the ops, and the server's list of its capabilities."""
 
 from __future__ import annotations
 
@@ -9,6 +9,8 @@ from pathlib import Path
 from halflow_compiler.checks.registry import load_checks
 from halflow_compiler.diagnostics import RULES
 from halflow_compiler.lower.entries.program import runnable_ops
+from halflow_lsp.main import capabilities
+from halflow_lsp.server.greeting import CAPABILITIES
 from halflow_parser.ops.definitions import all_definitions
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
@@ -40,7 +42,7 @@ names it."""
 def diagnostics_page() -> str:
     load_checks()
     for module in (
-        "halflow_compiler.analysis.file",
+        "halflow_compiler.analysis.logs",
         "halflow_compiler.analysis.second_opinion",
         "halflow_runner.protocol.codes",
     ):
@@ -66,8 +68,8 @@ def ops_page() -> str:
     return "\n\n".join(["# Supported ops", _GENERATED, _OPS, "\n".join(rows)]) + "\n"
 
 
-PAGES = {"diagnostics.md": diagnostics_page, "ops.md": ops_page}
+PAGES = {DOCS / "diagnostics.md": diagnostics_page, DOCS / "ops.md": ops_page, CAPABILITIES: capabilities}
 
 if __name__ == "__main__":
-    for name, page in PAGES.items():
-        (DOCS / name).write_text(page(), encoding="utf-8")
+    for path, page in PAGES.items():
+        path.write_text(page(), encoding="utf-8")

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import asyncio
-import logging
+import json
 import os
 import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from typing import NoReturn
 
-from lsprotocol import types
+from lsprotocol import converters, types
+from pygls.capabilities import ServerCapabilitiesBuilder
 
-from halflow_compiler.checks.registry import load_checks
 from halflow_lsp import runs
 from halflow_lsp.features import (
     c_actions,
@@ -21,9 +21,9 @@ from halflow_lsp.features import (
     extract_layout,
     formatting,
     hover,
+    large_logs,
     links,
     navigation,
-    other_ends,
     outline,
     quick_fixes,
     rename,
@@ -36,8 +36,11 @@ from halflow_lsp.features import (
 )
 from halflow_lsp.server import sync
 from halflow_lsp.server.core import Server
+from halflow_lsp.server.first_look import FirstLook
+from halflow_lsp.server.greeting import Greeting
 from halflow_lsp.server.memory import tame_collector
-from halflow_lsp.server.transport import serve_stdio
+from halflow_lsp.server.streams import Streams
+from halflow_lsp.server.transport import serve_messages
 
 _THREADS = 64  # so that a few large files cannot keep the others waiting
 
@@ -46,7 +49,7 @@ _PARTS = (
     sync,
     shared,
     hover,
-    other_ends,
+    large_logs,
     quick_fixes,
     runs,
     c_actions,
@@ -73,24 +76,33 @@ def create_server() -> Server:
 
     @server.feature(types.INITIALIZED)
     def initialized(_params: types.InitializedParams) -> None:
-        load_checks()  # or the threads of the first files would race to import them
         tame_collector(server)
 
     return server
 
 
-def serve() -> NoReturn:
-    """Serves one editor over standard input and output, and ends the process."""
-    logging.basicConfig(level=logging.WARNING, format="%(levelname)s %(name)s: %(message)s")
+def capabilities() -> str:
+    """As JSON, for an editor that can prepare a rename."""
+    protocol = create_server().protocol
+    rename = types.TextDocumentClientCapabilities(rename=types.RenameClientCapabilities(prepare_support=True))
+    features = protocol.fm
+    names = {*features.features, *features.builtin_features}
+    sync_kind = types.TextDocumentSyncKind.Incremental
+    client = types.ClientCapabilities(text_document=rename)
+    builder = ServerCapabilitiesBuilder(client, names, features.feature_options, list(features.commands), sync_kind)
+    built = builder.build()  # type: ignore[no-untyped-call]
+    return json.dumps(converters.get_converter().unstructure(built), indent=2) + "\n"
+
+
+def serve(streams: Streams, greeting: Greeting | None, first_looks: dict[str, FirstLook]) -> NoReturn:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
-    # A request needs the interpreter several times, and waits this long each time while a thread parses.
-    sys.setswitchinterval(0.001)
     server = create_server()
+    server.protocol.greeted, server.first_looks = greeting.id if greeting else None, first_looks
     loop = asyncio.new_event_loop()
     loop.set_default_executor(ThreadPoolExecutor(_THREADS))
     status = 1
     try:
-        loop.run_until_complete(serve_stdio(server.protocol))
+        loop.run_until_complete(serve_messages(server.protocol, streams))
     except SystemExit as request:
         status = 1 if request.code else 0
     except KeyboardInterrupt:

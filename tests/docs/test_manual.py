@@ -73,5 +73,5 @@ def test_the_readme_lists_every_page():
 
 
 def test_generated_pages_are_fresh():
-    for name, page in runpy.run_path(str(ROOT / "tools/generate_docs.py"))["PAGES"].items():
-        assert (ROOT / "docs" / name).read_text() == page(), "run `make docs`"
+    for path, page in runpy.run_path(str(ROOT / "tools/generate_docs.py"))["PAGES"].items():
+        assert path.read_text() == page(), "run `make docs`"

@@ -11,7 +11,9 @@ from halflow_parser.text.lines import LineIndex
 def test_every_offset_survives_the_round_trip(text, encoding):
     lines = LineIndex(text)
     offsets = range(len(text) + 1)
-    assert [encoding.offset(lines, encoding.position(lines, offset)) for offset in offsets] == list(offsets)
+    assert [
+        encoding.offset(lines, types.Position(*encoding.line_and_column(lines, offset))) for offset in offsets
+    ] == list(offsets)
 
 
 def test_a_column_inside_a_character_means_its_start():

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import argparse
-import gc
+
+from halflow import __version__
+from halflow_lsp.start import start
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -11,7 +13,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(options: argparse.Namespace) -> int:
-    gc.disable()  # importing pygls makes many objects and no garbage; the server sets its own policy
-    from halflow_lsp.main import serve
-
-    serve()
+    start(__version__)

@@ -36,10 +36,13 @@ class ParsedText:
     analysis: Analysis
     lines: LineIndex
 
-    def __init__(self, text: str, path: Path | None, encoding: Encoding) -> None:
+    def __init__(self, text: str | Analysis, path: Path | None, encoding: Encoding) -> None:
         self._path, self._encoding = path, encoding
         self.failure: Exception | None = None  # while it is set, `analysis` is that of an empty text
-        self._parse(text)
+        if isinstance(text, str):
+            self._parse(text)
+        else:
+            self.analysis, self.lines = text, text.file.lines
 
     def apply(self, changes: Sequence[Change]) -> list[AppliedEdit]:
         """One by one, for as long as that is faster than parsing the file again."""

@@ -15,7 +15,7 @@ def dumps_of(file: OpenFile) -> list[Dump]:
     """Empty for any other file."""
     digest, dumps = _dumps.get(file, (None, []))
     if digest != hash(file.text):
-        dumps = split_log(file.text) if file.analysis.file.documents[-1].is_dump else []
+        dumps = split_log(file.text) if file.analysis.file.ends_in_dump else []
         _dumps[file] = hash(file.text), dumps
     return dumps
 

@@ -12,27 +12,27 @@ from __future__ import annotations
 import asyncio
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from pathlib import Path
 from typing import Any, TypeVar
 
 from lsprotocol import types
 from msgspec import Struct, field
-from pygls.uris import to_fs_path
 
 from halflow_compiler.analysis.file import Analysis
 from halflow_compiler.analysis.fixes import line_break_of
-from halflow_compiler.diagnostics import Diagnostic, Edit
+from halflow_compiler.diagnostics import Diagnostic, Edit, span_of
 from halflow_compiler.settings import Settings
 from halflow_lsp.documents.changes import AppliedEdit, Change, ParsedText
 from halflow_lsp.documents.positions import Encoding
+from halflow_lsp.documents.uris import path_of
 from halflow_parser.ir.tree import Document, Location, Span
 from halflow_parser.text.lines import LineIndex
 
-__all__ = ["AppliedEdit", "OpenFile", "OutdatedError", "path_of"]
+__all__ = ["AppliedEdit", "OpenFile", "OutdatedError", "path_of", "range_in"]
 
 T = TypeVar("T")
 
 _LARGE = 500_000  # characters, which take tenths of a second to parse
+_MOST_IN_VIEW = 40  # dumps
 
 
 class OutdatedError(Exception):
@@ -48,7 +48,10 @@ class _Batch(Struct):
 
 
 class OpenFile:
-    def __init__(self, item: types.TextDocumentItem, encoding: Encoding, settings: Settings) -> None:
+    def __init__(
+        self, item: types.TextDocumentItem, encoding: Encoding, settings: Settings, analysis: Analysis | None = None
+    ) -> None:
+        """An `analysis` of the same text is taken over."""
         self.uri = item.uri
         self.path = path_of(item.uri)
         self.encoding = encoding
@@ -57,9 +60,12 @@ class OpenFile:
         self.settings = settings
         self.diagnostics: list[Diagnostic] | None = None  # of the checks, once they have seen the last edit
         self.verifier_status = ""  # which IREE was asked about it, or why none was
+        self.checked_documents: set[int] = set()  # of a large log, the numbers of those that `diagnostics` cover
         self.is_closed = False
         self.needs_attention = asyncio.Event()  # wakes the task that applies edits and publishes diagnostics
         self._content: ParsedText | str = item.text
+        if analysis and analysis.file.text is item.text:
+            self._content = ParsedText(analysis, self.path, encoding)
         self._queue = deque([_Batch(item.version)])  # empty only while the file is current
         self._is_current = asyncio.Event()
         self._is_checked = asyncio.Event()
@@ -93,11 +99,15 @@ class OpenFile:
     @property
     def is_large_log(self) -> bool:
         """If so, a dump is parsed only when someone looks into it."""
-        return self.is_large and self.analysis.file.documents[-1].is_dump
+        return self.is_large and self.analysis.file.ends_in_dump
 
     @property
     def is_current(self) -> bool:
         return self._is_current.is_set()
+
+    def is_overtaken(self) -> bool:
+        """Whether a reader's work has become useless."""
+        return not self.is_current or self.is_closed
 
     async def current(self) -> None:
         """Waits until the IR holds every edit received."""
@@ -184,12 +194,25 @@ class OpenFile:
 
     def documents_within(self, span: Span) -> list[Document]:
         documents = self.analysis.file.documents
-        return documents[
-            documents.index(self.document_at(span.start)) : documents.index(self.document_at(span.end)) + 1
-        ]
+        first, last = map(documents.number_at, span)
+        # Some editors ask about the whole file.
+        return documents[first : min(last + 1, first + _MOST_IN_VIEW) if self.is_large_log else last + 1]
 
-    def documents_to_search(self) -> list[Document]:
+    def documents_to_search(self) -> Sequence[Document]:
         return [] if self.is_large_log else self.analysis.file.documents
+
+    def documents_to_check(self) -> Sequence[Document]:
+        """Of a large log, the first dump and those that were looked at last."""
+        documents = self.analysis.file.documents
+        if not self.is_large_log:
+            return documents
+        documents.forget_dumps(but=_MOST_IN_VIEW)
+        self.checked_documents = set(documents.parsed) | {1}
+        return [documents[number] for number in sorted(self.checked_documents)]
+
+    @property
+    def has_unchecked_view(self) -> bool:
+        return self.is_large_log and not self.checked_documents.issuperset(list(self.analysis.file.documents.parsed))
 
     def line_number(self, location: Location) -> int:
         """Counted from 1, for people."""
@@ -202,10 +225,10 @@ class OpenFile:
         return self.encoding.span(self.lines, range_)
 
     def position(self, offset: int) -> types.Position:
-        return self.encoding.position(self.lines, offset)
+        return types.Position(*self.encoding.line_and_column(self.lines, offset))
 
     def range(self, place: Span | Location) -> types.Range:
-        return self.encoding.range(self.lines, place.span if isinstance(place, Location) else place)
+        return range_in(self.lines, self.encoding, place)
 
     def location(self, place: Span | Location) -> types.Location:
         return types.Location(self.uri, self.range(place))
@@ -218,10 +241,5 @@ class OpenFile:
         return types.WorkspaceEdit({self.uri: [self.text_edit(edit.location, edit.text) for edit in edits]})
 
 
-def path_of(uri: str) -> Path | None:
-    """None for an untitled buffer, or anything else that is not a local file."""
-    try:
-        path = to_fs_path(uri)
-    except ValueError:
-        return None
-    return Path(path) if path and "\0" not in path else None
+def range_in(lines: LineIndex, encoding: Encoding, place: Span | Location) -> types.Range:
+    return types.Range(*(types.Position(*encoding.line_and_column(lines, offset)) for offset in span_of(place)))

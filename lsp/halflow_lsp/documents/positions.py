@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from enum import StrEnum
-
-from lsprotocol import types
+from typing import TYPE_CHECKING
 
 from halflow_parser.ir.tree import Span
 from halflow_parser.text.lines import LineIndex
+
+if TYPE_CHECKING:  # the first diagnostics do not wait for this import
+    from lsprotocol import types
 
 
 class Encoding(StrEnum):
@@ -45,12 +47,9 @@ class Encoding(StrEnum):
     def span(self, lines: LineIndex, range_: types.Range) -> Span:
         return Span(*sorted((self.offset(lines, range_.start), self.offset(lines, range_.end))))
 
-    def position(self, lines: LineIndex, offset: int) -> types.Position:
+    def line_and_column(self, lines: LineIndex, offset: int) -> tuple[int, int]:
         line, column = lines.position(offset)
         if not lines.text.isascii():
             start = lines.line_start(line)
             column = self.width(lines.text[start : start + column])
-        return types.Position(line, column)
-
-    def range(self, lines: LineIndex, span: Span) -> types.Range:
-        return types.Range(self.position(lines, span.start), self.position(lines, span.end))
+        return line, column

@@ -9,8 +9,8 @@ from lsprotocol import types
 from halflow_compiler.analysis.fixes import apply_fixes
 from halflow_compiler.diagnostics import Diagnostic, Fix
 from halflow_lsp.documents.open_file import OpenFile
-from halflow_lsp.features.other_ends import other_ends
 from halflow_lsp.presentation.diagnostics import to_lsp
+from halflow_lsp.presentation.other_ends import other_ends
 from halflow_lsp.server.core import Server
 from halflow_parser.ir.tree import Span
 from halflow_parser.text.editable import difference
@@ -26,7 +26,7 @@ def _quick_fixes(file: OpenFile, span: Span) -> Iterator[types.CodeAction]:
     first, last = lines.line_start(lines.line_of(span.start)), lines.line_end(lines.line_of(span.end))
     offered: dict[Fix, Diagnostic] = {}
     for diagnostic in file.diagnostics or ():
-        ends = [diagnostic.location.span, *(end for end, _ in other_ends(file, diagnostic))]
+        ends = [diagnostic.location.span, *(end for end, _ in other_ends(file.lines, diagnostic))]
         for fix in diagnostic.fixes if any(start <= last and end >= first for start, end in ends) else ():
             offered.setdefault(fix, diagnostic)
     for fix, diagnostic in offered.items():

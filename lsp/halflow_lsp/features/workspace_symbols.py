@@ -14,6 +14,7 @@ from pathlib import Path
 from lsprotocol import types
 
 from halflow_lsp.documents.names import definition_of
+from halflow_lsp.documents.open_file import OpenFile, range_in
 from halflow_lsp.documents.positions import Encoding
 from halflow_lsp.features.outline import kind_of, label_of, symbols_within
 from halflow_lsp.server.core import Server
@@ -34,9 +35,7 @@ def register(server: Server) -> None:
         query = _letters(params.query)
         files, found = list(server.files.values()), []
         for file in files:
-            symbols = await file.read(
-                lambda file=file: _symbols(file.uri, file.documents_to_search(), file.lines, file.encoding)
-            )  # type: ignore[misc]
+            symbols = await file.read(functools.partial(_symbols_of_open, file))
             found += _matching(symbols, query)
         open_paths, is_over = {file.path for file in files}, threading.Event()
         paths = takewhile(lambda _: not is_over.is_set(), _mlir_files(server.folders))
@@ -58,10 +57,16 @@ def _matching(symbols: Iterable[types.WorkspaceSymbol], query: re.Pattern[str]) 
     return list(islice((symbol for symbol in symbols if query.match(symbol.name.casefold())), _MOST_RESULTS))
 
 
-def _symbols(uri: str, documents: list[Document], lines: LineIndex, encoding: Encoding) -> list[types.WorkspaceSymbol]:
+def _symbols_of_open(file: OpenFile) -> list[types.WorkspaceSymbol]:
+    return _symbols(file.uri, file.documents_to_search(), file.lines, file.encoding)
+
+
+def _symbols(
+    uri: str, documents: Iterable[Document], lines: LineIndex, encoding: Encoding
+) -> list[types.WorkspaceSymbol]:
     return [
         types.WorkspaceSymbol(
-            location=types.Location(uri, encoding.range(lines, definition_of(op))),
+            location=types.Location(uri, range_in(lines, encoding, definition_of(op))),
             name=label_of(op),
             kind=kind_of(op),
             container_name="::".join(reversed([label_of(outer) for outer in op.ancestors() if outer.symbol])) or None,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import logging
 
 from lsprotocol import types
@@ -10,9 +11,9 @@ from lsprotocol import types
 from halflow_compiler.analysis.file import Interrupted
 from halflow_compiler.analysis.second_opinion import SecondOpinion, is_about_a_name
 from halflow_compiler.checks.registry import CHECK_FAILED
-from halflow_compiler.diagnostics import Diagnostic
+from halflow_compiler.diagnostics import Diagnostic, Severity
 from halflow_lsp.documents.open_file import OpenFile
-from halflow_lsp.presentation.diagnostics import to_lsp
+from halflow_lsp.presentation.diagnostics import page_of
 from halflow_lsp.server.core import Server
 from halflow_parser.ir.tree import Location
 
@@ -20,6 +21,7 @@ logger = logging.getLogger(__name__)
 
 # Objects and sources are polled. Few editors can watch files outside the workspace, and some watch none.
 POLL_INTERVAL = 0.5  # seconds
+_VIEW_INTERVAL = 0.1  # seconds between looks at which dumps of a large log the editor has asked about
 # IREE is asked when typing pauses, and the pause grows with the text, which it must be sent whole.
 _PAUSE, _PAUSE_PER_CHARACTER = 0.2, 2e-7  # seconds
 _MOST_VERIFIED = 1 << 25  # characters
@@ -36,8 +38,11 @@ async def keep_checked(server: Server, file: OpenFile) -> None:
         if edits:
             server.call_each(server.hooks.edited, file, edits)
         file.needs_attention.clear()
+        if edits and (early := await file.read(lambda: _first_errors(file, opinion))):
+            _publish(server, file, early)
         found = await file.read(lambda: _check(file, opinion))
         if found is not None and file.is_current and not file.is_closed:
+            file.finish_check(found)
             _publish(server, file, found)
             asking.set()
             await _wait_for_a_change(file)
@@ -66,12 +71,20 @@ async def _keep_verified(server: Server, file: OpenFile, opinion: SecondOpinion,
             server.call_each(server.hooks.verified, file)
 
 
+def _first_errors(file: OpenFile, opinion: SecondOpinion) -> list[Diagnostic]:
+    """Never a list without errors, which would say too early that all is well."""
+    with contextlib.suppress(Exception):  # the whole check comes next, and reports a failure
+        found = opinion.merge(file.analysis, file.analysis.first_errors(file.is_overtaken))
+        return found if any(report.severity is Severity.ERROR for report in found) else []
+    return []
+
+
 def _check(file: OpenFile, opinion: SecondOpinion) -> list[Diagnostic] | None:
     """None if an edit came in between."""
     failure = file.parse_failure
     if failure is None:
         try:
-            found = file.analysis.diagnostics(lambda: not file.is_current or file.is_closed)
+            found = file.analysis.diagnostics(file.is_overtaken, file.documents_to_check())
             return opinion.merge(file.analysis, found)
         except Interrupted:
             return None
@@ -83,18 +96,21 @@ def _check(file: OpenFile, opinion: SecondOpinion) -> list[Diagnostic] | None:
 
 
 def _publish(server: Server, file: OpenFile, found: list[Diagnostic]) -> None:
-    file.finish_check(found)
-    diagnostics = server.collect([lambda: (to_lsp(file, diagnostic) for diagnostic in found)])
-    diagnostics += server.collect(server.hooks.diagnostics, file)
-    server.text_document_publish_diagnostics(types.PublishDiagnosticsParams(file.uri, diagnostics, file.version))
+    if file.is_overtaken():
+        return
+    for published in server.call_each([page_of(file).publication], file.version, found):
+        published["diagnostics"] += server.collect(server.hooks.diagnostics, file)
+        look = server.first_looks.pop(file.uri, None)
+        if look is None or look.published != published:
+            server.protocol.notify_as_is(types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS, published)
 
 
 async def _wait_for_a_change(file: OpenFile) -> None:
     while True:
         try:
-            async with asyncio.timeout(POLL_INTERVAL):
+            async with asyncio.timeout(_VIEW_INTERVAL if file.is_large_log else POLL_INTERVAL):
                 await file.needs_attention.wait()
                 return
         except TimeoutError:
-            if file.is_current and await file.read(file.analysis.refresh_files):
+            if file.is_current and (file.has_unchecked_view or await file.read(file.analysis.refresh_files)):
                 return

@@ -24,6 +24,7 @@ from halflow_lsp.documents.positions import Encoding
 from halflow_lsp.presentation import markdown
 from halflow_lsp.server.configuration import StoredSettings
 from halflow_lsp.server.editor_settings import EditorSettings
+from halflow_lsp.server.first_look import FirstLook
 from halflow_lsp.server.hooks import Hooks
 from halflow_lsp.server.transport import Protocol
 from halflow_parser.text.reading import UnreadableError, read_source
@@ -57,6 +58,7 @@ class Server(LanguageServer):
         self.files: dict[str, OpenFile] = {}
         self.editor_settings = EditorSettings()
         self.hooks = Hooks()
+        self.first_looks: dict[str, FirstLook] = {}  # by URI, until we have checked the file again
         self._stored = StoredSettings(lambda problem: self.tell(problem, types.MessageType.Error))
         self._scratch: tempfile.TemporaryDirectory[str] | None = None
         self._tasks: set[asyncio.Task[None]] = set()
@@ -67,8 +69,11 @@ class Server(LanguageServer):
 
     @property
     def folders(self) -> list[Path]:
-        uris = list(self.workspace.folders) or [self.workspace.root_uri or ""]
-        return [path for uri in uris if (path := path_of(uri))]
+        return [path for uri in self._folder_uris if (path := path_of(uri))]
+
+    @property
+    def _folder_uris(self) -> list[str]:
+        return list(self.workspace.folders) or [self.workspace.root_uri or ""]
 
     def supports(self, capability: str) -> bool:
         """Whether the editor has a capability such as `workspace.inlay_hint.refresh_support`."""
@@ -111,8 +116,7 @@ class Server(LanguageServer):
         return OpenFile(types.TextDocumentItem(uri, "mlir", 0, source.text), self.encoding, self.settings_for(path))
 
     def settings_for(self, path: Path | None) -> Settings:
-        around = (folder for folder in self.folders if path is None or path.is_relative_to(folder))
-        return self.editor_settings.over(self._stored.load(path), next(around, path.parent if path else Path()))
+        return self._stored.under(self.editor_settings, path, self._folder_uris)
 
     def answer(self, method: str, handler: Handler, options: object = None) -> None:
         """Answers a request about an open file, unless an edit overtakes it: its positions would mean other places."""

@@ -36,7 +36,8 @@ def register(server: Server) -> None:
     def did_open(params: types.DidOpenTextDocumentParams) -> None:
         item = params.text_document
         _close(server, item.uri)
-        file = server.files[item.uri] = OpenFile(item, server.encoding, server.settings_for(path_of(item.uri)))
+        look, settings = server.first_looks.get(item.uri), server.settings_for(path_of(item.uri))
+        file = server.files[item.uri] = OpenFile(item, server.encoding, settings, look.analysis if look else None)
         server.spawn(keep_checked(server, file))
 
     @server.feature(types.TEXT_DOCUMENT_DID_CHANGE)
@@ -81,5 +82,6 @@ def _reload_settings(server: Server) -> None:
 def _close(server: Server, uri: str) -> None:
     if file := server.files.pop(uri, None):
         file.is_closed = True
+        server.first_looks.pop(uri, None)
         file.needs_attention.set()
         server.call_each(server.hooks.closed, file)

@@ -1,4 +1,4 @@
-"""Moves messages over standard input and output.
+"""Hands the editor's messages to pygls.
 
 pygls's own loop hops between threads four times for a message, leaves a malformed request unanswered, and lets
 whatever a library or a child process prints into the stream.
@@ -7,13 +7,10 @@ whatever a library or a child process prints into the stream.
 from __future__ import annotations
 
 import asyncio
-import contextlib
 import contextvars
 import enum
-import os
-import threading
 from concurrent.futures import Future
-from typing import Any, BinaryIO
+from typing import Any
 
 from lsprotocol import types
 from pygls.exceptions import (
@@ -26,15 +23,15 @@ from pygls.exceptions import (
 )
 from pygls.protocol import LanguageServerProtocol, lsp_method
 
-from halflow_lsp.server.framing import NOT_JSON, read_messages
+from halflow_lsp.server.framing import NOT_JSON
+from halflow_lsp.server.streams import END, Streams
 
 # pygls would keep a second copy of each text, and corrupt it at a form feed.
 _OWN_SYNC = (types.TEXT_DOCUMENT_DID_OPEN, types.TEXT_DOCUMENT_DID_CHANGE, types.TEXT_DOCUMENT_DID_CLOSE)
-_END = object()
 
 
 class Protocol(LanguageServerProtocol):
-    messages_received = 0
+    greeted: int | str | None = None  # the id of an `initialize` that has had its answer
 
     def _register_builtin_features(self) -> None:
         super()._register_builtin_features()  # type: ignore[no-untyped-call]
@@ -52,6 +49,16 @@ class Protocol(LanguageServerProtocol):
         else:
             super()._send_handler_result(future, msg_id=msg_id)
 
+    def _send_response(self, msg_id: int | str, result: Any = None, error: types.ResponseError | None = None) -> None:
+        if msg_id == self.greeted:
+            self.greeted = None
+        else:
+            super()._send_response(msg_id, result, error)
+
+    def notify_as_is(self, method: str, params: object) -> None:
+        """For parameters that are JSON already."""
+        self._send_data({"jsonrpc": self.VERSION, "method": method, "params": params})
+
     def _handle_cancel_notification(self, msg_id: int | str) -> None:
         """Editors often cancel what has just been answered."""
         if msg_id in self._request_futures:
@@ -67,7 +74,6 @@ class Protocol(LanguageServerProtocol):
 
     def receive(self, data: Any) -> None:
         """Handles one decoded message. A request always gets an answer, if only an error."""
-        self.messages_received += 1
         if not _has_envelope(data):
             self._refuse(data, JsonRpcParseError() if data is NOT_JSON else JsonRpcInvalidRequest())
             return
@@ -100,7 +106,12 @@ class Protocol(LanguageServerProtocol):
     def _refuse(self, data: Any, error: JsonRpcException) -> None:
         request_id = data.get("id") if isinstance(data, dict) else None
         reason = {"code": error.code, "message": error.message}
-        self._send_data({"jsonrpc": self.VERSION, "id": request_id, "error": reason})
+        if request_id is not None and request_id == self.greeted:
+            warning = f"halflow cannot read the editor's `initialize` request: {error.message}"
+            self.notify_as_is(types.WINDOW_SHOW_MESSAGE, {"type": types.MessageType.Error.value, "message": warning})
+            self.greeted = None
+        else:
+            self._send_data({"jsonrpc": self.VERSION, "id": request_id, "error": reason})
 
 
 def _known_or_raw(value: object, kind: enum.EnumType) -> object:
@@ -117,48 +128,14 @@ def _has_envelope(data: Any) -> bool:
     return isinstance(data.get("id"), int | str | None) and isinstance(data.get("method", ""), str)
 
 
-class _Writer:
-    def __init__(self, stream: BinaryIO) -> None:
-        self._stream = stream
-
-    def write(self, data: bytes) -> None:
-        # If the editor is gone, the end of the input stops the server.
-        with contextlib.suppress(OSError):
-            self._stream.write(data)
-            self._stream.flush()
-
-    def close(self) -> None:
-        """The stream stays open until the process ends."""
-
-
-async def serve_stdio(protocol: Protocol) -> None:
+async def serve_messages(protocol: Protocol, streams: Streams) -> None:
     """Returns when the editor closes our input."""
-    incoming, outgoing = _take_standard_streams()
-    protocol.set_writer(_Writer(outgoing))
-    loop = asyncio.get_running_loop()
+    protocol.set_writer(streams)
     inbox: asyncio.Queue[Any] = asyncio.Queue()
-
-    def forward() -> None:
-        try:
-            for message in read_messages(incoming):
-                loop.call_soon_threadsafe(inbox.put_nowait, message)
-                del message  # may hold a text of hundreds of megabytes
-        finally:
-            loop.call_soon_threadsafe(inbox.put_nowait, _END)
-
-    threading.Thread(target=forward, name="input", daemon=True).start()
-    while (message := await inbox.get()) is not _END:
+    loop = asyncio.get_running_loop()
+    streams.hand_over(lambda message: loop.call_soon_threadsafe(inbox.put_nowait, message))
+    while (message := await inbox.get()) is not END:
         loop.call_soon(protocol.receive, message)
         del message
         # So a handler's task starts, and takes its place among the edits, before the next message is handled.
         await asyncio.sleep(0)
-
-
-def _take_standard_streams() -> tuple[BinaryIO, BinaryIO]:
-    """Keeps the protocol's streams to itself: everyone else reads nothing, and prints to the log."""
-    incoming, outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    nothing = os.open(os.devnull, os.O_RDONLY)
-    os.dup2(nothing, 0)
-    os.close(nothing)
-    os.dup2(2, 1)
-    return incoming, outgoing

@@ -1,0 +1,55 @@
+"""The first answers come before the server's libraries are imported, and agree with the later ones."""
+
+import json
+import subprocess
+
+from halflow_lsp.server.framing import read_messages
+from support.lsp import SERVER_COMMAND
+
+WRONG = "func.func @f() -> i32 {\n  return %gone : i32\n}\n"
+
+
+def exchange(*messages, **hello):
+    """All that the server says until it has answered a request that follows these notifications."""
+    hello = {"processId": None, "capabilities": {}, "initializationOptions": {"ireeVerifier": False}} | hello
+    place = {"line": 1, "character": 10}
+    last = {
+        "textDocument": {"uri": "untitled:1"},
+        "range": {"start": place, "end": place},
+        "context": {"diagnostics": []},
+    }
+    sent = [
+        {"id": 0, "method": "initialize", "params": hello},
+        {"method": "initialized", "params": {}},
+        *({"method": method, "params": params} for method, params in messages),
+        {"id": 1, "method": "textDocument/codeAction", "params": last},
+    ]
+    with subprocess.Popen(SERVER_COMMAND, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
+        for body in (json.dumps({"jsonrpc": "2.0", **message}).encode() for message in sent):
+            server.stdin.write(b"Content-Length: %d\r\n\r\n%s" % (len(body), body))
+        server.stdin.flush()
+        said = []
+        for message in read_messages(server.stdout):
+            said.append(message)
+            if message.get("id") == 1:
+                server.kill()
+                return said
+    raise AssertionError(said)
+
+
+OPEN = (
+    "textDocument/didOpen",
+    {"textDocument": {"uri": "untitled:1", "languageId": "mlir", "version": 1, "text": WRONG}},
+)
+
+
+def test_each_first_answer_is_given_once_and_is_what_the_whole_server_gives():
+    early, late = exchange(OPEN), exchange(OPEN, rootPath="/")  # only the whole server reads this old field
+    assert [message.get("method", message.get("id")) for message in early] == [0, "textDocument/publishDiagnostics", 1]
+    assert [report["code"] for report in early[1]["params"]["diagnostics"]] == ["ssa/undefined-value"]
+    assert early == late
+
+
+def test_settings_that_follow_the_file_at_once_count():
+    said = exchange(OPEN, ("workspace/didChangeConfiguration", {"settings": {"halflow": {"ignore": ["ssa"]}}}))
+    assert {len(message["params"]["diagnostics"]) for message in said[1:-1]} == {0}
