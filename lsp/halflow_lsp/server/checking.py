@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import asyncio
-import contextlib
+import functools
 import logging
+from typing import NamedTuple
 
 from lsprotocol import types
 
@@ -27,6 +28,11 @@ _PAUSE, _PAUSE_PER_CHARACTER = 0.2, 2e-7  # seconds
 _MOST_VERIFIED = 1 << 25  # characters
 
 
+class _Outcome(NamedTuple):
+    found: list[Diagnostic]
+    is_complete: bool = True
+
+
 async def keep_checked(server: Server, file: OpenFile) -> None:
     """Runs until the file is closed. Nothing is delayed: the edits that arrive in one round share the next."""
     opinion, asking = SecondOpinion(), asyncio.Event()
@@ -38,14 +44,13 @@ async def keep_checked(server: Server, file: OpenFile) -> None:
         if edits:
             server.call_each(server.hooks.edited, file, edits)
         file.needs_attention.clear()
-        if edits and (early := await file.read(lambda: _first_errors(file, opinion))):
-            _publish(server, file, early)
-        found = await file.read(lambda: _check(file, opinion))
-        if found is not None and file.is_current and not file.is_closed:
-            file.finish_check(found)
-            _publish(server, file, found)
-            asking.set()
-            await _wait_for_a_change(file)
+        outcome = await file.read(functools.partial(_check, file, opinion, may_stop_early=bool(edits)))
+        if outcome is not None and not file.is_overtaken():
+            _publish(server, file, outcome.found)
+            if outcome.is_complete:
+                file.finish_check(outcome.found)
+                asking.set()
+                await _wait_for_a_change(file)
         edits = await file.catch_up()
     verifying.cancel()
     file.finish_check([])
@@ -71,33 +76,26 @@ async def _keep_verified(server: Server, file: OpenFile, opinion: SecondOpinion,
             server.call_each(server.hooks.verified, file)
 
 
-def _first_errors(file: OpenFile, opinion: SecondOpinion) -> list[Diagnostic]:
-    """Never a list without errors, which would say too early that all is well."""
-    with contextlib.suppress(Exception):  # the whole check comes next, and reports a failure
-        found = opinion.merge(file.analysis, file.analysis.first_errors(file.is_overtaken))
-        return found if any(report.severity is Severity.ERROR for report in found) else []
-    return []
-
-
-def _check(file: OpenFile, opinion: SecondOpinion) -> list[Diagnostic] | None:
-    """None if an edit came in between."""
-    failure = file.parse_failure
+def _check(file: OpenFile, opinion: SecondOpinion, *, may_stop_early: bool) -> _Outcome | None:
+    """None if an edit came in between. An early outcome has an error, so it never says too soon that all is well."""
+    failure, analysis = file.parse_failure, file.analysis
     if failure is None:
         try:
-            found = file.analysis.diagnostics(file.is_overtaken, file.documents_to_check())
-            return opinion.merge(file.analysis, found)
+            if may_stop_early and (early := analysis.first_errors(file.is_overtaken)):
+                early = opinion.merge(analysis, early)
+                if any(report.severity is Severity.ERROR for report in early):
+                    return _Outcome(early, is_complete=False)
+            return _Outcome(opinion.merge(analysis, analysis.diagnostics(file.is_overtaken, file.documents_to_check())))
         except Interrupted:
             return None
         except Exception as error:
             logger.exception("Checking failed")
             failure = error
     start = Location(file.analysis.file.documents[0], 0, 0)
-    return [CHECK_FAILED.at(start, f"this file is not checked: halflow failed with {type(failure).__name__}")]
+    return _Outcome([CHECK_FAILED.at(start, f"this file is not checked: halflow failed with {type(failure).__name__}")])
 
 
 def _publish(server: Server, file: OpenFile, found: list[Diagnostic]) -> None:
-    if file.is_overtaken():
-        return
     for published in server.call_each([page_of(file).publication], file.version, found):
         published["diagnostics"] += server.collect(server.hooks.diagnostics, file)
         look = server.first_looks.pop(file.uri, None)
