@@ -34,9 +34,9 @@ An **error** means that IREE would refuse the file, crash or compute wrongly, or
 **warning** is very likely a mistake. **information** and **hint** are the rest. Where halflow does not know, it says
 nothing. [Settings](settings.md#silencing-a-report) shows how to silence a code."""
 _OPS = """\
-halflow reads any op. For those below it also knows the syntax and the types, offers completion and documentation, and
-may be able to run them. Any other op keeps its values and regions, gets no report, and stops a run with a message that
-names it."""
+halflow reads any op, and knows [the name of every op of IREE](vocabulary.md). For those below it also knows the syntax
+and the types, and may be able to run them. Any other op keeps its values and regions, and stops a run with a message
+that names it."""
 
 
 def diagnostics_page() -> str:

@@ -42,6 +42,7 @@ SHADERS = {
     "exchanged": (GLSL.replace("binding = 0", "binding = 9").replace("binding = 1", "binding = 0").replace("binding = 9", "binding = 1"), DESCRIPTORS),
     "a uniform buffer": (GLSL.replace("readonly buffer In { float x[]; }", "uniform In { float x[4]; }"), DESCRIPTORS),
     "the output is unused": (GLSL.replace("y[n] = ", "float z = "), "warning abi/gpu-descriptors"),
+    "a placeholder": (GLSL.replace("y[n] = 2 * x[n];", ""), "information abi/gpu-descriptors"),
     "more push constants": (GLSL.replace("uint n;", "uint n; vec2 more;"), CONSTANTS),
     "no push constants": (GLSL.replace("[n]", "[0]"), "warning abi/gpu-push-constants"),
     "another size": (GLSL.replace("= 64", "= 8, local_size_y = 8"), "warning abi/gpu-workgroup-size"),

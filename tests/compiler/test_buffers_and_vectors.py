@@ -78,7 +78,7 @@ def test_a_masked_write_to_a_tensor_leaves_the_operand_alone():
 def test_select_between_buffers():
     body = f"""%id = hal.interface.workgroup.id[0] : index
     %is_first = arith.cmpi eq, %id, %c0 : index
-    %own = memref.alloc() : {M}
+    %own = memref.alloca() : {M}
     %seven = arith.constant 7 : i32
     memref.store %seven, %own[%c0, %c0] : {M}
     %source = arith.select %is_first, %i, %own : {M}

@@ -12,7 +12,7 @@ from support.running import call
 @pytest.mark.parametrize(
     ("op", "expected"),
     [
-        ("gpu.barrier", "`gpu.barrier`"),
+        ("%t = vector.vscale", "`vector.vscale`"),
         ('%t = "acme.frobnicate"(%c1) : (index) -> index', "`acme.frobnicate`"),
         (
             "%t = vector.broadcast %c1 : index to vector<[4]xindex>",

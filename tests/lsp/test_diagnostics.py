@@ -102,7 +102,7 @@ async def test_an_untrusted_workspace_starts_no_compiler_until_it_is_trusted(tmp
     async with start_editor(settings={"trusted": False, "cCompiler": str(compiler)}, env=environment) as editor:
         file = await open_sample(editor, tmp_path, VALID)
         editor.configure(cCompiler=str(compiler))  # says nothing about trust
-        assert "Lowers to" in await file.hover("@bump_tile")
+        assert "not compiled in an untrusted workspace" in await file.hover("@bump_tile")
         assert not trace.exists()
         editor.configure(trusted=True, cCompiler=str(compiler))
         await eventually(trace.exists)
@@ -114,8 +114,8 @@ async def test_irees_verifier_speaks_while_typing(tmp_path):
     async with start_editor(settings={"ireeVerifier": None}) as editor:
         file = await editor.open(tmp_path / "a.mlir", text)
         assert await file.diagnostics() == []
-        file.replace("abs %a", "abs %a, %a")
+        file.replace("abs %a", "not %a")
         (report,) = await file.diagnostics(until=bool)
         assert (report.code, report.range.start.line) == ("syntax/iree", 1)
-        file.replace("abs %a, %a", "abs %a")
+        file.replace("not %a", "abs %a")
         assert await file.diagnostics() == []

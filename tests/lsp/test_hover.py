@@ -158,17 +158,16 @@ async def test_a_stream_export_takes_its_slots_from_its_arguments(editor, tmp_pa
     ]
 
 
-async def test_an_external_function_shows_both_prototypes(file):
-    lowered, found = (await file.hover("call @bump_‸tile")).split("**Found**")
-    assert "```c\nvoid bump_tile(float *" in lowered
-    assert "`kernel.c:4`, and it matches" in found
-    assert "void bump_tile(float *data, size_t offset, size_t count);" in found
+async def test_an_external_function_leads_with_the_verdict(file):
+    hover = await file.hover("call @bump_‸tile")
+    assert hover.startswith("**Matches** the C function at `kernel.c:4`")
+    assert "```c\nvoid bump_tile(float *data, size_t offset, size_t count);" in hover
 
 
 async def test_a_prototype_that_differs_and_the_descriptor_struct(editor, tmp_path):
     file = await open_sample(editor, tmp_path)
     (tmp_path / "kernel.c").write_text(KERNEL_C.replace("size_t count", "int count"))
-    assert "it **differs**" in await file.hover("private @bump_‸tile")
+    assert (await file.hover("private @bump_‸tile")).startswith("**May differ from** the C function")
     file.replace("llvm.bareptr = true", "llvm.emit_c_interface")
     hover = await file.hover("private @bump_‸tile")
     assert "typedef struct {" in hover

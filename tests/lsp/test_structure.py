@@ -7,7 +7,7 @@ import pytest
 from lsprotocol import types
 
 from support.lsp import editor_fixture
-from support.lsp_sample import sample_fixture
+from support.lsp_sample import WIDE_OP, sample_fixture
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 editor = editor_fixture("utf-8")
@@ -92,7 +92,7 @@ async def test_a_selection_grows(file):
         texts.append(file.text_of(selection.range))
         selection = selection.parent
     assert texts[:3] == ["%id", "%in[%id]", "%element = memref.load %in[%id] : memref<?xf32>"]
-    starts = ["%c0 = arith", "{", "func.func @scale()", "{", "builtin.module"]
+    starts = ["%c0 = arith", "{", "func.func @scale()", WIDE_OP, "{", "builtin.module"]
     assert [text[: len(start)] for text, start in zip(texts[3:], starts, strict=False)] == starts
     assert texts[-1] == file.text
 

@@ -53,7 +53,7 @@ def test_a_dispatch_is_compared_with_its_layout():
     ("old", "new", "code", "words"),
     [
         ("signal(%done)", "signal(%none)", "run/assert", "nothing has signalled %done"),
-        ("wait(%none)", "wait(%done)", "run/unsupported", "before %done is signalled"),
+        ("wait(%none)", "wait(%done)", "dispatch/same-fence", "%done"),
         ("hal.command_buffer.finalize", "hal.command_buffer.end_debug_group", "run/assert", "not yet finalized"),
         ("until([%done])", "until([%none])", "run/unordered", "nothing makes it wait"),
     ],

@@ -11,6 +11,7 @@ from halflow_compiler.backend import native
 from halflow_compiler.lower.core.unit import Unit
 from halflow_compiler.settings import Settings
 from halflow_runner.execution import job
+from halflow_runner.execution.entry import Entry
 from halflow_runner.machine.runtime import the_runtime
 from support import running
 
@@ -91,14 +92,19 @@ class Memory:
 
 
 def watch(text, *inputs, optimize=False, kept=0, **fields):
-    """The results and the `Memory` of a run, which must release all but its results and `kept` globals."""
+    """The results and the `Memory` of a run, which must release all but `kept` globals."""
     memory = Memory()
     addresses = {name: ctypes.cast(callback, ctypes.c_void_p).value for name, callback in memory.callbacks.items()}
-    with optimizing(optimize), mock.patch.dict(the_runtime().services, addresses):
+    with (
+        optimizing(optimize),
+        mock.patch.dict(the_runtime().services, addresses),
+        mock.patch.object(the_runtime(), "release", memory.callbacks[native.RELEASE]),
+        mock.patch.object(Entry, "initialize", autospec=True, side_effect=Entry.initialize) as runs,
+    ):
         outcome = running.run(text, "main", *inputs, max_result_bytes=None, settings=Settings(threads=2), **fields)
     results = running.arrays_of(running.assert_clean(outcome))
     assert not memory.strays
-    assert len(memory.live) == sum(not result.is_scalar for result in outcome.results) + kept
+    assert len(memory.live) == kept * runs.call_count  # the search for uninitialized reads runs it again
     return results, memory
 
 

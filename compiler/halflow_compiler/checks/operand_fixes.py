@@ -79,10 +79,12 @@ def _candidates(dispatch: Dispatch, element: Type | None, *, is_tensor: bool) ->
 
 
 def _removals(dispatch: Dispatch, passed: list[Use], slot: int, surplus: int) -> list[Fix]:
-    """Nothing says which operand is one too many, so a few are offered."""
+    """Unless a value is passed twice, nothing says which operand is one too many, so a few are offered."""
     others = ([use] for use in reversed(passed) if surplus == 1 and use is not passed[slot])
     tied = {result.tied_to for result in dispatch.results}
-    choices = (uses for uses in (passed[slot : slot + surplus], *others) if tied.isdisjoint(uses))
+    repeated = [use for n, use in enumerate(passed) if any(use.value is earlier.value for earlier in passed[:n])]
+    likely = [repeated] if len(repeated) == surplus else [passed[slot : slot + surplus], *others]
+    choices = (uses for uses in likely if tied.isdisjoint(uses))
     return [
         Fix(f"Remove {listed(use.name for use in uses)} from the dispatch", tuple(_removing(dispatch, uses)))
         for uses in islice(choices, _MOST_CHOICES)

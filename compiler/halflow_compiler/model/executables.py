@@ -111,7 +111,7 @@ class Export(Struct, frozen=True, eq=False):
         return (*sizes, 1, 1)[:3] if sizes else None
 
     @property
-    def thread_counts(self) -> tuple[int, ...]:
+    def thread_counts(self) -> tuple[int, int, int]:
         """The size that a workgroup runs with. IREE's CPU backend drops the export's even if the function has none."""
         function, config = self.function, self.dispatch_config
         info = translation_info_of(function) if function else None
@@ -122,7 +122,8 @@ class Export(Struct, frozen=True, eq=False):
             None if target and target.is_cpu else self.op.integers("workgroup_size"),
             *(function.integers(name) for name in _BLOCK_SIZES if function),
         )
-        return (*next(filter(None, stated), ()), 1, 1, 1)[:3]
+        counts = (*next(filter(None, stated), ()), 1, 1, 1)
+        return counts[0], counts[1], counts[2]
 
     @property
     def subgroup_size(self) -> int | None:

@@ -63,7 +63,7 @@ class Mapping(Struct, frozen=True):
 
 
 class Threading(Struct, frozen=True):
-    counts: tuple[int, ...]  # x, y, z
+    counts: tuple[int, int, int]  # x, y, z
     subgroup_size: int | None
     is_per_thread: bool  # each thread runs the whole body. If not, threads start at the loops that are mapped to them
     shares_buffers: bool  # false while the threads work on tensors, which cannot race
@@ -149,7 +149,7 @@ def threading_of(export: Export) -> Threading | None:
     return Threading(counts, lanes, is_per_thread, shares_buffers, are_staggered, is_generated, fence)
 
 
-def _counts_for(loops: list[Op]) -> tuple[int, ...]:
+def _counts_for(loops: list[Op]) -> tuple[int, int, int]:
     """Where no size is stated, any will do for loops that only use their own indices. A large one shows most races."""
     counts = [1, 1, 1]
     for loop in () if any(map(cooperates, loops)) else loops:
@@ -159,7 +159,7 @@ def _counts_for(loops: list[Op]) -> tuple[int, ...]:
             for axis, count in [(0, math.prod(turns))] if mapping.is_linear else zip(mapping.axes, turns, strict=False):
                 others = math.prod(counts) // counts[axis]
                 counts[axis] = max(counts[axis], min(count, MOST_THREADS // others))
-    return tuple(counts)
+    return counts[0], counts[1], counts[2]
 
 
 def awaits_cooperative_matrices(export: Export) -> bool:

@@ -16,7 +16,7 @@ from msgspec import Struct, field
 from halflow_compiler.backend import native
 from halflow_compiler.backend.commands import RANGE_WORDS, KernelRun, Lifetime, Order, Ordering, Touch
 from halflow_compiler.checks.wording import count
-from halflow_compiler.diagnostics import Diagnostic, Related, Severity, rule
+from halflow_compiler.diagnostics import Diagnostic, Related
 from halflow_compiler.model.footprints import Extent, extent_of
 from halflow_compiler.model.interface import interface_of
 from halflow_compiler.model.lone_exports import known_values
@@ -27,20 +27,6 @@ from halflow_runner.machine.runtime import Bytes, bytes_at
 from halflow_runner.protocol import codes
 from halflow_runner.protocol.failures import RunFailure
 from halflow_runner.values.arrays import Array, Elements, load, stored_size
-
-USE_AFTER_FREE = rule(
-    "run/use-after-free",
-    Severity.ERROR,
-    "Host code uses a resource or buffer after its `dealloca`. IREE hands the memory to the next allocation, so this "
-    "reads or destroys another tensor. Free it after its last use.",
-)
-UNORDERED = rule(
-    "run/unordered",
-    Severity.WARNING,
-    "Two commands use the same bytes, one of them writes, and nothing orders them: they stand in one concurrent "
-    "region, no barrier lies between them, or a timepoint or fence is not awaited. They ran in the order of the text "
-    "here; on a device they race.",
-)
 
 _MOST_COMMANDS = 20_000
 _REMEMBERED_ACCESSES = 128  # of each allocation
@@ -134,7 +120,7 @@ class CommandWatch:
             if length and (freed_by := self._allocations.setdefault(root, _Allocation()).freed_by):
                 message = f"{'frees' if verb else 'uses'} {use.name} after it has been freed"
                 related = [Related(freed_by.op.location, f"it is freed here, as {freed_by.name}")]
-                raise RunFailure(USE_AFTER_FREE.at(use.location, message, related=related))
+                raise RunFailure(codes.USE_AFTER_FREE.at(use.location, message, related=related))
             accesses.append(_Access(use, root, address, address + length, does))
         return accesses
 
@@ -151,7 +137,7 @@ class CommandWatch:
         self._past |= 1 << number
         if self._commands == _MOST_COMMANDS:
             message = f"races between commands are not looked for after the first {_MOST_COMMANDS:,}"
-            self._findings[UNORDERED] = codes.NOTE.at(accesses[0].use.op.location, message)
+            self._findings[codes.UNORDERED] = codes.NOTE.at(accesses[0].use.op.location, message)
 
     def _compare(self, earlier: _Access, later: _Access) -> None:
         if not (shared := later.overlap(earlier)):
@@ -163,8 +149,8 @@ class CommandWatch:
             reason = "before, and nothing makes it wait for that"
             advice = "await the timepoint or fence that follows it; in one command buffer, put a barrier between them"
         self._findings.setdefault(
-            (UNORDERED, later.use.op),
-            UNORDERED.at(
+            (codes.UNORDERED, later.use.op),
+            codes.UNORDERED.at(
                 later.use.location,
                 f"{later.verb} {count(len(shared), 'byte')} of {later.use.name} that {other} {earlier.verb} {reason}",
                 related=[Related(earlier.use.location, f"{other} {earlier.verb} them here")],

@@ -11,7 +11,7 @@ from msgspec import Struct
 from halflow_compiler.backend import threads
 from halflow_compiler.backend.native import Grid, storage_bits
 from halflow_compiler.backend.threads import Event, Place, Report
-from halflow_compiler.diagnostics import Diagnostic, Related, Severity, rule
+from halflow_compiler.diagnostics import Diagnostic, Related, Severity
 from halflow_compiler.model.threads import Fence, fence_of, mapping_of
 from halflow_parser.ir.tree import Op
 from halflow_runner.guards.buffers import NOBODY
@@ -21,13 +21,6 @@ from halflow_runner.protocol import codes
 from halflow_runner.protocol.failures import RunFailure
 from halflow_runner.values.arrays import Elements
 from halflow_runner.values.showing import spell_position
-
-DIVERGENCE = rule(
-    "run/divergence",
-    Severity.ERROR,
-    "Some threads of a GPU reached a barrier or a subgroup op that others did not. On the hardware this hangs, or "
-    "gives numbers that are undefined. Move the op out of any branch or loop that depends on the thread.",
-)
 
 _THREAD_MASK = (1 << threads.THREAD_BITS) - 1
 _WRITE = np.dtype([("mark", "u4"), ("epoch", "u4"), ("workgroup", "u4"), ("value", "u4")])
@@ -64,7 +57,7 @@ class ThreadListener:
 def stop_if_stuck(site: threads.Device, words: int) -> None:
     """For a run with junk in undefined memory. Its races do not count: only its results show whether junk matters."""
     if _read_report(words).event in (Event.DIVERGENT_BARRIER, Event.DIVERGENT_LANES, Event.NO_STACKS):
-        raise RunFailure(DIVERGENCE.at(site.op.location, "its threads wait for each other for ever"))
+        raise RunFailure(codes.DIVERGENCE.at(site.op.location, "its threads wait for each other for ever"))
 
 
 def _read_report(words: int) -> Report:
@@ -146,7 +139,7 @@ class _Wording:
         message = f"{self._thread(waiting)} waits at this `{op.name}` for {other_thread}, which {instead}"
         whole = "workgroup" if self._report.event == Event.DIVERGENT_BARRIER else "subgroup"
         advice = f"every thread of the {whole} must reach it, and equally often"
-        return DIVERGENCE.at(op.location, f"{message}, in {self._where}", related=related, help=advice)
+        return codes.DIVERGENCE.at(op.location, f"{message}, in {self._where}", related=related, help=advice)
 
     def _unwatched(self) -> Diagnostic:
         name = self._site.memories[self._report.memory].name

@@ -109,6 +109,25 @@ UNSUPPORTED = rule(
     "The program cannot be compiled for this machine: it uses an op, a type or a target that halflow does not run. "
     "IREE may well run it.",
 )
+DIVERGENCE = rule(
+    "run/divergence",
+    Severity.ERROR,
+    "Some threads of a GPU reached a barrier or a subgroup op that others did not. On the hardware this hangs, or "
+    "gives numbers that are undefined. Move the op out of any branch or loop that depends on the thread.",
+)
+USE_AFTER_FREE = rule(
+    "run/use-after-free",
+    Severity.ERROR,
+    "Host code uses a resource or buffer after its `dealloca`. IREE hands the memory to the next allocation, so this "
+    "reads or destroys another tensor. Free it after its last use.",
+)
+UNORDERED = rule(
+    "run/unordered",
+    Severity.WARNING,
+    "Two commands use the same bytes, one of them writes, and nothing orders them: they stand in one concurrent "
+    "region, no barrier lies between them, or a timepoint or fence is not awaited. They ran in the order of the text "
+    "here; on a device they race.",
+)
 LINK = rule(
     "run/link",
     Severity.ERROR,

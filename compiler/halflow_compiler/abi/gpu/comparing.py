@@ -40,6 +40,9 @@ def compare(export: Export, kernel: Kernel, format_: Format) -> list[Difference]
     found = list(_size_differences(export, kernel, format_))
     if export.layout is None:
         return found
+    if format_ is Format.SPIRV and export.layout.bindings and not (kernel.descriptors or kernel.push_constants):
+        message = "the shader uses no binding and no push constant, so it computes nothing"
+        return [Difference(Topic.DESCRIPTORS, message, "fine for a placeholder", Severity.INFORMATION), *found]
     if format_ is Format.SPIRV:
         return [*_descriptor_differences(export.layout, kernel), *_constant_differences(export.layout, kernel), *found]
     return [*list(_parameter_differences(export.layout, kernel))[:1], *found]

@@ -52,7 +52,7 @@ def operand_counts(op: Op, _types: Types) -> Iterator[Diagnostic]:
 
 @verifies("iree_codegen.ukernel.generic", "iree_linalg_ext.*")
 def results_like_outputs(op: Op, _types: Types) -> Iterator[Diagnostic]:
-    types = [use.type for use in op.groups.get("outputs") or op.groups.get("output", ())]
+    types = [use.type for use in op.groups.get("outputs") or op.groups.get("output") or ()]
     outputs = [type_ for type_ in types if isinstance(type_, TensorType)]
     may_give_more = op.name == "iree_codegen.ukernel.generic"  # what the C function returns
     if types and UNKNOWN not in types and len(outputs) != len(op.results) and not may_give_more:

@@ -41,7 +41,8 @@ def _comparison(op: Op) -> _Signature:
     return _Signature(_elements(op, "inputs", "input_value")[:1] * 2, "the two elements that it compares", [I1])
 
 
-def _mapped(walked: Type, addressed: Type, last: Type) -> _Signature:
+def _mapped(op: Op, walked_group: str, addressed_group: str, last: Type) -> _Signature:
+    walked, addressed = _types(op, walked_group, addressed_group)
     return _Signature(_indices(walked), f"one index for each dimension of {walked}", _indices(addressed, last))
 
 
@@ -64,8 +65,8 @@ _SIGNATURES: dict[str, Callable[[Op], _Signature]] = {
     "iree_linalg_ext.custom_op": lambda op: _Signature(
         [UNKNOWN] * len(op.uses), "a tile of each operand", [UNKNOWN] * len(op.groups["outputs"])
     ),
-    "iree_linalg_ext.map_load": lambda op: _mapped(*_types(op, "output", "input"), *_elements(op, "input")),
-    "iree_linalg_ext.map_store": lambda op: _mapped(*_types(op, "input", "output"), I1),
+    "iree_linalg_ext.map_load": lambda op: _mapped(op, "output", "input", _elements(op, "input")[0]),
+    "iree_linalg_ext.map_store": lambda op: _mapped(op, "input", "output", I1),
 }
 
 

@@ -21,7 +21,7 @@ _HOLD_ANYTHING = ("!util.object", "!util.variant")
 @verifies("util.list.construct", "util.list.get", "util.list.set")
 def list_items(op: Op, types: Types) -> Iterator[Diagnostic]:
     list_ = types.get("list") or types["result"]
-    items = [use.type for use in op.groups.get("values") or op.groups.get("value", ())]
+    items = [use.type for use in op.groups.get("values") or op.groups.get("value") or ()]
     held = held_type(list_)
     for item in [types["result"]] if op.name.endswith("get") else items:
         pair = (item, held)
