@@ -10,11 +10,13 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from benchmarks import checking, editing, gpu, kernels, minilm, workloads
+from benchmarks import checking, editing, gpu, kernels, logs, minilm, workloads
 from benchmarks.report import HEADING, Row, environment
 
 BENCHMARKS: dict[str, Callable[[Path], Iterator[Row]]] = {
+    "open": logs.first_open,
     "keystroke": editing.keystrokes,
+    "alias": editing.alias_keystrokes,
     "edit-to-result": editing.edit_to_result,
     "hover": editing.hover_under_load,
     "kernels": partial(kernels.measure, workloads.CORE, has_goals=True),
@@ -23,6 +25,9 @@ BENCHMARKS: dict[str, Callable[[Path], Iterator[Row]]] = {
     "minilm-first": minilm.first_result,
     "minilm-warm": minilm.warm_inference,
     "large-file": checking.large_file,
+    "log": logs.check_log,
+    "open-log": logs.open_log,
+    "bisect": logs.bisect_log,
     "cold-check": checking.cold_check,
     "scaling": checking.scaling,
 }

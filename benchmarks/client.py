@@ -121,7 +121,14 @@ class Buffer:
         published = message["params"] if message.get("method") == "textDocument/publishDiagnostics" else {}
         return (published.get("uri"), published.get("version")) == (self.uri, self._version)
 
+    def await_report_on(self, line: int) -> None:
+        while all(each["range"]["start"]["line"] != line for each in self._next_diagnostics()):
+            pass
+
+    def _next_diagnostics(self) -> Any:
+        return self.client.wait(self.is_checked)["params"]["diagnostics"]
+
     def await_diagnostics(self, *, expect_error: bool = False) -> None:
-        found = self.client.wait(self.is_checked)["params"]["diagnostics"]
+        found = self._next_diagnostics()
         if any(each.get("severity") == _ERROR for each in found) != expect_error:
             raise RuntimeError(f"expected {'an' if expect_error else 'no'} error, and got {found[:3]}")

@@ -42,7 +42,7 @@ def time_to_open(buffer: Buffer) -> float:
 def keystrokes(scratch: Path) -> Iterator[Row]:
     starts = [[_time_to_start(command) for command in (halflow_command(), rival.server_command())] for _ in range(3)]
     yield Row("Server start", *_medians(starts))
-    for lines, count, goal in ((10_000, 40, 3), (100_000, 10, None)):
+    for lines, count, goal in ((10_000, 40, 8), (100_000, 10, None)):
         with both_servers() as clients:
             buffers = [Buffer(client, scratch / "many.mlir", many_dispatches(lines)) for client in clients]
             ours, theirs = map(time_to_open, buffers)
@@ -53,6 +53,23 @@ def keystrokes(scratch: Path) -> Iterator[Row]:
             edits = [(at, digit, digit == "7") for at in places for digit in "71"]
             times = [[time_to_type(buffer, *edit) for buffer in buffers] for edit in edits]
             yield Row(f"Keystroke to diagnostics, {lines:,} lines", *_medians(times), least_ratio=goal)
+
+
+def alias_keystrokes(scratch: Path) -> Iterator[Row]:
+    """In the layout that every dispatch uses."""
+    with both_servers() as clients:
+        buffers = [Buffer(client, scratch / "alias.mlir", many_dispatches(10_000)) for client in clients]
+        for buffer in buffers:
+            time_to_open(buffer)
+        at, times, peaks = buffers[0].text.index("constants = 2") + len("constants = "), [], []
+        for _ in range(2):
+            times += [[time_to_type(buffer, at, digit, digit == "1") for buffer in buffers] for digit in "12" * 20]
+            peaks.append(clients[0].peak_megabytes)
+        breaking, mending = _medians(times[::2]), _medians(times[1::2])
+        yield Row("Keystroke that breaks an alias which 10,000 lines use, to the first error", *breaking)
+        yield Row("Keystroke that mends it", *mending)
+        yield Row("The mean of the two", *_medians([list(breaking), list(mending)]), least_ratio=0.25)
+        yield Row("Growth of peak memory from 40 of these to 80", peaks[1] / peaks[0], unit="times", most=1.1)
 
 
 def _medians(pairs: list[list[float]]) -> tuple[float, float]:
@@ -80,7 +97,7 @@ def edit_to_result(scratch: Path) -> Iterator[Row]:
         for place, text in (("the host function", SAXPY), ("the kernel", in_kernel)):
             buffer = Buffer(client, scratch / f"{place}.mlir", text).open()
             times = [_edit_and_run(buffer, text.index("2.5 : f32"), f"{alpha / 10:.1f}") for alpha in range(30, 45)]
-            yield Row(f"Edit a constant in {place}, to the new result", *_medians(times[2:]), least_ratio=10)
+            yield Row(f"Edit a constant in {place}, to the new result", *_medians(times[2:]), least_ratio=15)
 
 
 def _edit_and_run(buffer: Buffer, offset: int, alpha: str) -> list[float]:

@@ -12,7 +12,7 @@ from benchmarks.report import Row
 
 _SIZE = 512
 _TARGET = "--iree-hal-target-device=hip", "--iree-rocm-target=gfx942", "--compile-to=executable-targets"
-_MODEL = """
+MATMUL = """
 func.func @main(%a: tensor<{m}x{n}xf16>, %b: tensor<{n}x{n}xf16>) -> tensor<{m}x{n}xf32> {{
   %zero = arith.constant dense<0.0> : tensor<{m}x{n}xf32>
   %c = linalg.matmul ins(%a, %b : tensor<{m}x{n}xf16>, tensor<{n}x{n}xf16>)
@@ -31,7 +31,7 @@ def matmul(scratch: Path) -> Iterator[Row]:
 
 def _first_result(scratch: Path, rows: int) -> Cost:
     model, lowered, result = (scratch / f"gpu-{rows}{ending}" for ending in (".mlir", "-lowered.mlir", ".npy"))
-    model.write_text(_MODEL.format(m=rows, n=_SIZE))
+    model.write_text(MATMUL.format(m=rows, n=_SIZE))
     run_tool("iree-compile", model, *_TARGET, "-o", lowered)
     if "rocdl.mfma" not in lowered.read_text():
         raise RuntimeError("IREE chose no matrix instruction")

@@ -34,10 +34,10 @@ def tool(name: str) -> Path:
     return next((path for path in native if path.is_file()), Path(sys.executable).with_name(name))
 
 
-def run_tool(name: str, *arguments: str | Path) -> Cost:
+def run_tool(name: str, *arguments: str | Path, may_fail: bool = False) -> Cost:
     command = [sys.executable, "-IS", "-c", _LAUNCHER, tool(name), *arguments]
     done = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=False)
-    if done.returncode:
+    if done.returncode and not may_fail:
         raise RuntimeError(f"{name} {' '.join(map(str, arguments))} failed:\n{done.stderr[-2000:]}")
     seconds, kibibytes = map(float, done.stdout.split())
     return Cost(seconds, kibibytes * 1024 / 1e6)

@@ -85,7 +85,8 @@ def is_prebuilt(unit: Op) -> bool:
 @cached_on_op
 def declared_objects(unit: Op) -> tuple[ObjectReference, ...]:
     """Every object named on a link unit or inside it, for whatever target."""
-    return tuple(reference for op in unit.walk() for reference in objects_on(op))
+    holders = (op for op in unit.walk() if op.name in LINK_UNITS or OBJECTS_ATTRIBUTE in op.attributes)
+    return tuple(reference for op in holders for reference in objects_on(op))
 
 
 def objects_on(op: Op) -> Iterator[ObjectReference]:

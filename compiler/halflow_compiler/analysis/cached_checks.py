@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from halflow_compiler.checks.registry import Context, checks_for, run_each
+from halflow_compiler.checks.registry import Context, checks_for, is_plain, run_each
 from halflow_compiler.diagnostics import Diagnostic, Severity, Where, rule
 from halflow_compiler.settings import Settings
 from halflow_parser.ir.attributes import ArrayAttr, SymbolRef, TypeAttr
@@ -88,14 +88,15 @@ class UnitChecker:
             raise Interrupted
         unit, context = CheckedUnit(), Context(self.path, self.settings)
         for op in ops:
-            unit.reads.update(_symbols_named(op))
-            if found := run_each(checks_for(op.name, op.understood), op, op, context):
+            if op.attributes:
+                unit.reads.update(_symbols_named(op))
+            if found := run_each(checks_for(op.name, op.understood, is_plain(op)), op, op, context):
                 unit.reports += found
                 self._errors += sum(it.severity is Severity.ERROR and not self._is_silenced(it) for it in found)
-            if self.is_full:
-                unit.reports.append(too_many(op.location))
-                unit.is_complete = False
-                break
+                if self.is_full:
+                    unit.reports.append(too_many(op.location))
+                    unit.is_complete = False
+                    break
         unit.files = context.files
         for path in unit.files - self._file_states.keys():
             self._file_states[path] = file_state(path)

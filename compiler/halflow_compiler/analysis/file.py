@@ -24,8 +24,10 @@ _LONG_BACKLOG = 200_000  # characters, which take tenths of a second to check
 
 
 class Analysis:
-    def __init__(self, text: str, path: Path | None = None, settings: Settings | None = None) -> None:
-        self.file = SourceFile(text)
+    def __init__(
+        self, text: str, path: Path | None = None, settings: Settings | None = None, *, is_lazy: bool = False
+    ) -> None:
+        self.file = SourceFile(text, is_lazy=is_lazy)
         self.silenced: list[Diagnostic] = []  # what the last check found, and was told not to report
         self._checker = UnitChecker(path, settings or Settings())
         self._modules: dict[Document, Module] = {}

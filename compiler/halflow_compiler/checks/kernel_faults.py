@@ -6,7 +6,7 @@ from collections.abc import Container
 
 from halflow_compiler.model.executables import Export
 from halflow_compiler.model.folding import fold
-from halflow_compiler.model.interface import CONSTANT_LOAD, Subspan, interface_of, slot_of
+from halflow_compiler.model.interface import CONSTANT_LOAD, Subspan, cached_on_export, interface_of, slot_of
 from halflow_compiler.model.layouts import PipelineLayout, layout_of
 from halflow_parser.ir.tree import Op
 
@@ -69,6 +69,7 @@ def repeated_slots(export: Export) -> list[tuple[Op, Op, int]]:
     return repeats
 
 
+@cached_on_export
 def kernel_is_at_fault(export: Export) -> bool:
     """Whether the kernel breaks its own layout. That is reported there, and what follows from it nowhere."""
     layout, ops = export.layout, interface_of(export).ops

@@ -18,6 +18,8 @@ from halflow_compiler import checks
 from halflow_compiler.diagnostics import Diagnostic, Severity, rule
 from halflow_compiler.settings import Settings
 from halflow_parser.ir.tree import Op
+from halflow_parser.ir.types import UNKNOWN
+from halflow_parser.ops.vocabulary import known_op
 
 CHECK_FAILED = rule(
     "internal/check-failed",
@@ -41,7 +43,10 @@ class Context:
 Check = Callable[[Op, Context], Iterable[Diagnostic]]
 
 ANY_OP = "*"
-"""Every op, understood or not. All other patterns match understood ops only."""
+"""Every op, understood or not. A name or a dialect matches understood ops only."""
+
+UNUSUAL_OP = "?"
+"""Every op, understood or not, but those that `is_plain`."""
 
 _CHECKS: dict[str, list[Check]] = {}
 
@@ -64,10 +69,28 @@ def load_checks() -> None:
         importlib.import_module(".".join((checks.__name__, *file.with_suffix("").parts[len(root.parts) :])))
 
 
+def is_plain(op: Op) -> bool:
+    """Whether it is well spelled, stands alone, and has nothing odd about its values. Most ops are."""
+    traits = op.definition
+    if not op.understood or op.notes or op.regions or op.successors or traits is None:
+        return False
+    if traits.is_terminator or traits.parents or traits.refers_to:
+        return False
+    for use in op.uses:
+        value = use.value
+        home = value.block or value.op.block
+        if home is None or use.is_early or len(home.region.blocks) > 1:
+            return False
+        if use.type is not value.type and use.type is not UNKNOWN and use.type != value.type:
+            return False
+    return not [value for value in op.results if value.shadows]
+
+
 @functools.lru_cache(maxsize=4096)
-def checks_for(name: str, understood: bool) -> tuple[Check, ...]:
+def checks_for(name: str, understood: bool, plain: bool) -> tuple[Check, ...]:
     load_checks()
-    patterns = (ANY_OP, name, f"{name.partition('.')[0]}.*") if understood else (ANY_OP,)
+    patterns = [ANY_OP] if plain and known_op(name) else [ANY_OP, UNUSUAL_OP]
+    patterns += (name, f"{name.partition('.')[0]}.*") if understood else ()
     return tuple(dict.fromkeys(function for pattern in patterns for function in _CHECKS.get(pattern, ())))
 
 

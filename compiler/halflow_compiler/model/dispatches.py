@@ -80,7 +80,7 @@ class Dispatch(Struct, frozen=True, eq=False):
 
 def type_of(use: Use) -> Type:
     """The type that an op spells for an operand, else that of its definition."""
-    return use.value.type if use.type == UNKNOWN else use.type
+    return use.value.type if use.type is UNKNOWN else use.type
 
 
 def dispatch_of(op: Op) -> Dispatch | None:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from halflow_parser.ir.affine import AffineMap
 from halflow_parser.ir.attributes import IntegerAttr
 from halflow_parser.ir.tree import Op, Value, cached_on_op
-from halflow_parser.ir.types import IndexType, IntegerType, ShapedType, Type, bit_width
+from halflow_parser.ir.types import INDEX, IndexType, IntegerType, ShapedType, Type, bit_width
 from halflow_parser.syntax.names import is_scope
 
 
@@ -78,6 +78,8 @@ def fold(value: Value, known: Mapping[Value, int] | None = None) -> int | None:
     if len(memos) > _MOST_MEMOS:
         memos.clear()
     folded = memos.setdefault(frozenset(known.items()), {})
+    if value in folded:
+        return folded[value]
     for step, sources in _steps_towards(value, known, folded):
         if step in known:
             folded[step] = _wrap(known[step], step.type)
@@ -143,7 +145,7 @@ def _steps_towards(
 def _sources(value: Value) -> list[Value] | None:
     """The integers that a value is computed from; None if we cannot compute it."""
     op = value.producer
-    if op is None or not op.understood or not isinstance(value.type, IntegerType | IndexType):
+    if op is None or not op.understood or not isinstance(value.type, (IntegerType, IndexType)):
         return None
     if op.name in _IDENTITIES:
         return op.operands()[value.index : value.index + 1] or None
@@ -190,5 +192,5 @@ def _apply(op: Op, numbers: list[int]) -> int | None:
 
 
 def _wrap(number: int, type_: Type) -> int:
-    half = 1 << (min(bit_width(type_) or 64, 128) - 1)
+    half = 1 << 63 if type_ is INDEX else 1 << (min(bit_width(type_) or 64, 128) - 1)
     return (number + half) % (2 * half) - half

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import functools
+from collections.abc import Callable, Iterator
+from typing import TypeVar
 
 from msgspec import Struct
 
@@ -14,6 +16,8 @@ from halflow_compiler.model.layouts import PipelineLayout, layout_of, read_flags
 from halflow_parser.ir.symbols import nearest_table
 from halflow_parser.ir.tree import UNDEFINED, Op, Use, Value, cached_on_op
 from halflow_parser.ir.types import I32, STREAM_BINDING, DispatchTensorType, Type, bit_width
+
+T = TypeVar("T")
 
 CONSTANT_LOAD = "hal.interface.constant.load"
 SUBSPAN = "hal.interface.binding.subspan"
@@ -125,12 +129,18 @@ class Interface(Struct, frozen=True, eq=False):
         return [subspan for subspan in self.subspans if subspan.slot == slot]
 
 
-def interface_of(export: Export) -> Interface:
-    """Empty for an export without a body. A `flow.dispatch.region` has only arguments: what it captures and gives."""
-    interfaces = _interfaces_in(_holder_of(export))
-    if export.op not in interfaces:
-        interfaces[export.op] = _read_interface(export)
-    return interfaces[export.op]
+def cached_on_export(compute: Callable[[Export], T]) -> Callable[[Export], T]:
+    """Remembers a fact that follows from an export and its kernel, until either is edited."""
+    facts_in: Callable[[Op], dict[Op, T]] = cached_on_op(lambda _holder: {})
+
+    @functools.wraps(compute)
+    def lookup(export: Export) -> T:
+        facts = facts_in(_holder_of(export))
+        if export.op not in facts:
+            facts[export.op] = compute(export)
+        return facts[export.op]
+
+    return lookup
 
 
 def subspans_behind(value: Value) -> list[tuple[Export, Subspan]]:
@@ -204,12 +214,9 @@ def _holder_of(export: Export) -> Op:
     return nearest_table(export.op) if calls_in(export.op) else export.op
 
 
-@cached_on_op
-def _interfaces_in(_holder: Op) -> dict[Op, Interface]:
-    return {}
-
-
-def _read_interface(export: Export) -> Interface:
+@cached_on_export
+def interface_of(export: Export) -> Interface:
+    """Empty for an export without a body. A `flow.dispatch.region` has only arguments: what it captures and gives."""
     body = export.body
     if body is None:
         return Interface(export.layout)

@@ -80,6 +80,8 @@ def bound_ranges(op: Op) -> list[Range]:
         prefix, uses = "resource_operand", [use for use in op.groups["resource_operands"] if is_resource(use.type)]
     else:
         prefix, uses = "resource", op.groups.get("resources", [])
+    if not uses:
+        return []
     offsets, lengths, sizes = (op.operands(f"{prefix}_{name}") for name in ("offsets", "lengths", "sizes"))
     writes = [bool(bits & _WRITE_BIT) for bits in op.integers("resource_accesses") or ()]
     rows = zip_longest(uses, offsets, lengths, sizes, writes)

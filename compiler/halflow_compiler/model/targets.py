@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 
 from msgspec import Struct
@@ -32,7 +33,7 @@ BACKENDS_OF_DEVICES = {
 FORMATS_OF_X86_64 = ("embedded-elf-x86_64", "system-elf-x86_64", "vmvx-bytecode-fb")
 
 
-class Target(Struct, frozen=True):
+class Target(Struct, frozen=True, cache_hash=True):
     """A `#hal.executable.target`. Code follows the triple, and loading follows the format."""
 
     backend: str  # llvm-cpu, vulkan-spirv, ...
@@ -55,8 +56,7 @@ class Target(Struct, frozen=True):
 
     @property
     def triple_architecture(self) -> str | None:
-        word = (self.triple or "").partition("-")[0]
-        return next((name for name, pattern in ARCHITECTURES.items() if re.fullmatch(pattern, word)), None)
+        return _architecture_called((self.triple or "").partition("-")[0])
 
     @property
     def loads_on_x86_64(self) -> bool:
@@ -106,9 +106,18 @@ def _same_machine(left: Target, right: Target) -> bool:
     return left.backend == right.backend or {left.backend, right.backend} <= set(BACKENDS_OF_DEVICES["local"])
 
 
+@functools.lru_cache(maxsize=64)
+def _architecture_called(word: str) -> str | None:
+    return next((name for name, pattern in ARCHITECTURES.items() if re.fullmatch(pattern, word)), None)
+
+
 def read_target(attribute: Attribute | None) -> Target | None:
-    if not isinstance(attribute, DialectAttr) or attribute.name != "hal.executable.target":
-        return None
+    is_target = isinstance(attribute, DialectAttr) and attribute.name == "hal.executable.target"
+    return _read_target(attribute) if is_target else None
+
+
+@functools.lru_cache(maxsize=256)
+def _read_target(attribute: DialectAttr) -> Target | None:
     match attribute.positional:
         case [backend, format_]:
             configuration = DictAttr(())

@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import logging
+import queue
+import threading
+import time
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -17,11 +21,13 @@ from halflow_lsp.presentation.published import Json, Page
 from halflow_lsp.server.configuration import StoredSettings
 from halflow_lsp.server.editor_settings import EditorSettings
 from halflow_lsp.server.greeting import Greeting
+from halflow_lsp.server.scout import diagnostics_with_scout
 from halflow_lsp.server.streams import Streams
 
 logger = logging.getLogger(__name__)
 
 _MOST_CHARACTERS = 1_000_000  # in all, since no request is answered meanwhile
+_PATIENCE = 2.0  # seconds
 
 
 class _Opened(Struct):
@@ -38,19 +44,27 @@ class FirstLook(NamedTuple):
 
 
 def look_at_first_files(streams: Streams, greeting: Greeting) -> dict[str, FirstLook]:
-    """By URI. Whatever goes wrong is left to the server, which meets it again and reports it."""
-    looks: dict[str, FirstLook] = {}
+    """By URI. What goes wrong or takes long, such as a C compiler, is left to the server, which meets it again."""
+    found: queue.SimpleQueue[FirstLook | None] = queue.SimpleQueue()
+    threading.Thread(target=_look, args=(list(streams.held), greeting, found), daemon=True).start()
+    looks, deadline = {}, time.monotonic() + _PATIENCE
+    with contextlib.suppress(queue.Empty):
+        while look := found.get(timeout=max(deadline - time.monotonic(), 0)):
+            streams.send(method="textDocument/publishDiagnostics", params=look.published)
+            looks[look.published["uri"]] = look
+    return looks
+
+
+def _look(messages: list[Any], greeting: Greeting, found: queue.SimpleQueue[FirstLook | None]) -> None:
     try:
-        for opened, settings in _first_files(list(streams.held), greeting):
-            analysis = Analysis(opened.text, path_of(opened.uri), settings)
+        for opened, settings in _first_files(messages, greeting):
+            analysis = Analysis(opened.text, path_of(opened.uri), settings, is_lazy=True)
             page = Page(opened.uri, analysis.file.lines, Encoding(greeting.encoding))
             if not analysis.file.ends_in_dump:
-                published = page.publication(opened.version, analysis.diagnostics())
-                streams.send(method="textDocument/publishDiagnostics", params=published)
-                looks[opened.uri] = FirstLook(analysis, published)
+                found.put(FirstLook(analysis, page.publication(opened.version, diagnostics_with_scout(analysis))))
     except Exception:
         logger.debug("The first look failed", exc_info=True)
-    return looks
+    found.put(None)
 
 
 def _first_files(messages: list[Any], greeting: Greeting) -> Iterator[tuple[_Opened, Settings]]:

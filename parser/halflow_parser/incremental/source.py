@@ -23,7 +23,9 @@ class Documents(Sequence[Document]):
         self.parsed = {number: kept[chunk] for number, chunk in enumerate(chunks) if chunk in kept}
         self._source = source
         self._parsing = threading.Lock()
-        for number, chunk in enumerate(chunks):
+
+    def parse_all_but_dumps(self) -> None:
+        for number, chunk in enumerate(self.chunks):
             if not chunk.is_dump:
                 self._document(number)
 
@@ -56,10 +58,13 @@ class Documents(Sequence[Document]):
 
 
 class SourceFile(Text):
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, *, is_lazy: bool = False) -> None:
+        """A lazy file parses no document until it is asked for."""
         super().__init__(text)
         self.lines = LineIndex(text)
         self.documents = Documents(self, list(split(self)), {})
+        if not is_lazy:
+            self.documents.parse_all_but_dumps()
 
     @property
     def ends_in_dump(self) -> bool:
@@ -84,6 +89,7 @@ class SourceFile(Text):
                 document.offset = moved[number].start
                 kept[moved[number]] = document
         self.documents = Documents(self, chunks, kept)
+        self.documents.parse_all_but_dumps()
         return ops_read
 
     def _could_split(self, start: int, end: int) -> bool:

@@ -12,21 +12,21 @@ from halflow_parser.ir.attributes import Attribute
 T = TypeVar("T")
 
 
-class Dim(Struct, frozen=True):
+class Dim(Struct, frozen=True, cache_hash=True):
     position: int
 
     def __str__(self) -> str:
         return f"d{self.position}"
 
 
-class Symbol(Struct, frozen=True):
+class Symbol(Struct, frozen=True, cache_hash=True):
     position: int
 
     def __str__(self) -> str:
         return f"s{self.position}"
 
 
-class Binary(Struct, frozen=True):
+class Binary(Struct, frozen=True, cache_hash=True):
     """`a - b` is stored as `a + b * -1`, as MLIR stores it."""
 
     operator: str  # +, *, floordiv, ceildiv or mod

@@ -48,8 +48,8 @@ class Location(NamedTuple):
 
     @property
     def text(self) -> str:
-        start, end = self.span
-        return self.op.document.text[start:end]
+        origin = self.op.start
+        return self.op.document.text[origin + self.start : origin + self.end]
 
 
 class Note(NamedTuple):
@@ -324,7 +324,10 @@ class Op:
             op = op.parent
 
     def enclosing(self, *names: str) -> Op | None:
-        return next((op for op in self.ancestors() if op.name in names), None)
+        op = self.parent
+        while op is not None and op.name not in names:
+            op = op.parent
+        return op
 
     @property
     def document(self) -> Document:
@@ -370,9 +373,8 @@ def cached_on_op(compute: Callable[[Op], T]) -> Callable[[Op], T]:
 
     @functools.wraps(compute)
     def lookup(op: Op) -> T:
-        if op.facts is None:
-            op.facts = {}
-        facts = op.facts
+        if (facts := op.facts) is None:
+            facts = op.facts = {}
         if compute not in facts:
             facts[compute] = compute(op)
         fact: T = facts[compute]

@@ -12,7 +12,7 @@ Shape = tuple[int | None, ...]
 """Sizes by dimension; None is `?`."""
 
 
-class Attribute(Struct, frozen=True):
+class Attribute(Struct, frozen=True, cache_hash=True):
     """The base of all attributes, which types hold too. Aliases are already replaced by what they stand for."""
 
     has_one_spelling: ClassVar[bool] = False
@@ -22,7 +22,7 @@ class Attribute(Struct, frozen=True):
         return False
 
 
-class Type(Struct, frozen=True):
+class Type(Struct, frozen=True, cache_hash=True):
     """The base of all types. Aliases are already replaced by what they stand for."""
 
 
@@ -165,7 +165,7 @@ def element_of(type_: Type) -> Type:
 
 def bit_width(type_: Type) -> int | None:
     """The width of a scalar on a 64-bit target."""
-    if isinstance(type_, IntegerType | FloatType):
+    if isinstance(type_, (IntegerType, FloatType)):
         return type_.width
     if isinstance(type_, ComplexType):
         return 2 * part if (part := bit_width(type_.part)) else None

@@ -26,7 +26,7 @@ RANGE_OUTSIDE = rule(
 
 @check("stream.*", "hal.*", "util.*", "io_parameters.*")
 def range_outside(op: Op, _: Context) -> Iterator[Diagnostic]:
-    for range_ in (*ranges_of(op), *bound_ranges(op)):
+    for range_ in (*ranges_of(op), *bound_ranges(op)) if op.uses else ():
         offset, length = (
             fold(each) if isinstance(each, Value) else each for each in (range_.offset or 0, range_.length)
         )

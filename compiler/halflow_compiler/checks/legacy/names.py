@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from halflow_compiler.checks.legacy.rewriting import old_spellings, rewrite, upgrade
-from halflow_compiler.checks.registry import ANY_OP, Context, check
+from halflow_compiler.checks.registry import UNUSUAL_OP, Context, check
 from halflow_compiler.checks.syntax.unknown_names import REMOVED_NAME
 from halflow_compiler.diagnostics import Diagnostic, Edit, Severity, rule
 from halflow_compiler.model.spelling import code_of, part_of
@@ -30,7 +30,7 @@ _TARGET_INFO = "iree_codegen.target_info"
 _OLD_TARGET_KEY = re.compile(r"\biree\.gpu\.target\b(?=\"?\s*=)")
 
 
-@check(ANY_OP)
+@check(UNUSUAL_OP)
 def renamed(op: Op, _context: Context) -> Iterator[Diagnostic]:
     if not op.notes:
         return
@@ -44,9 +44,9 @@ def renamed(op: Op, _context: Context) -> Iterator[Diagnostic]:
 
 @check(ALIAS, "hal.*", "builtin.module", "func.func", "util.global")
 def renamed_target_key(op: Op, _context: Context) -> Iterator[Diagnostic]:
-    for name in op.attribute_spans:
+    for name in op.attribute_spans if op.document.source.offsets_of("iree.gpu.target") else ():
         location = op.attribute_location(name)
-        if location.end - location.start < 100_000 and "iree.gpu.target" in location.text:
+        if location.end - location.start < 100_000:
             for match in _OLD_TARGET_KEY.finditer(code_of(location)):
                 key = part_of(location, *match.span())
                 yield RENAMED.at(key, f"{match[0]} is now {_TARGET_INFO}", fixes=upgrade(Edit(key, _TARGET_INFO)))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from halflow_compiler.checks.legacy.rewriting import old_spellings, rewrite, upgrade
-from halflow_compiler.checks.registry import ANY_OP, Context, check
+from halflow_compiler.checks.registry import UNUSUAL_OP, Context, check
 from halflow_compiler.checks.wording import listed
 from halflow_compiler.diagnostics import Diagnostic, Edit, Severity, rule
 from halflow_compiler.model.spelling import code_of
@@ -22,7 +22,7 @@ RULE = rule(
 )
 
 
-@check(ANY_OP)
+@check(UNUSUAL_OP)
 def old_properties(op: Op, _context: Context) -> Iterator[Diagnostic]:
     if not op.notes or not op.understood or op.definition is None:
         return

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from halflow_compiler.checks.registry import ANY_OP, Context, check
+from halflow_compiler.checks.registry import UNUSUAL_OP, Context, check
 from halflow_compiler.checks.ssa.suggestions import suggestion
 from halflow_compiler.diagnostics import Diagnostic, Related, Severity, rule
 from halflow_parser.ir import notes
@@ -17,7 +17,7 @@ UNDEFINED_ALIAS = rule(
 REDEFINED_ALIAS = rule("ssa/redefined-alias", Severity.ERROR, "Two aliases of one document have the same name.")
 
 
-@check(ANY_OP)
+@check(UNUSUAL_OP)
 def undefined_alias(op: Op, _context: Context) -> Iterator[Diagnostic]:
     for note in op.notes:
         if note.kind != notes.UNDEFINED_ALIAS:

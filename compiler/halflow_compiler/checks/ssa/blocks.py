@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from halflow_compiler.checks.registry import ANY_OP, Context, check
+from halflow_compiler.checks.registry import UNUSUAL_OP, Context, check
 from halflow_compiler.checks.ssa.suggestions import suggestion
 from halflow_compiler.diagnostics import Diagnostic, Related, Severity, rule
 from halflow_parser.ir.tree import Block, Location, Op
@@ -27,7 +27,7 @@ def _undefined_blocks(op: Op) -> Iterator[Diagnostic]:
             yield UNDEFINED_BLOCK.at(location, message, help="start the region with a block that jumps to it")
 
 
-@check(ANY_OP)
+@check(UNUSUAL_OP)
 def block_labels(op: Op, _context: Context) -> Iterator[Diagnostic]:
     if op.successors and (op.understood or not op.notes) and op.parent and not op.parent.is_opaque:
         yield from _undefined_blocks(op)

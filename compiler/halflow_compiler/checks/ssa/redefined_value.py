@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from halflow_compiler.checks.registry import ANY_OP, Context, check
+from halflow_compiler.checks.registry import UNUSUAL_OP, Context, check
 from halflow_compiler.diagnostics import Diagnostic, Related, Severity, rule
 from halflow_parser.ir.tree import Op
 
@@ -13,7 +13,7 @@ RULE = rule(
 )
 
 
-@check(ANY_OP)
+@check(UNUSUAL_OP)
 def redefined_value(op: Op, _context: Context) -> Iterator[Diagnostic]:
     values = op.results
     if op.regions:

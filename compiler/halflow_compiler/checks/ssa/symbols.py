@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
-from halflow_compiler.checks.registry import ANY_OP, Context, check
+from halflow_compiler.checks.registry import UNUSUAL_OP, Context, check
 from halflow_compiler.checks.ssa.suggestions import suggestion
 from halflow_compiler.diagnostics import Diagnostic, Related, Severity, rule
 from halflow_parser.ir.attributes import SymbolRef
@@ -46,7 +46,7 @@ def _sees_all_symbols(op: Op) -> bool:
     return not (table.parent is None and op.document.is_dump)
 
 
-@check(ANY_OP)
+@check(UNUSUAL_OP)
 def symbols(op: Op, _context: Context) -> Iterator[Diagnostic]:
     if op.traits.refers_to:
         yield from _undefined_symbol(op)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from halflow_compiler.checks.registry import ANY_OP, Context, check
+from halflow_compiler.checks.registry import UNUSUAL_OP, Context, check
 from halflow_compiler.diagnostics import Diagnostic, Related, Severity, rule
 from halflow_parser.ir.tree import Op
 from halflow_parser.ir.types import (
@@ -24,7 +24,7 @@ RULE = rule(
 )
 
 
-@check(ANY_OP)
+@check(UNUSUAL_OP)
 def type_mismatch(op: Op, _context: Context) -> Iterator[Diagnostic]:
     if not (op.understood or op.is_generic or op.is_opaque):
         return

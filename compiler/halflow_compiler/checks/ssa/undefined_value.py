@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterator
 
-from halflow_compiler.checks.registry import ANY_OP, Context, check
+from halflow_compiler.checks.registry import UNUSUAL_OP, Context, check
 from halflow_compiler.checks.ssa.suggestions import suggestion
 from halflow_compiler.diagnostics import Diagnostic, Related, Severity, rule
 from halflow_parser.ir.tree import UNDEFINED, Op, Use, Value
@@ -19,7 +19,7 @@ RULE = rule(
 _MOST_NEARBY = 300
 
 
-@check(ANY_OP)
+@check(UNUSUAL_OP)
 def undefined_value(op: Op, _context: Context) -> Iterator[Diagnostic]:
     # A `%name` in a broken op may be anything, and the op has its report.
     if op.notes and not op.understood:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from halflow_compiler.checks.registry import ANY_OP, Context, check
+from halflow_compiler.checks.registry import UNUSUAL_OP, Context, check
 from halflow_compiler.diagnostics import Diagnostic, Related, Severity, rule
 from halflow_parser.ir.tree import UNDEFINED, Block, Op, Use, cached_on_op
 from halflow_parser.ops.vocabulary import known_op
@@ -17,7 +17,7 @@ RULE = rule(
 _MOST_BLOCKS = 1000  # the search is quadratic
 
 
-@check(ANY_OP)
+@check(UNUSUAL_OP)
 def use_before_definition(op: Op, _context: Context) -> Iterator[Diagnostic]:
     for use in op.uses:
         home = use.value.block or use.value.op.block

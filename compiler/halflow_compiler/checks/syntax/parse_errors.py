@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from halflow_compiler.checks.registry import ANY_OP, Context, check
+from halflow_compiler.checks.registry import UNUSUAL_OP, Context, check
 from halflow_compiler.checks.syntax.unknown_names import BODY, wrong_word
 from halflow_compiler.diagnostics import Diagnostic, Rule, Severity, rule
 from halflow_compiler.model.spelling import code_of
@@ -57,7 +57,7 @@ _RULES = {
 }
 
 
-@check(ANY_OP)
+@check(UNUSUAL_OP)
 def parse_errors(op: Op, _context: Context) -> Iterator[Diagnostic]:
     for note in op.notes:
         if broken := _RULES.get(note.kind):

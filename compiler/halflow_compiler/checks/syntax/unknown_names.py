@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Iterable, Iterator
 
-from halflow_compiler.checks.registry import ANY_OP, Context, check
+from halflow_compiler.checks.registry import UNUSUAL_OP, Context, check
 from halflow_compiler.checks.wording import listed, nearest_name
 from halflow_compiler.diagnostics import Diagnostic, Edit, Fix, Rule, Severity, rule
 from halflow_compiler.model.spelling import part_of
@@ -55,7 +55,7 @@ REMOVED_NAME = rule(
 _KINDS = {"": (UNKNOWN_OP, "op"), "#": (UNKNOWN_ATTRIBUTE, "attribute"), "!": (UNKNOWN_TYPE, "type")}
 
 
-@check(ANY_OP)
+@check(UNUSUAL_OP)
 def unknown_names(op: Op, _context: Context) -> Iterator[Diagnostic]:
     if _is_unknown(op.name):
         quote = int(op.is_generic)

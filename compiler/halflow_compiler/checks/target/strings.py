@@ -65,10 +65,13 @@ def _slip(
 
 def _cpu_configuration(target: Target, written: Location) -> Iterator[Diagnostic]:
     cpu, features = (as_string(target.configuration.get(key)) for key in ("cpu", "cpu_features"))
-    place = find_spelled(written, r"\b(cpu(?:_features)?)\s*=", target.attribute) or written
-    if (cpu or features) and target.triple is None:
-        yield CPU_CONFIGURATION.at(place, "IREE needs a `target_triple` beside this", help='add target_triple = "..."')
     unsigned = [name for name in (features or "").split(",") if name[:1] not in "+-" and name != "host"]
+    lacks_triple = bool(cpu or features) and target.triple is None
+    if not lacks_triple and not unsigned:
+        return
+    place = find_spelled(written, r"\b(cpu(?:_features)?)\s*=", target.attribute) or written
+    if lacks_triple:
+        yield CPU_CONFIGURATION.at(place, "IREE needs a `target_triple` beside this", help='add target_triple = "..."')
     if unsigned:
         place = find_spelled(written, rf'[",]({re.escape(unsigned[0])})[",]', target.attribute) or place
         yield CPU_CONFIGURATION.at(place, f"the feature {unsigned[0]} has no sign", help=f"write +{unsigned[0]}")

@@ -10,6 +10,7 @@ from halflow_compiler.checks.type.parts import Part, has_type_errors, parts_of
 from halflow_compiler.diagnostics import Diagnostic, Severity, rule
 from halflow_compiler.model.dispatches import type_of
 from halflow_parser.ir import types
+from halflow_parser.ir.attributes import FloatAttr, IntegerAttr
 from halflow_parser.ir.tree import Op
 from halflow_parser.ir.types import Type, element_of, surely_differ
 from halflow_parser.ops.signatures import Slot, implied_types
@@ -91,7 +92,7 @@ def operand_types(op: Op, _context: Context) -> Iterator[Diagnostic]:
     )
     if found:
         yield found
-    elif "value" not in op.attributes:  # a constant may be huge, and how it is spelled matters
+    elif _is_small(op):
         if len(_found_right) > _MOST_REMEMBERED:
             _found_right.clear()
         _found_right.add(shape)
@@ -99,9 +100,14 @@ def operand_types(op: Op, _context: Context) -> Iterator[Diagnostic]:
 
 def _shape_of(op: Op) -> tuple[object, ...]:
     """All that the verdict depends on. A file has many ops, but few of these."""
-    attributes = () if "value" in op.attributes else op.attributes.items()
-    operands, results = map(type_of, op.uses), (result.type for result in op.results)
+    attributes = op.attributes.items() if _is_small(op) else ()
+    operands, results = map(type_of, op.uses), [result.type for result in op.results]
     return op.name, op.is_generic, *map(len, op.groups.values()), *operands, None, *results, *attributes
+
+
+def _is_small(op: Op) -> bool:
+    """A constant may hold weights, which are not worth a hash."""
+    return "value" not in op.attributes or isinstance(op.attributes["value"], (IntegerAttr, FloatAttr))
 
 
 def _wrong_kinds(op: Op, slots: tuple[Slot, ...], parts: dict[str, list[Part]]) -> Iterator[Diagnostic]:

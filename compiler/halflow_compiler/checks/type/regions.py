@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from halflow_compiler.checks.registry import ANY_OP, Context, check
+from halflow_compiler.checks.registry import UNUSUAL_OP, Context, check
 from halflow_compiler.checks.type.terminators import branch_arguments, yielded_values
 from halflow_compiler.diagnostics import Diagnostic, Severity, rule
 from halflow_parser.ir.tree import Block, Location, Op, Region
@@ -22,7 +22,7 @@ MISPLACED = rule(
 )
 
 
-@check(ANY_OP)
+@check(UNUSUAL_OP)
 def terminators(op: Op, _context: Context) -> Iterator[Diagnostic]:
     if op.regions and not op.notes:
         yield from _region_ends(op)
