@@ -5,7 +5,7 @@ import subprocess
 
 from halflow_lsp.server.framing import read_messages
 from support.lsp import SERVER_COMMAND
-from support.lsp_sample import KERNEL_C, VALID
+from support.lsp_sample import KERNEL_C, SAMPLE
 
 WRONG = "func.func @f() -> i32 {\n  return %gone : i32\n}\n"
 
@@ -70,6 +70,6 @@ def test_a_slow_c_compiler_does_not_keep_the_server_from_starting(tmp_path):
     compiler.write_text("#!/bin/sh\nexec sleep 600\n")
     compiler.chmod(0o755)
     (tmp_path / "kernel.c").write_text(f"{KERNEL_C}// {tmp_path}")
-    item = {"uri": path.as_uri(), "languageId": "mlir", "version": 1, "text": VALID}
+    item = {"uri": path.as_uri(), "languageId": "mlir", "version": 1, "text": SAMPLE}
     said = exchange((OPEN[0], {"textDocument": item}), initializationOptions={"cCompiler": str(compiler)})
     assert [message.get("id") for message in said] == [0, 1]

@@ -12,7 +12,7 @@ _MARK = "// -----// IR Dump "
 _HEADER = re.compile(rf"{_MARK}(?P<when>After|Before) (?P<rest>[^\r\n]*?)(?: ?//----- //)?[ \t]*(?:\r?\n|\Z)")
 # `CSEPass: cse ('func.func' operation)`, or in older logs `CSE (cse)`.
 _PASS = re.compile(r"(?P<name>\S+?)(?: Failed)?(?:: | \(|$)(?P<argument>[\w-]*(?:\{.*\})?)")
-_COMPLAINT = re.compile(r"\n(?:\S[^\n]{0,400}?:\d+(?::\d+)?: )?(?:error|warning|remark|note): ")
+_COMPLAINT = re.compile(r"\n(?![\s#!}]|module )(?:[^\n]{1,400}?:\d+(?::\d+)?: )?(?:error|warning|remark|note): ")
 _FIRST_OP = re.compile(
     r'^[ \t]*"?(?P<op>[a-z][\w.]*)"?(?: (?:public|private|nested|internal))?(?: (?P<symbol>@[\w$.-]+))?', re.M
 )
