@@ -41,7 +41,7 @@ def gpu_race(window):
 
 
 def gpu_threads(window):
-    window.create("sum.mlir", SUM.replace("// gpu.barrier", "gpu.barrier"))
+    window.create("mended.mlir", SUM.replace("// gpu.barrier", "gpu.barrier"))
     window.lens("Results panel").click()
     window.panel.get_by_role("button", name="Threads").click()
     window.panel.locator(".grid td").click()

@@ -150,7 +150,7 @@ def test_the_panel_shows_one_wrong_column_of_a_large_result(window, folder):
 
 
 def test_a_log_names_its_guilty_pass_and_shows_its_diff(window):
-    window.create("log.mlir", LOG)
+    window.create("passes.log", LOG)
     window.lens("Find the guilty pass").click()
     expect(window.notification("BadPass (line 13) breaks @f")).to_be_visible()
     expect(window.line("After CSEPass")).to_contain_text(loosely("✓ same"))

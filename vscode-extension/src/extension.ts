@@ -6,6 +6,7 @@ import { command } from "./errors";
 import { withReadableTables } from "./hovers";
 import { runWithInputs } from "./inputs";
 import { withEditorLenses } from "./lenses";
+import { treatCompilerLogsAsMlir } from "./logs";
 import { ResultsPanel } from "./panel";
 import { DIFF_DUMP, type RunRequest, symbolOf } from "./protocol";
 import { chooseRunnable, pickIds, runAtCursor } from "./runs";
@@ -31,6 +32,7 @@ export function activate(context: vscode.ExtensionContext): void {
     panel,
     new Tests(server),
     showStatus(server),
+    treatCompilerLogsAsMlir(),
     command("halflow.run", () => runAtCursor(server)),
     command("halflow.showLlvm", () => runAtCursor(server, { emit: "llvm" })),
     command("halflow.showAssembly", () => runAtCursor(server, { emit: "asm" })),
