@@ -32,9 +32,8 @@ LOG = ["--mlir-print-ir-after-all", "--mlir-print-ir-after-change", "--mlir-prin
 
 
 @functools.cache
-def dumps(target, element):
+def dumps(target, model):
     command = [iree_tool("iree-compile"), "-", *TARGETS[target], *LOG, "--mlir-disable-threading"]
-    model = MATMUL.format(element, *TYPES[element][1:])
     done = subprocess.run(
         [*command, "--compile-to=executable-targets"], input=model, capture_output=True, text=True, check=True
     )
@@ -42,7 +41,8 @@ def dumps(target, element):
 
 
 def last_with(op, target, element="f16"):
-    return next(dump for dump in reversed(dumps(target, element)) if op in dump and "spirv.func" not in dump)
+    model = MATMUL.format(element, *TYPES[element][1:])
+    return next(dump for dump in reversed(dumps(target, model)) if op in dump and "spirv.func" not in dump)
 
 
 def factors(element):
@@ -79,3 +79,16 @@ def test_without_its_barrier_a_load_races_with_the_store_to_workgroup_memory(bar
     lines = " ".join(line_at(text, each.location) for each in (report, report.related[0]))
     assert ".store " in lines
     assert ".load " in lines
+
+
+def test_padding_that_other_workgroups_write_is_no_race():
+    model = """func.func @main(%a: tensor<30x20xf32>) -> tensor<4x5x8x4xf32> {
+      %zero = arith.constant 0.0 : f32
+      %empty = tensor.empty() : tensor<4x5x8x4xf32>
+      %r = linalg.pack %a padding_value(%zero : f32) inner_dims_pos = [0, 1] inner_tiles = [8, 4] into %empty : tensor<30x20xf32> -> tensor<4x5x8x4xf32>
+      return %r : tensor<4x5x8x4xf32>
+    }"""
+    dump = next(dump for dump in reversed(dumps("sm_80", model)) if "iree_codegen.store_to_buffer" in dump)
+    a = np.arange(1, 601, dtype="f4").reshape(30, 20)
+    expected = np.pad(a, ((0, 2), (0, 0))).reshape(4, 8, 5, 4).transpose(0, 2, 1, 3)
+    np.testing.assert_array_equal(call(dump, "main", a), expected)

@@ -195,3 +195,22 @@ def test_the_host_rounds_a_float_in_iree():
     text = "func.func @main(%x: f32) -> i32 {\n%y = arith.fptosi %x : f32 to i32\nreturn %y : i32\n}"
     assert judged(text, "2.4", "2.5").code == "run/host-rounding"
     assert [each.theirs.text for each in run(text, "main", "2.5", compare_iree=True).comparisons] == ["i32=3"]
+
+
+@pytest.mark.iree
+@pytest.mark.parametrize("element", ["f32", "f16"])
+@pytest.mark.parametrize(
+    ("base", "exponent", "is_constant", "is_nan_in_iree"),
+    [(-2, 3, True, False), (-2, -2, True, False), (-2, 4, True, True), (-2, -3, True, True), (0, 0, True, False),
+     (-2, 2, False, True), (0, 0, False, True), (0, 2, False, False), (2, 5, False, False)],
+)  # fmt: skip
+def test_a_power_that_is_nan_in_iree(base, exponent, is_constant, is_nan_in_iree, element):
+    type_ = f"tensor<2x{element}>"
+    text = f"""func.func @main(%x: {type_}, %y: {type_}) -> {type_} {{
+      %c = arith.constant dense<{exponent}.0> : {type_}
+      %r = math.powf %x, {"%c" if is_constant else "%y"} : {type_}
+      return %r : {type_}
+    }}"""
+    outcome = run(text, "main", f"2x{element}={base}", f"2x{element}={exponent}", compare_iree=True)
+    assert ("NAN" in outcome.comparisons[0].theirs.text) == is_nan_in_iree
+    assert ("run/power-base" in [report.code for report in outcome.reports]) == is_nan_in_iree

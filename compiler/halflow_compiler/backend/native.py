@@ -155,6 +155,7 @@ class FaultKind(Enum):
     POISON = auto()
     NOT_CONTIGUOUS = auto()
     HOST_ROUNDING = auto()
+    POWER_BASE = auto()
     RACE = auto()
 
 

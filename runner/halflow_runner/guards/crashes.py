@@ -38,6 +38,7 @@ FAULT_RULES = {
     native.FaultKind.PROMISE: codes.PROMISE,
     native.FaultKind.POISON: codes.POISON,
     native.FaultKind.HOST_ROUNDING: codes.HOST_ROUNDING,
+    native.FaultKind.POWER_BASE: codes.POWER_BASE,
     native.FaultKind.NOT_CONTIGUOUS: codes.NOT_CONTIGUOUS,
     native.FaultKind.RACE: codes.RACE,
 }

@@ -88,6 +88,13 @@ HOST_ROUNDING = rule(
     "runs the scalar arithmetic of host code, rounds to the nearest integer instead. Apply `math.floor` or `math.ceil` "
     "first.",
 )
+POWER_BASE = rule(
+    "run/power-base",
+    Severity.WARNING,
+    "IREE's CPU backend computes `math.powf` as `exp(y * log(x))`, unless the exponent is a constant from -2 to 3. "
+    "That is NaN for a negative base, and for 0 to the power of 0, where halflow gives the true power. Multiply "
+    "instead, or use `math.absf` on the base.",
+)
 UNGUARDED = rule(
     "run/unguarded",
     Severity.INFORMATION,

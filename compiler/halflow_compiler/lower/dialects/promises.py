@@ -101,19 +101,6 @@ def _check_arguments(cx: Lowering, values: Sequence[Value]) -> None:
             _check_choice(cx, function, value, "stream.values", stated.get("stream.values"))
 
 
-def _check_host_conversion(cx: Lowering, values: Sequence[Value]) -> None:
-    """IREE may fold the op or move it into a kernel, so which of its two answers it gives is not known."""
-    op = cx.op
-    if not (cx.options.guards and cx.is_host and op.name.startswith("arith.fpto") and op.result in values):
-        return
-    (source,) = op.operands()
-    if isinstance(source.type, FloatType) and not (source.producer and source.op.traits.is_constant):
-        number = widen(cx.b, cx[source], source.type)
-        differs = cx.b.fcmp_ordered("!=", cx.b.intrinsic("round", number), cx.b.intrinsic("trunc", number))
-        message = f"this cuts {source.name} to {{}}, but IREE's virtual machine rounds it away from zero"
-        guards.warn_if(cx, op, differs, FaultKind.HOST_ROUNDING, message.format, cx[op.result])
-
-
 def _check_alignment(cx: Lowering, op: Op) -> None:
     b, promised = cx.b, op.integer("alignment") or 1
     value = next((value for value in op.operands() if isinstance(value.type, MemRefType)), None)
@@ -267,5 +254,5 @@ def check_workload(
 
 
 AFTER_OP.append(_check_op)
-AFTER_BINDING.extend((_check_arguments, _check_host_conversion))
+AFTER_BINDING.append(_check_arguments)
 AFTER_ELEMENTWISE.append(_check_flags)

@@ -36,7 +36,7 @@ class Watcher:
     @contextmanager
     def observe(self, cx: Lowering, access: Access) -> Iterator[None]:
         buffer = access.buffer
-        if not _may_be_shared(buffer) or _stores_for_all_workgroups(access):
+        if not _may_be_shared(buffer) or _is_for_all_workgroups(access):
             yield
             return
         if access.is_atomic or not access.writes:
@@ -101,7 +101,13 @@ def _may_be_shared(buffer: Buffer) -> bool:
     return not is_constant and getattr(buffer.base, "opname", "") not in ("alloca", "call")
 
 
-def _stores_for_all_workgroups(access: Access) -> bool:
-    """The result of a loop over workgroups is stored in one piece, which IREE has yet to move into that loop."""
+def _is_for_all_workgroups(access: Access) -> bool:
+    """A loop over workgroups has its output loaded and stored in one piece, which IREE has yet to move into it."""
     producers = (value.producer for value in access.op.operands() if isinstance(value.type, TensorType))
-    return any(loop and (mapping := mapping_of(loop)) and mapping.is_of_workgroups for loop in producers)
+    uses = [use for value in access.op.results if isinstance(value.type, TensorType) for use in value.uses]
+    return any(map(_is_over_workgroups, producers)) or (bool(uses) and all(_is_over_workgroups(use.op) for use in uses))
+
+
+def _is_over_workgroups(loop: Op | None) -> bool:
+    mapping = mapping_of(loop) if loop else None
+    return mapping is not None and mapping.is_of_workgroups
