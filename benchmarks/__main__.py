@@ -1,4 +1,4 @@
-"""Prints the table of docs/performance.md. The exit status is 1 if a result is wrong or a goal is missed."""
+"""Prints the rows behind docs/performance.md. The exit status is 1 if a result is wrong or a goal is missed."""
 
 from __future__ import annotations
 
