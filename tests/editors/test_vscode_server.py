@@ -1,5 +1,7 @@
 """Finding, installing and restarting the server from real VS Code."""
 
+import os
+import signal
 import subprocess
 import sys
 
@@ -84,6 +86,25 @@ def test_a_server_that_never_answers_can_be_restarted(window, tmp_path):
     window.status.click()
     window.pick("Restart Server")
     expect(window.status.locator(".codicon-check")).to_be_visible()
+
+
+def test_a_slow_server_suggests_for_the_word_that_is_typed_by_then(window, tmp_path):
+    """The server stands still from the request for one word until the next word is written."""
+    body = f"""tee "$0.heard" | sh -c 'echo $$ > "$0.pid"; exec "{SERVER}" "$@"' "$0" "$@\""""
+    window.configure({"halflow.serverPath": script(tmp_path / "slow", body)})
+    expect(window.status.get_by_label("slow: running")).to_be_visible()
+    declaration, heard = "func.func private @f(index) ", (tmp_path / "slow.heard").read_text
+    window.create("slow.mlir", declaration)
+    window.page.keyboard.press("End")
+    os.kill(server := int((tmp_path / "slow.pid").read_text()), signal.SIGSTOP)
+    try:
+        window.page.keyboard.type("a")
+        window.wait_until(lambda: "textDocument/completion" in heard())
+        window.page.keyboard.type("ttributes {no_")
+        window.wait_until(lambda: '"text":"_"' in heard())
+    finally:
+        os.kill(server, signal.SIGCONT)
+    expect(window.suggestions.first).to_contain_text("no_inline")
 
 
 def test_the_server_installs_from_a_git_url(window, tmp_path):

@@ -23,9 +23,10 @@ def test_a_whole_example_typed_key_by_key_is_what_was_typed(window, small):
     path, keyboard = window.create("typed.mlir", ""), window.page.keyboard
     lines = [line.strip() for line in SAXPY.splitlines()]
     for line in lines:
-        keyboard.type(line)
         if re.fullmatch(r"[^/]*\w", line):
-            expect(window.suggestions.first).to_be_visible()
+            window.type_for_suggestions(line)
+        else:
+            keyboard.type(line)
         keyboard.press("Enter")
     saved = [line.strip() for line in window.saved_text(path).splitlines()]
     assert saved[: len(lines)] == lines
@@ -45,10 +46,10 @@ def test_format_document_reindents(window):
 
 def test_tab_or_a_choice_accepts_a_suggestion(window):
     path, keyboard = window.create("accepted.mlir", ""), window.page.keyboard
-    keyboard.type("func.func private @f(ind")
+    window.type_for_suggestions("func.func private @f(ind")
     expect(window.suggestions.first).to_contain_text("index")
     keyboard.press("Tab")
-    keyboard.type(") attributes {hal.import.st")
+    window.type_for_suggestions(") attributes {hal.import.st")
     expect(window.suggestions.first).to_contain_text("hal.import.static")
     keyboard.press("ArrowDown")
     keyboard.press("Enter")

@@ -172,6 +172,18 @@ class Window:
         self.page.keyboard.type(character)
         return text.replace(needle, character + needle[1:], 1)
 
+    def type_for_suggestions(self, text):
+        """Types so that the last key asks the server, as a person's does.
+
+        Our keys come faster than the window draws. It then reads the answer for one word in the middle of a later one,
+        and asks again only at the next key. A selection makes it drop that answer.
+        """
+        self.page.keyboard.type(text[:-1])
+        self.page.keyboard.press("Shift+ArrowLeft")
+        self.page.keyboard.press("ArrowRight")
+        self.page.keyboard.type(text[-1])
+        expect(self.suggestions.first).to_be_visible()
+
     def saved_text(self, path):
         self.page.keyboard.press("Control+s")
         expect(self.page.locator(".tab.active.dirty")).to_have_count(0)

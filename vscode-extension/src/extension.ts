@@ -13,6 +13,7 @@ import { chooseRunnable, pickIds, runAtCursor } from "./runs";
 import { Server } from "./server";
 import { setUpServer } from "./setup";
 import { showStatus } from "./status";
+import { unlessLate } from "./suggestions";
 import { Tests } from "./tests";
 
 let running: Server | undefined;
@@ -22,6 +23,8 @@ export function activate(context: vscode.ExtensionContext): void {
   const server = new Server(context, {
     executeCommand: async (name, args, next) =>
       name === DIFF_DUMP ? diffs.show(await next(name, args)) : next(name, args),
+    provideCompletionItem: async (document, position, context, token, next) =>
+      unlessLate(await next(document, position, context, token), document, position),
     provideHover: async (document, position, token, next) => withReadableTables(await next(document, position, token)),
     provideCodeLenses: async (document, token, next) => withEditorLenses((await next(document, token)) ?? []),
   });
